@@ -1,0 +1,44 @@
+# docs/contributing.md describes these targets.
+
+export CGO_ENABLED := 0
+
+# Prints the path of a pinned tool, and first gets it if it is not cached.
+TOOL := go run ./lab/cmd/tool
+LAB_TOOLS := etcd kube-apiserver kube-controller-manager kubectl machineset nodelink-controller machine-healthcheck
+
+API := coordinator/api/v1alpha1
+CRDS := packaging/crds
+CONTROLLER_GEN = "$$($(TOOL) controller-gen)" object crd paths=./coordinator/api/...
+
+.PHONY: build test lint generate demo bench
+
+build:
+	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
+
+# The tools come first so that their builds count against no test's timeout.
+test:
+	@$(TOOL) $(LAB_TOOLS) >/dev/null
+	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
+
+lint:
+	go vet ./...
+	go vet -tags crashpoints ./agent/...
+	"$$($(TOOL) golangci-lint)" run ./...
+	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
+	$(CONTROLLER_GEN) output:object:dir="$$fresh" output:crd:dir="$$fresh/crds" && \
+	diff -u $(API)/zz_generated.deepcopy.go "$$fresh" && diff -ru $(CRDS) "$$fresh/crds" || \
+	{ echo "Generated files are not current; run 'make generate'." >&2; exit 1; }
+
+generate:
+	$(CONTROLLER_GEN) output:crd:dir=$(CRDS)
+
+# KEEP=1 leaves the lab running until Ctrl-C.
+demo:
+	@echo "Compiling the demo; the first run takes a few minutes."
+	@go build -o .cache/lab/ ./lab/cmd/demo
+	@.cache/lab/demo $(if $(KEEP),--keep)
+
+bench:
+	@go build -o .cache/lab/ ./lab/cmd/bench
+	@.cache/lab/bench $(BENCHFLAGS)

@@ -1,0 +1,78 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Checkout returns the root of the repository that holds the working directory.
+var Checkout = sync.OnceValues(func() (string, error) {
+	return ModuleDir("github.com/hostlease/hostlease")
+})
+
+// ModuleDir returns where the source of a module in go.mod lies.
+func ModuleDir(module string) (string, error) {
+	list := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module)
+	list.Stderr = os.Stderr
+	out, err := list.Output()
+	if err != nil {
+		return "", fmt.Errorf("find module %s: %w; run this inside a clone of Hostlease, with go on PATH", module, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+// Program is a main package of this repository.
+type Program struct {
+	path func() (string, error)
+}
+
+// The programs that the lab runs. The product gets the race detector when
+// the caller has it.
+var (
+	Agent         = program("hostlease-agent", raceDetector(), "./agent/cmd/hostlease-agent")
+	CrashingAgent = program("hostlease-agent-crashpoints", raceDetector(), "-tags=crashpoints", "./agent/cmd/hostlease-agent")
+	Coordinator   = program("hostlease-coordinator", raceDetector(), "./coordinator/cmd/hostlease-coordinator")
+	Kubelet       = program("stand-in-kubelet", false, "./lab/cmd/kubelet")
+	Reaper        = program("reaper", false, "./lab/cmd/reaper")
+)
+
+func program(name string, race bool, args ...string) Program {
+	if race {
+		name += "-race"
+	}
+	return Program{path: sync.OnceValues(func() (string, error) {
+		root, err := Checkout()
+		if err != nil {
+			return "", err
+		}
+		// A fixed place lets go build skip a program that is current.
+		path := filepath.Join(root, ".cache", "lab", name)
+		return path, runWithProgress("Building "+name, goBuild(context.Background(), root, path, race, args...))
+	})}
+}
+
+// Path builds the program, once per process, and returns its file.
+func (p Program) Path() (string, error) { return p.path() }
+
+func raceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func goBuild(ctx context.Context, dir, output string, race bool, args ...string) *exec.Cmd {
+	flags, cgo := []string{"build", "-v", "-o", output}, "CGO_ENABLED=0"
+	if race {
+		flags, cgo = append(flags, "-race"), "CGO_ENABLED=1"
+	}
+	cmd := exec.CommandContext(ctx, "go", append(flags, args...)...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), cgo, "GOWORK=off")
+	return cmd
+}
