@@ -1,0 +1,78 @@
+package v1alpha1
+
+// ConditionType names a condition on a Host or a Machine.
+type ConditionType string
+
+// The condition types.
+const (
+	// AgentConnected, on Hosts and bound Machines, is true while the agent
+	// holds its lease. It turns false only after a pause.
+	AgentConnected ConditionType = "AgentConnected"
+	// Available, on Hosts, is true while the host can take a Machine.
+	Available ConditionType = "Available"
+	// Provisioned, on Machines and bound Hosts, is true once the bootstrap
+	// data has been applied.
+	Provisioned ConditionType = "Provisioned"
+	// Released, on both, is false while a deletion or a release waits.
+	Released ConditionType = "Released"
+)
+
+// Reason is the stable code of a condition.
+type Reason string
+
+// Reasons of AgentConnected.
+const (
+	ReasonConnected        Reason = "Connected"
+	ReasonDisconnected     Reason = "Disconnected"
+	ReasonUnreadableRecord Reason = "UnreadableRecord"
+	ReasonEtcdUnavailable  Reason = "EtcdUnavailable"
+)
+
+// Reasons of Available, besides those of AgentConnected.
+const (
+	ReasonAvailable      Reason = "Available"
+	ReasonBound          Reason = "Bound"
+	ReasonCordoned       Reason = "Cordoned"
+	ReasonDeleting       Reason = "Deleting"
+	ReasonInUse          Reason = "InUse"
+	ReasonNodeExists     Reason = "NodeExists"
+	ReasonMachineExists  Reason = "MachineExists"
+	ReasonNotClaiming    Reason = "NotClaiming"
+	ReasonRequestPending Reason = "RequestPending"
+	ReasonCleaning       Reason = "Cleaning"
+
+	// These four are quarantines.
+	ReasonJournalDamaged Reason = "JournalDamaged"
+	ReasonJournalChanged Reason = "JournalChanged"
+	ReasonUnknownBinding Reason = "UnknownBinding"
+	ReasonCleaningFailed Reason = "CleaningFailed"
+)
+
+// Reasons of Provisioned.
+const (
+	ReasonProvisioned          Reason = "Provisioned"
+	ReasonProvisioning         Reason = "Provisioning"
+	ReasonNoHostAvailable      Reason = "NoHostAvailable"
+	ReasonBootstrapDataMissing Reason = "BootstrapDataMissing"
+	ReasonMachineMissing       Reason = "MachineMissing"
+	ReasonHostMissing          Reason = "HostMissing"
+	ReasonPaused               Reason = "Paused"
+
+	// These four are final for a Machine.
+	ReasonInvalidConfiguration Reason = "InvalidConfiguration"
+	ReasonProvisioningFailed   Reason = "ProvisioningFailed"
+	ReasonHostDeleted          Reason = "HostDeleted"
+	ReasonHostLost             Reason = "HostLost"
+)
+
+// Reasons of Released, besides Cleaning, CleaningFailed and EtcdUnavailable.
+const (
+	ReasonHookPresent       Reason = "HookPresent"
+	ReasonDraining          Reason = "Draining"
+	ReasonHostSilent        Reason = "HostSilent"
+	ReasonAgentSilent       Reason = "AgentSilent"
+	ReasonStatefulWorkload  Reason = "StatefulWorkload"
+	ReasonNodeFinalizer     Reason = "NodeFinalizer"
+	ReasonMachineFinalizer  Reason = "MachineFinalizer"
+	ReasonMachineNotDeleted Reason = "MachineNotDeleted"
+)

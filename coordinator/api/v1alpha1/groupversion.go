@@ -1,0 +1,33 @@
+// Package v1alpha1 holds the types of the hostlease.io API group.
+//
+// +kubebuilder:object:generate=true
+// +groupName=hostlease.io
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is the group and version of these types.
+var GroupVersion = schema.GroupVersion{Group: "hostlease.io", Version: "v1alpha1"}
+
+// AddToScheme registers these types.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(GroupVersion, &Host{}, &HostList{})
+	metav1.AddToGroupVersion(s, GroupVersion)
+	return nil
+}
+
+const (
+	// HostFinalizer is on a Host for as long as it has a binding.
+	HostFinalizer = "hostlease.io/binding"
+
+	// MachineIDAnnotation tells a Machine from a later one of the same name.
+	MachineIDAnnotation = "hostlease.io/machine-id"
+	// HostAnnotation names a bound Machine's Host. It never changes.
+	HostAnnotation = "hostlease.io/host"
+	// BindingAnnotation holds a bound Machine's binding ID. It never changes.
+	BindingAnnotation = "hostlease.io/binding"
+)

@@ -1,0 +1,146 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Host is a server's permission to take part. Its name is the agent's name and
+// the name of its Node.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=hostlease
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=".status.phase"
+// +kubebuilder:printcolumn:name="Machine",type=string,JSONPath=".spec.binding.machine.name"
+// +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=".status.conditions[?(@.type==\"AgentConnected\")].reason"
+// +kubebuilder:printcolumn:name="Power",type=string,JSONPath=".status.power"
+// +kubebuilder:printcolumn:name="Cordoned",type=boolean,JSONPath=".spec.cordoned"
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+// +kubebuilder:printcolumn:name="Address",type=string,priority=1,JSONPath=".status.addresses[0]"
+// +kubebuilder:printcolumn:name="Detail",type=string,priority=1,JSONPath=".status.conditions[?(@.type==\"Available\")].message"
+type Host struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	// +kubebuilder:default={}
+	Spec HostSpec `json:"spec"`
+	// +optional
+	Status HostStatus `json:"status,omitzero"`
+}
+
+// HostList is a list of Hosts.
+//
+// +kubebuilder:object:root=true
+type HostList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Host `json:"items"`
+}
+
+// HostSpec may be empty. It holds all that must outlive a backup or a move,
+// which drop the status.
+//
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.binding) || has(self.binding) || oldSelf.binding.stage != 'Bound'",message="a Bound binding cannot be removed; delete its Machine, or run 'hostlease-coordinator host clean'"
+type HostSpec struct {
+	// Cordoned keeps the host from taking a Machine. It keeps the one it has.
+	// +optional
+	Cordoned bool `json:"cordoned,omitempty"`
+
+	// Request is an operator's one-shot order. The coordinator removes it once
+	// status.lastRequest has the outcome.
+	// +optional
+	Request *Request `json:"request,omitempty"`
+
+	// JournalID pins the agent's journal. The coordinator sets it at first
+	// contact; an agent with another journal is quarantined.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	JournalID string `json:"journalID,omitempty"`
+
+	// Binding is the Machine that the host works for. The coordinator owns it.
+	// +optional
+	Binding *Binding `json:"binding,omitempty"`
+}
+
+// Stage is how far a binding has come. It only moves forward.
+//
+// +kubebuilder:validation:Enum=Reserved;Bound;Releasing
+type Stage string
+
+// The stages.
+const (
+	// StageReserved holds the Host until the Machine commits. Nothing is ordered.
+	StageReserved Stage = "Reserved"
+	// StageBound orders provisioning.
+	StageBound Stage = "Bound"
+	// StageReleasing orders deprovisioning.
+	StageReleasing Stage = "Releasing"
+)
+
+// Binding pairs a Host with a Machine.
+//
+// +kubebuilder:validation:XValidation:rule="self.id == oldSelf.id && self.machine == oldSelf.machine",message="a binding cannot be changed"
+// +kubebuilder:validation:XValidation:rule="self.stage == oldSelf.stage || oldSelf.stage == 'Reserved' || self.stage == 'Releasing'",message="a binding's stage only moves forward"
+type Binding struct {
+	// ID is random, and the last part of the Machine's providerID.
+	// +kubebuilder:validation:Pattern=`^[a-z0-9-]+$`
+	// +kubebuilder:validation:MaxLength=64
+	ID string `json:"id"`
+
+	// Stage is Reserved, then Bound, then Releasing.
+	Stage Stage `json:"stage"`
+
+	// Machine is in the Host's namespace.
+	Machine MachineReference `json:"machine"`
+}
+
+// MachineKind tells the Machine APIs apart.
+//
+// +kubebuilder:validation:Enum=Machine.machine.openshift.io
+type MachineKind string
+
+// OpenShiftMachine is a Machine of OpenShift's Machine API.
+const OpenShiftMachine MachineKind = "Machine.machine.openshift.io"
+
+// MachineReference names a Machine without its UID, which a restore changes.
+type MachineReference struct {
+	// Kind is the kind and API group of the object that holds the binding.
+	Kind MachineKind `json:"kind"`
+	// Name is that object's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// ID is the value of its annotation hostlease.io/machine-id.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=64
+	ID string `json:"id"`
+}
+
+// Action is what a Request asks for.
+//
+// +kubebuilder:validation:Enum=Clean
+type Action string
+
+// ActionClean cleans whatever the host holds, and lifts a quarantine.
+const ActionClean Action = "Clean"
+
+// Request runs at most once, and lapses 10 minutes after it was made, so that
+// a returning host or a restored backup runs nothing.
+type Request struct {
+	// ID is any text that no earlier request to this Host has used.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=64
+	ID string `json:"id"`
+
+	// Action is what to do.
+	Action Action `json:"action"`
+
+	// BindingID must equal spec.binding.id, or be empty on a Host without a
+	// binding. It keeps a request from hitting a later tenant.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	BindingID string `json:"bindingID,omitempty"`
+
+	// RequestedAt is when the request was made.
+	RequestedAt metav1.Time `json:"requestedAt"`
+}

@@ -1,0 +1,128 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Phase sums up a Host for people. Programs should read the conditions.
+//
+// +kubebuilder:validation:Enum=Enrolled;Available;InUse;Provisioning;Provisioned;Deprovisioning;Lost;Quarantined;Off
+type Phase string
+
+// The phases.
+const (
+	PhaseEnrolled       Phase = "Enrolled"
+	PhaseAvailable      Phase = "Available"
+	PhaseInUse          Phase = "InUse"
+	PhaseProvisioning   Phase = "Provisioning"
+	PhaseProvisioned    Phase = "Provisioned"
+	PhaseDeprovisioning Phase = "Deprovisioning"
+	PhaseLost           Phase = "Lost"
+	PhaseQuarantined    Phase = "Quarantined"
+	PhaseOff            Phase = "Off"
+)
+
+// Power is a host's power state, as its BMC gave it.
+type Power string
+
+// PowerUnknown means that no BMC has said.
+const PowerUnknown Power = "Unknown"
+
+// HostStatus is rebuilt from the spec and the agent's report.
+type HostStatus struct {
+	// Phase sums up the conditions.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+
+	// Power is Unknown unless a BMC has said otherwise.
+	// +optional
+	Power Power `json:"power,omitempty"`
+
+	// Conditions say what the Host waits for, and what ends the wait.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// LastRequest is how the latest spec.request stands.
+	// +optional
+	LastRequest *RequestStatus `json:"lastRequest,omitempty"`
+
+	// AgentVersion is the release of the agent that reported last.
+	// +optional
+	AgentVersion string `json:"agentVersion,omitempty"`
+
+	// Addresses are the host's IP addresses, the Node's first.
+	// +optional
+	// +listType=atomic
+	Addresses []string `json:"addresses,omitempty"`
+
+	// Inventory is the hardware and system that the agent found.
+	// +optional
+	Inventory *Inventory `json:"inventory,omitempty"`
+}
+
+// RequestState is how far a Request got.
+type RequestState string
+
+// The states of a Request. All but the first two are final.
+const (
+	RequestPending RequestState = "Pending"
+	RequestRunning RequestState = "Running"
+	RequestDone    RequestState = "Done"
+	RequestFailed  RequestState = "Failed"
+	RequestRefused RequestState = "Refused"
+	RequestExpired RequestState = "Expired"
+)
+
+// RequestStatus answers a Request.
+type RequestStatus struct {
+	// ID is the request's.
+	ID string `json:"id"`
+	// Action is the request's.
+	Action Action `json:"action"`
+	// State is Pending, Running, Done, Failed, Refused or Expired.
+	State RequestState `json:"state"`
+	// Message gives the cause of a wait, a refusal or a failure.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// Inventory describes a host. What the agent cannot learn is left out.
+//
+// +kubebuilder:validation:Optional
+type Inventory struct {
+	Architecture string `json:"architecture,omitempty"`
+	CPUModel     string `json:"cpuModel,omitempty"`
+	// CPUs counts hardware threads.
+	CPUs   int32             `json:"cpus,omitempty"`
+	Memory resource.Quantity `json:"memory,omitempty"`
+	OS     string            `json:"os,omitempty"`
+	Kernel string            `json:"kernel,omitempty"`
+
+	Manufacturer string `json:"manufacturer,omitempty"`
+	Model        string `json:"model,omitempty"`
+	Serial       string `json:"serial,omitempty"`
+	UUID         string `json:"uuid,omitempty"`
+
+	// +listType=atomic
+	Disks []Disk `json:"disks,omitempty"`
+	// +listType=atomic
+	NICs []NIC `json:"nics,omitempty"`
+}
+
+// Disk is a physical block device.
+type Disk struct {
+	Name       string            `json:"name"`
+	Size       resource.Quantity `json:"size,omitempty"`
+	Model      string            `json:"model,omitempty"`
+	Serial     string            `json:"serial,omitempty"`
+	Rotational bool              `json:"rotational,omitempty"`
+}
+
+// NIC is a physical network interface.
+type NIC struct {
+	Name string `json:"name"`
+	MAC  string `json:"mac,omitempty"`
+}

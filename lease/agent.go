@@ -1,0 +1,88 @@
+package lease
+
+import (
+	"cmp"
+	"errors"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+)
+
+// Agent is a Mirror's view of one host's records. Its zero value is an agent
+// that is not connected. What it points to must not be changed.
+type Agent struct {
+	// Report is nil unless the agent holds its lease and can be understood.
+	Report *Report
+	Claim  *Claim
+	// Place orders claims: the lowest is the oldest. It means nothing after a
+	// restore, so never store it.
+	Place int64
+	// Order is the order that the agent has yet to take, without its data.
+	Order *Order
+	// Ignored says that the agent has been told that it is ignored.
+	Ignored bool
+	// Problem names a record that is malformed or from a newer version.
+	Problem error
+
+	reportRevision int64
+}
+
+// stored is one key of a host, decoded.
+type stored[R record] struct {
+	record            *R
+	err               error
+	created, modified int64
+}
+
+func (s *stored[R]) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
+	*s = stored[R]{}
+	if !deleted {
+		s.record, s.err = decode[R](name, kv.Value)
+		s.created, s.modified = kv.CreateRevision, kv.ModRevision
+	}
+}
+
+type hostRecords struct {
+	report stored[Report]
+	claim  stored[Claim]
+	order  stored[sealedOrder]
+	notice stored[notice]
+}
+
+func (h *hostRecords) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
+	switch name {
+	case reportSlot:
+		h.report.set(name, kv, deleted)
+	case claimSlot:
+		h.claim.set(name, kv, deleted)
+	case noticeSlot:
+		h.notice.set(name, kv, deleted)
+	case orderSlot:
+		h.order.set(name, kv, deleted)
+		if h.order.record != nil {
+			h.order.record.Sealed = nil // up to a megabyte that only the agent can open
+		}
+	}
+}
+
+func (h *hostRecords) empty() bool {
+	return h.report.modified == 0 && h.claim.modified == 0 && h.order.modified == 0 && h.notice.modified == 0
+}
+
+func (h *hostRecords) agent() Agent {
+	a := Agent{
+		Report: h.report.record, reportRevision: h.report.modified,
+		Ignored: h.notice.modified != 0,
+		Problem: cmp.Or(h.report.err, h.claim.err, h.order.err),
+	}
+	if a.Report == nil {
+		return a
+	}
+	a.Claim, a.Place = h.claim.record, h.claim.created
+	if o := h.order.record; o != nil && o.Nonce == a.Report.Nonce {
+		a.Order = &o.Order
+	}
+	if a.Problem == nil && a.Report.OrderProblem != "" {
+		a.Problem = errors.New("the agent says: " + a.Report.OrderProblem)
+	}
+	return a
+}

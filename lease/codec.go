@@ -1,0 +1,73 @@
+package lease
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// version goes up only when an older reader would misread a record. New
+// fields do not raise it: readers skip what they do not know.
+const version = 1
+
+const (
+	maxReportBytes = 64 << 10
+	maxRecordBytes = 3 << 19 // etcd's default request size
+)
+
+type record interface{ validate() error }
+
+type envelope struct {
+	Version int             `json:"version"`
+	Record  json.RawMessage `json:"record"`
+}
+
+func sizeLimit(s slot) int {
+	if s == orderSlot {
+		return maxRecordBytes
+	}
+	return maxReportBytes
+}
+
+func encode(s slot, r record) (string, error) {
+	if err := r.validate(); err != nil {
+		return "", fmt.Errorf("cannot write %s: %w", s, err)
+	}
+	body, err := json.Marshal(r)
+	if err == nil {
+		body, err = json.Marshal(envelope{Version: version, Record: body})
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot write %s: %w", s, err)
+	}
+	if len(body) > sizeLimit(s) {
+		return "", fmt.Errorf("cannot write %s: %d bytes, and the limit is %d", s, len(body), sizeLimit(s))
+	}
+	return string(body), nil
+}
+
+func decode[R record](s slot, data []byte) (*R, error) {
+	malformed := func(err error) error {
+		return fmt.Errorf("record %s in etcd is malformed: %w; check what else writes under %s", s, err, rootPrefix)
+	}
+	if len(data) > sizeLimit(s) {
+		return nil, malformed(fmt.Errorf("it has %d bytes, and the limit is %d", len(data), sizeLimit(s)))
+	}
+	var e envelope
+	if err := json.Unmarshal(data, &e); err != nil {
+		return nil, malformed(err)
+	}
+	if e.Version > version {
+		return nil, fmt.Errorf("record %s in etcd has version %d, newer than this program's %d; run the same release of agent and coordinator", s, e.Version, version)
+	}
+	if e.Version < 1 {
+		return nil, malformed(fmt.Errorf("it has version %d", e.Version))
+	}
+	var r R
+	if err := json.Unmarshal(e.Record, &r); err != nil {
+		return nil, malformed(err)
+	}
+	if err := r.validate(); err != nil {
+		return nil, malformed(err)
+	}
+	return &r, nil
+}

@@ -1,0 +1,83 @@
+package lease
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// MaxBootstrapBytes bounds [Order.Bootstrap]. Sealed and encoded, that much
+// still fits etcd's default request size.
+const MaxBootstrapBytes = 1 << 20
+
+// Verb is what an order asks for.
+type Verb string
+
+// The verbs.
+const (
+	// Provision applies the bootstrap data for a binding.
+	Provision Verb = "provision"
+	// Deprovision undoes a binding. If the host never started it, there is
+	// nothing to undo and nothing is touched.
+	Deprovision Verb = "deprovision"
+	// Clean is an operator's one-shot order to clean whatever the host holds.
+	Clean Verb = "clean"
+)
+
+// Format is a kind of bootstrap data.
+type Format string
+
+// Script is a program that starts with "#!".
+const Script Format = "script"
+
+// Order tells an agent to do one thing.
+type Order struct {
+	Verb Verb `json:"verb"`
+	// Binding is the Host's binding. A one-shot order may have none.
+	Binding BindingID `json:"binding,omitempty"`
+
+	// Request and Expires are set on one-shot orders.
+	Request RequestID `json:"request,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+
+	Machine           string `json:"machine,omitempty"`
+	ProviderID        string `json:"providerID,omitempty"`
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+
+	Format Format `json:"format,omitempty"`
+	// Bootstrap reaches etcd only sealed, so a Mirror cannot give it back.
+	Bootstrap []byte `json:"-"`
+}
+
+// sealedOrder is an Order as stored: addressed to one nonce.
+type sealedOrder struct {
+	Order
+	Nonce  Nonce  `json:"nonce"`
+	Sealed []byte `json:"sealed,omitempty"`
+}
+
+func (o sealedOrder) validate() error {
+	switch o.Verb {
+	case Provision, Deprovision:
+		if o.Binding == "" {
+			return errors.New("it names no binding")
+		}
+	case Clean:
+		if o.Request == "" || o.Expires.IsZero() {
+			return errors.New("it has no ID or no expiry")
+		}
+	default:
+		return fmt.Errorf("verb %.40q is unknown", o.Verb)
+	}
+	if o.Verb == Provision && len(o.Sealed) == 0 {
+		return errors.New("it has no bootstrap data")
+	}
+	return nil
+}
+
+// notice tells an agent why the coordinator ignores it.
+type notice struct {
+	Message string `json:"message"`
+}
+
+func (notice) validate() error { return nil }

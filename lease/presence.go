@@ -1,0 +1,180 @@
+package lease
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// ErrNameTaken means that another agent, or this one before a crash, holds a
+// live lease under the same name.
+var ErrNameTaken = errors.New("another agent holds a live lease under this name; " +
+	"waiting for it to end (after a crash that takes one lease TTL; if it lasts, give each host its own name)")
+
+// Link is how a Presence stands with etcd and the coordinator.
+type Link struct {
+	// Connected says that the lease is held and a report is published.
+	Connected bool
+	// Err is why not. It is nil until the first attempt ends.
+	Err error
+	// Ignored is the coordinator's reason for ignoring this agent, if it does.
+	Ignored string
+}
+
+// Presence keeps an agent's records in etcd and receives its orders. Only Run
+// blocks, so an outage never holds up the agent's work.
+type Presence struct {
+	client *clientv3.Client
+	host   string
+	ttl    time.Duration
+	// instance tells this process from others that use the same name.
+	instance string
+
+	published, changed signal
+
+	mu           sync.Mutex
+	report       *Report
+	claim        *Claim
+	key          *nonceKey // nil from Take until the next Publish
+	spent        bool
+	order        *Order
+	orderProblem string
+	link         Link
+}
+
+// NewPresence returns the Presence of the named host. It joins once it is
+// running and has something to publish.
+func NewPresence(client *clientv3.Client, host string, ttl time.Duration) *Presence {
+	return &Presence{client: client, host: host, ttl: ttl, instance: rand.Text(), published: newSignal(), changed: newSignal()}
+}
+
+// Publish replaces the report, and the claim, which is nil for a host that
+// stays out. A claim keeps its place in line for as long as it is not nil.
+// Publishing the same again writes nothing.
+func (p *Presence) Publish(r Report, c *Claim) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.report, p.claim, p.spent = &r, c, false
+	p.published.raise()
+}
+
+// Changed fires when Take or Link may have something new.
+func (p *Presence) Changed() <-chan struct{} { return p.changed }
+
+// Take returns the order that is addressed to the current nonce, if there is
+// one, and spends that nonce. Journal the order and then call Publish: no other
+// order arrives before that, and this one is sent again unless the new report
+// answers it.
+func (p *Presence) Take() (Order, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.order == nil {
+		return Order{}, false
+	}
+	o := *p.order
+	p.order, p.key, p.spent = nil, nil, true
+	return o, true
+}
+
+// Link returns the current standing.
+func (p *Presence) Link() Link {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.link
+}
+
+// Run holds the lease, taking it again whenever it is lost, until ctx ends.
+// Then it gives the lease up.
+func (p *Presence) Run(ctx context.Context) {
+	select {
+	case <-p.published:
+	case <-ctx.Done():
+	}
+	for ctx.Err() == nil {
+		err := runSession(ctx, p)
+		p.update(func() {
+			p.key, p.order, p.orderProblem = nil, nil, ""
+			p.link = Link{Err: err}
+		})
+		pause(ctx, min(p.ttl/4, time.Second))
+	}
+}
+
+func (p *Presence) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	p.changed.raise()
+}
+
+// records are a host's own values as they should stand in etcd. An empty
+// value is an absent key.
+type records struct {
+	nonce         Nonce
+	report, claim string
+}
+
+// wanted returns false between Take and Publish, when the report is outdated.
+func (p *Presence) wanted() (records, bool, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.spent {
+		return records{}, false, nil
+	}
+	var err error
+	if p.key == nil {
+		if p.key, err = newNonceKey(); err != nil {
+			return records{}, false, err
+		}
+		p.orderProblem = ""
+	}
+	report := *p.report
+	report.Nonce, report.OrderProblem = p.key.nonce, p.orderProblem
+	want := records{nonce: report.Nonce}
+	if want.report, err = encode(reportSlot, report); err == nil && p.claim != nil {
+		want.claim, err = encode(claimSlot, p.claim)
+	}
+	return want, err == nil, err
+}
+
+// deliver takes in one inbox key. A nil value is a deleted key.
+func (p *Presence) deliver(s slot, value []byte) {
+	p.update(func() {
+		switch s {
+		case noticeSlot:
+			p.link.Ignored = ""
+			if n, err := decode[notice](s, value); err == nil {
+				p.link.Ignored = n.Message
+			}
+		case orderSlot:
+			var err error
+			p.orderProblem = ""
+			if p.order, err = p.openOrder(value); err != nil {
+				p.orderProblem = err.Error()
+			}
+		}
+	})
+}
+
+// openOrder returns nil for an order that is absent or stale.
+func (p *Presence) openOrder(value []byte) (*Order, error) {
+	if value == nil {
+		return nil, nil
+	}
+	sealed, err := decode[sealedOrder](orderSlot, value)
+	if err != nil {
+		return nil, err
+	}
+	if p.key == nil || sealed.Nonce != p.key.nonce {
+		return nil, nil
+	}
+	o, err := p.key.open(*sealed)
+	if err != nil {
+		return nil, err
+	}
+	return &o, nil
+}

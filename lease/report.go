@@ -1,0 +1,104 @@
+package lease
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// BindingID names one pairing of a host and a Machine. It is never reused.
+type BindingID string
+
+// JournalID names an agent's journal. A host that loses its state gets another.
+type JournalID string
+
+// RequestID names an operator's one-shot order.
+type RequestID string
+
+// State is what an agent's journal and its host say.
+type State string
+
+// The states. Those from Provisioning to CleaningFailed are about [Report.Binding].
+const (
+	Idle               State = "idle"
+	InUse              State = "inUse" // holds a kubelet's or etcd's data that is not ours
+	Provisioning       State = "provisioning"
+	Provisioned        State = "provisioned"
+	ProvisioningFailed State = "provisioningFailed"
+	Deprovisioning     State = "deprovisioning"
+	CleaningFailed     State = "cleaningFailed"
+	JournalDamaged     State = "journalDamaged"
+)
+
+var states = []State{Idle, InUse, Provisioning, Provisioned, ProvisioningFailed, Deprovisioning, CleaningFailed, JournalDamaged}
+
+// Report is what an agent says about its host. It lives as long as the lease.
+type Report struct {
+	// Nonce is set by the Presence.
+	Nonce Nonce `json:"nonce"`
+	// Journal is empty only in state JournalDamaged.
+	Journal JournalID `json:"journal,omitempty"`
+	State   State     `json:"state"`
+	// Binding is the binding that the host works for, or is being cleaned of.
+	Binding BindingID `json:"binding,omitempty"`
+	// Deprovisioned is the last binding of which nothing is left on the host.
+	Deprovisioned BindingID `json:"deprovisioned,omitempty"`
+	// Stopped says, in state CleaningFailed, that the kubelet and every
+	// container are stopped all the same.
+	Stopped bool `json:"stopped,omitempty"`
+	// Message is the running step, the cause of a failure, or why the host
+	// makes no claim.
+	Message string `json:"message,omitempty"`
+	// Request is how the last one-shot order stands.
+	Request *RequestResult `json:"request,omitempty"`
+	// OrderProblem is set by the Presence while it cannot read its order.
+	OrderProblem string `json:"orderProblem,omitempty"`
+
+	AgentVersion string `json:"agentVersion,omitempty"`
+	// Addresses are the host's IP addresses, the Node's first.
+	Addresses []string  `json:"addresses,omitempty"`
+	Inventory Inventory `json:"inventory,omitzero"`
+}
+
+func (r Report) validate() error {
+	switch {
+	case r.Nonce == "":
+		return errors.New("it has no nonce")
+	case !slices.Contains(states, r.State):
+		return fmt.Errorf("state %.40q is unknown", r.State)
+	case r.Journal == "" && r.State != JournalDamaged:
+		return errors.New("it names no journal")
+	}
+	return nil
+}
+
+// Outcome is how far a one-shot order got.
+type Outcome string
+
+// The outcomes. All but Running are final.
+const (
+	Running Outcome = "running"
+	Done    Outcome = "done"
+	Failed  Outcome = "failed"
+	Refused Outcome = "refused"
+)
+
+// RequestResult answers a one-shot order.
+type RequestResult struct {
+	ID      RequestID `json:"id"`
+	Outcome Outcome   `json:"outcome"`
+	Message string    `json:"message,omitempty"`
+}
+
+// Claim is a free host's bid for a Machine. The oldest that fits wins.
+type Claim struct {
+	// Formats are the kinds of bootstrap data that the host can apply.
+	Formats []Format `json:"formats"`
+}
+
+func (c Claim) validate() error {
+	if len(c.Formats) == 0 {
+		return errors.New("it names no format")
+	}
+	return nil
+}

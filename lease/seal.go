@@ -1,0 +1,69 @@
+package lease
+
+import (
+	"crypto/ecdh"
+	"crypto/hpke"
+	"encoding/base64"
+	"fmt"
+)
+
+// Nonce is a public key whose private half exists only in an agent's memory,
+// and only until it takes an order. An order must echo it, which proves that
+// the order is fresh. Bootstrap data is sealed to it with HPKE (RFC 9180), so
+// etcd's history and backups hold nothing that can be opened later.
+type Nonce string
+
+var (
+	kem  = hpke.DHKEM(ecdh.X25519())
+	kdf  = hpke.HKDFSHA256()
+	aead = hpke.ChaCha20Poly1305()
+)
+
+type nonceKey struct {
+	nonce   Nonce
+	private hpke.PrivateKey
+}
+
+func newNonceKey() (*nonceKey, error) {
+	private, err := kem.GenerateKey()
+	if err != nil {
+		return nil, fmt.Errorf("make a nonce: %w", err)
+	}
+	return &nonceKey{Nonce(base64.StdEncoding.EncodeToString(private.PublicKey().Bytes())), private}, nil
+}
+
+// sealInfo ties sealed data to its binding.
+func sealInfo(b BindingID) []byte { return []byte("hostlease bootstrap " + b) }
+
+func seal(to Nonce, o Order) (sealedOrder, error) {
+	out := sealedOrder{Order: o, Nonce: to}
+	out.Bootstrap = nil
+	if len(o.Bootstrap) == 0 {
+		return out, nil
+	}
+	if len(o.Bootstrap) > MaxBootstrapBytes {
+		return out, fmt.Errorf("bootstrap data has %d bytes, and the limit is %d", len(o.Bootstrap), MaxBootstrapBytes)
+	}
+	raw, err := base64.StdEncoding.DecodeString(string(to))
+	if err != nil {
+		return out, fmt.Errorf("read the agent's nonce: %w", err)
+	}
+	public, err := kem.NewPublicKey(raw)
+	if err != nil {
+		return out, fmt.Errorf("read the agent's nonce: %w", err)
+	}
+	out.Sealed, err = hpke.Seal(public, kdf, aead, sealInfo(o.Binding), o.Bootstrap)
+	return out, err
+}
+
+func (k *nonceKey) open(o sealedOrder) (Order, error) {
+	if len(o.Sealed) == 0 {
+		return o.Order, nil
+	}
+	data, err := hpke.Open(k.private, kdf, aead, sealInfo(o.Binding), o.Sealed)
+	if err != nil {
+		return Order{}, fmt.Errorf("open the bootstrap data of binding %s: %w", o.Binding, err)
+	}
+	o.Bootstrap = data
+	return o.Order, nil
+}

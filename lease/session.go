@@ -1,0 +1,199 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+var errLeaseLost = errors.New("the lease in etcd was lost")
+
+// revokeTimeout keeps an unreachable etcd from holding up an agent's exit.
+const revokeTimeout = 2 * time.Second
+
+// session is one tenure of a host's lease.
+//
+// The lease's ID comes from the host's name, so a renewal cannot tell whose it
+// is. The owner key can, and guards every write.
+type session struct {
+	*Presence
+	lease clientv3.LeaseID
+
+	written   records
+	inbox     map[slot]string
+	revision  int64
+	watch     clientv3.WatchChan
+	stopWatch context.CancelFunc
+}
+
+// runSession returns why the session ended.
+func runSession(parent context.Context, p *Presence) error {
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(parent))
+	defer cancel()
+	s := &session{Presence: p, lease: leaseID(p.host), stopWatch: func() {}}
+	defer func() {
+		if parent.Err() != nil {
+			s.leave(context.WithoutCancel(ctx))
+		}
+	}()
+	if err := s.acquire(ctx); err != nil {
+		return err
+	}
+	renewals, err := s.client.KeepAlive(ctx, s.lease)
+	if err != nil {
+		return fmt.Errorf("renew the lease: %w", err)
+	}
+	if err := s.readBack(ctx); err != nil {
+		return err
+	}
+	check := time.NewTicker(s.ttl)
+	defer check.Stop()
+	for {
+		if err := s.publish(ctx); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.published:
+		case _, alive := <-renewals:
+			if !alive {
+				return errLeaseLost
+			}
+		case <-check.C:
+			err = s.readBack(ctx)
+		case changes, open := <-s.watch:
+			err = s.receive(ctx, changes, open)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) acquire(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.ttl)
+	defer cancel()
+	// The client's own Grant cannot choose the ID.
+	_, err := clientv3.RetryLeaseClient(s.client).LeaseGrant(ctx,
+		&pb.LeaseGrantRequest{ID: int64(s.lease), TTL: int64((s.ttl + time.Second - 1) / time.Second)})
+	if err != nil && !errors.Is(rpctypes.Error(err), rpctypes.ErrLeaseExist) {
+		return fmt.Errorf("take a lease in etcd at %v: %w", s.client.Endpoints(), err)
+	}
+	owner := key(s.host, ownerSlot)
+	got, err := s.client.Txn(ctx).
+		If(clientv3.Compare(clientv3.CreateRevision(owner), "=", 0)).
+		Then(clientv3.OpPut(owner, s.instance, clientv3.WithLease(s.lease))).
+		Else(clientv3.OpGet(owner)).Commit()
+	if err != nil {
+		return fmt.Errorf("take the name %q in etcd: %w", s.host, err)
+	}
+	if !got.Succeeded && string(got.Responses[0].GetResponseRange().Kvs[0].Value) != s.instance {
+		return ErrNameTaken
+	}
+	return nil
+}
+
+// asOwner runs ops only if the name is still ours.
+func (s *session) asOwner(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.ttl)
+	defer cancel()
+	got, err := s.client.Txn(ctx).If(clientv3.Compare(clientv3.Value(key(s.host, ownerSlot)), "=", s.instance)).Then(ops...).Commit()
+	if err != nil {
+		return nil, fmt.Errorf("reach etcd at %v: %w", s.client.Endpoints(), err)
+	}
+	if !got.Succeeded {
+		return nil, errLeaseLost
+	}
+	return got, nil
+}
+
+func (s *session) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, revokeTimeout)
+	defer cancel()
+	if _, err := s.asOwner(ctx); err == nil {
+		_, _ = s.client.Revoke(ctx, s.lease) // it expires anyway
+	}
+}
+
+func (s *session) publish(ctx context.Context) error {
+	want, ready, err := s.wanted()
+	if !ready || want == s.written {
+		return err
+	}
+	ops := []clientv3.Op{clientv3.OpPut(key(s.host, reportSlot), want.report, clientv3.WithLease(s.lease))}
+	if want.claim == "" {
+		ops = append(ops, clientv3.OpDelete(key(s.host, claimSlot)))
+	} else if want.claim != s.written.claim {
+		ops = append(ops, clientv3.OpPut(key(s.host, claimSlot), want.claim, clientv3.WithLease(s.lease)))
+	}
+	if want.nonce != s.written.nonce {
+		ops = append(ops, clientv3.OpDelete(key(s.host, orderSlot)))
+	}
+	if _, err := s.asOwner(ctx, ops...); err != nil {
+		return err
+	}
+	s.written = want
+	s.update(func() { s.link.Connected, s.link.Err = true, nil })
+	return nil
+}
+
+// readBack compares etcd with what this session believes. After a restore the
+// lease still renews and the watch stays silent, so nothing else would notice.
+func (s *session) readBack(ctx context.Context) error {
+	got, err := s.asOwner(ctx, clientv3.OpGet(key(s.host, ""), clientv3.WithPrefix()))
+	if err != nil {
+		return err
+	}
+	stored := map[slot]string{}
+	for _, kv := range got.Responses[0].GetResponseRange().Kvs {
+		_, name, _ := parseKey(string(kv.Key))
+		stored[name] = string(kv.Value)
+	}
+	same := s.watch != nil && got.Header.Revision >= s.revision &&
+		stored[reportSlot] == s.written.report && stored[claimSlot] == s.written.claim &&
+		stored[orderSlot] == s.inbox[orderSlot] && stored[noticeSlot] == s.inbox[noticeSlot]
+	s.revision = got.Header.Revision
+	if same {
+		return nil
+	}
+	s.written.report, s.written.claim = stored[reportSlot], stored[claimSlot]
+	s.inbox = map[slot]string{}
+	s.note(orderSlot, stored[orderSlot])
+	s.note(noticeSlot, stored[noticeSlot])
+
+	s.stopWatch()
+	ctx, s.stopWatch = context.WithCancel(ctx)
+	s.watch = s.client.Watch(ctx, key(s.host, inboxSlots), clientv3.WithPrefix(), clientv3.WithRev(s.revision+1))
+	return nil
+}
+
+func (s *session) receive(ctx context.Context, changes clientv3.WatchResponse, open bool) error {
+	if err := changes.Err(); err != nil || !open {
+		s.watch = nil
+		if errors.Is(err, rpctypes.ErrCompacted) {
+			return s.readBack(ctx)
+		}
+		return nil // the next read-back opens another, so a refused watch cannot spin
+	}
+	for _, e := range changes.Events {
+		_, name, _ := parseKey(string(e.Kv.Key))
+		s.note(name, string(e.Kv.Value))
+		s.revision = max(s.revision, e.Kv.ModRevision)
+	}
+	return nil
+}
+
+func (s *session) note(name slot, value string) {
+	s.inbox[name] = value
+	if value == "" {
+		s.deliver(name, nil)
+	} else {
+		s.deliver(name, []byte(value))
+	}
+}
