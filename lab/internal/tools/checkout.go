@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,22 @@ import (
 // Checkout returns the root of the repository that holds the working directory.
 var Checkout = sync.OnceValues(func() (string, error) {
 	return ModuleDir("github.com/hostlease/hostlease")
+})
+
+// DependOnCheckout is for tests that read the source through the go command.
+// It lists every folder; go test notes that, and so reuses no cached result
+// once a file has changed.
+var DependOnCheckout = sync.OnceValue(func() error {
+	root, err := Checkout()
+	if err != nil {
+		return err
+	}
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name()[0] == '.' && path != root {
+			return filepath.SkipDir
+		}
+		return err
+	})
 })
 
 // ModuleDir returns where the source of a module in go.mod lies.

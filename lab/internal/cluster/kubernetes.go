@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/hostlease/hostlease/lab/internal/process"
+	"github.com/hostlease/hostlease/lab/internal/tools"
+)
+
+const (
+	startTimeout = 2 * time.Minute
+	// nodeGracePeriod is how long a kubelet may be silent before its Node is Unknown.
+	nodeGracePeriod = 5 * time.Second
+)
+
+// startAPIServer runs kube-apiserver on its own etcd, and installs the CRDs.
+func (c *Cluster) startAPIServer(ctx context.Context) error {
+	var (
+		apiServer = &envtest.APIServer{CertDir: filepath.Join(c.Dir, "certs")}
+		etcd      = &envtest.Etcd{DataDir: filepath.Join(c.Dir, "etcd")}
+		env       = envtest.Environment{
+			ControlPlane:             envtest.ControlPlane{APIServer: apiServer, Etcd: etcd},
+			ControlPlaneStartTimeout: startTimeout,
+			CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: startTimeout},
+			ErrorIfCRDPathMissing:    true,
+			UseExistingCluster:       new(false), // whatever the environment says
+		}
+		err error
+	)
+	for tool, path := range map[tools.Tool]*string{tools.APIServer: &apiServer.Path, tools.Etcd: &etcd.Path} {
+		if *path, err = tool.Path(ctx); err != nil {
+			return err
+		}
+	}
+	if env.CRDDirectoryPaths, err = crdPaths(); err != nil {
+		return err
+	}
+	if err := os.Mkdir(apiServer.CertDir, 0o700); err != nil {
+		return err
+	}
+	log, err := process.OpenLog(c.Dir, string(tools.APIServer))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	apiServer.Out, apiServer.Err, etcd.Out, etcd.Err = log, log, log, log
+	apiServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	// Benchmarks should pay for the disk, as a real cluster does.
+	etcd.Configure().Disable("unsafe-no-fsync")
+
+	if c.Config, err = env.Start(); err != nil {
+		return err
+	}
+	return os.WriteFile(c.Kubeconfig, env.KubeConfig, 0o600)
+}
+
+func crdPaths() ([]string, error) {
+	root, err := tools.Checkout()
+	if err != nil {
+		return nil, err
+	}
+	paths, err := machineAPICRDs()
+	return append(paths, filepath.Join(root, "packaging", "crds")), err
+}
+
+func (c *Cluster) startControllerManager(ctx context.Context) error {
+	_, err := c.run(ctx, tools.ControllerManager,
+		"--kubeconfig="+c.Kubeconfig,
+		"--controllers=garbage-collector-controller,namespace-controller,node-lifecycle-controller,disruption-controller",
+		"--node-monitor-period=500ms",
+		"--node-monitor-grace-period="+nodeGracePeriod.String(),
+		"--kube-api-qps=200",
+		"--kube-api-burst=400",
+		"--leader-elect=false",
+		"--secure-port=0")
+	return err
+}

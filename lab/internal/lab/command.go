@@ -1,0 +1,76 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/hostlease/hostlease/lab/internal/process"
+	"github.com/hostlease/hostlease/lab/internal/tools"
+)
+
+// Result is how a command ended.
+type Result struct {
+	Stdout, Stderr string
+	ExitCode       int
+}
+
+// KubectlCommand is the start of a kubectl command for the lab's namespace.
+func (l *Lab) KubectlCommand() []string {
+	l.t.Helper()
+	path, err := tools.Kubectl.Path(context.Background())
+	l.Must(err)
+	return append([]string{path}, l.clusterFlags()...)
+}
+
+// Kubectl runs kubectl in the lab's namespace.
+func (l *Lab) Kubectl(args ...string) Result {
+	l.t.Helper()
+	kubectl := append(l.KubectlCommand(), "--cache-dir="+filepath.Join(l.Cluster.Dir, "kubectl-cache"))
+	return l.command(kubectl[0], append(kubectl[1:], args...))
+}
+
+// CoordinatorCommand runs a subcommand of hostlease-coordinator in the lab's namespace.
+func (l *Lab) CoordinatorCommand(args ...string) Result {
+	l.t.Helper()
+	return l.command(l.program(tools.Coordinator), append(args, l.clusterFlags()...))
+}
+
+// Command runs a subcommand of hostlease-agent with the host's config.
+func (h *Host) Command(args ...string) Result {
+	h.lab.t.Helper()
+	return h.lab.command(h.lab.program(tools.Agent), append(args, "--config="+h.ConfigFile))
+}
+
+func (l *Lab) clusterFlags() []string {
+	return []string{"--kubeconfig=" + l.Cluster.Kubeconfig, "--namespace=" + l.Namespace}
+}
+
+func (l *Lab) program(p tools.Program) string {
+	l.t.Helper()
+	path, err := p.Path()
+	l.Must(err)
+	return path
+}
+
+func (l *Lab) command(path string, args []string) Result {
+	l.t.Helper()
+	// The test's context has ended by the time of a post-mortem.
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Env = append(os.Environ(), exitAtOnce)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	if _, ran := errors.AsType[*exec.ExitError](err); !ran {
+		l.Must(err)
+	}
+	if crash := (process.Log{Text: stderr.String()}).Crash(); crash != "" {
+		l.t.Errorf("%s reports:\n%s", cmd, crash)
+	}
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}
+}

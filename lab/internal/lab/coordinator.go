@@ -1,0 +1,58 @@
+package lab
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/hostlease/hostlease/lab/internal/process"
+	"github.com/hostlease/hostlease/lab/internal/proxy"
+	"github.com/hostlease/hostlease/lab/internal/tools"
+)
+
+// Coordinator is a hostlease-coordinator behind a proxy of its own.
+type Coordinator struct {
+	Daemon
+	Proxy *proxy.Proxy
+	URL   string // serves /healthz, /readyz and /metrics
+}
+
+// AddCoordinator starts one more coordinator and waits until it is ready.
+func (l *Lab) AddCoordinator() *Coordinator {
+	l.t.Helper()
+	p, err := proxy.Start(l.Cluster.Config, l.Etcd.address, l.changes.notify)
+	l.Must(err)
+	l.t.Cleanup(p.Close)
+
+	name := fmt.Sprintf("coordinator-%d", len(l.coordinators)+1)
+	kubeconfig := filepath.Join(l.Dir, name+".kubeconfig")
+	l.Must(clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: p.URL()}},
+		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab"}},
+		CurrentContext: "lab",
+	}, kubeconfig))
+	etcd := l.Etcd.URL()
+	if l.settings.proxyEtcd {
+		etcd = p.URL()
+	}
+
+	address := l.freeAddress()
+	c := &Coordinator{Proxy: p, URL: "http://" + address}
+	c.lab, c.spec = l, process.Spec{Name: name, Dir: l.Dir, Path: l.program(tools.Coordinator), Args: append([]string{
+		"run", "--kubeconfig=" + kubeconfig, "--namespace=" + l.Namespace,
+		"--etcd-endpoints=" + etcd, "--insecure-etcd", "--listen-address=" + address,
+		fmt.Sprintf("--leader-elect=%t", l.settings.leaderElection),
+	}, l.settings.coordinatorFlags...)}
+	l.coordinators = append(l.coordinators, c)
+	c.Start()
+	c.WaitReady()
+	return c
+}
+
+// WaitReady waits until /readyz says so.
+func (c *Coordinator) WaitReady() {
+	c.lab.t.Helper()
+	c.lab.Must(c.current.Load().WaitReady(c.URL + "/readyz"))
+}

@@ -1,0 +1,143 @@
+// Package lab runs Hostlease on real components, for tests, the demo and the
+// benchmarks.
+//
+// A Lab is one namespace of a cluster, with its own etcd for leases, its
+// coordinators and its hosts. Its methods wait on events and fail the test
+// themselves, so call them from the test's goroutine. When the test ends, the
+// Lab checks that no promise was broken and that no program crashed or raced.
+package lab
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hostlease/hostlease/lab/internal/cluster"
+	"github.com/hostlease/hostlease/lab/internal/process"
+)
+
+// T is the part of testing.T that a Lab needs.
+type T interface {
+	Helper()
+	Context() context.Context
+	Cleanup(func())
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Failed() bool
+}
+
+// Lab is a namespace with all that serves it.
+type Lab struct {
+	Cluster     *cluster.Cluster
+	Namespace   string
+	Dir         string // logs and the hosts' files
+	Etcd        *Etcd
+	Coordinator *Coordinator // the first one
+
+	t            T
+	settings     settings
+	changes      changes
+	history      *history
+	ledgers      *fsnotify.Watcher
+	coordinators []*Coordinator
+	supervised   []*Daemon
+
+	mu    sync.Mutex // the watches read hosts
+	hosts map[string]*Host
+}
+
+type settings struct {
+	hostSuffix       string
+	leaseTTL         time.Duration
+	leaderElection   bool
+	proxyEtcd        bool
+	coordinatorFlags []string
+}
+
+// Option changes how a Lab is set up.
+type Option func(*settings)
+
+// LostHostTimeout sets the lost clock. The default outlasts every wait, so a
+// test without this option proves that it does not need the clock.
+func LostHostTimeout(timeout time.Duration) Option {
+	return CoordinatorFlags("--lost-host-timeout=" + timeout.String())
+}
+
+// CoordinatorFlags adds flags to every coordinator's command.
+func CoordinatorFlags(flags ...string) Option {
+	return func(s *settings) { s.coordinatorFlags = append(s.coordinatorFlags, flags...) }
+}
+
+// LeaseTTL sets the agents' leaseTTL. The default is etcd's minimum.
+func LeaseTTL(ttl time.Duration) Option {
+	return func(s *settings) { s.leaseTTL = ttl }
+}
+
+// LeaderElection makes the coordinators elect a leader. Without it all of
+// them act, and a restarted one does so at once.
+func LeaderElection(s *settings) { s.leaderElection = true }
+
+// ProxyEtcd sends the coordinators' etcd calls through their proxies too.
+func ProxyEtcd(s *settings) { s.proxyEtcd = true }
+
+// New starts a Lab in a new namespace of c. Tests use Start.
+func New(t T, c *cluster.Cluster, namespace string, options ...Option) *Lab {
+	t.Helper()
+	l := &Lab{
+		Cluster:   c,
+		Namespace: namespace,
+		Dir:       filepath.Join(c.Dir, namespace),
+		t:         t,
+		settings:  settings{leaseTTL: 2 * time.Second},
+		hosts:     map[string]*Host{},
+		history:   newHistory(),
+	}
+	for _, option := range options {
+		option(&l.settings)
+	}
+	l.Must(os.Mkdir(l.Dir, 0o755))
+	t.Cleanup(l.close)
+	l.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+	l.watchObjects()
+	l.watchLedgers()
+	l.Etcd = l.startEtcd()
+	l.Coordinator = l.AddCoordinator()
+	return l
+}
+
+// Must fails the test if err is not nil.
+func (l *Lab) Must(err error) {
+	l.t.Helper()
+	if err != nil {
+		l.t.Fatalf("%v", err)
+	}
+}
+
+func (l *Lab) close() {
+	l.t.Helper()
+	if err := process.KillUnder(l.Dir); err != nil {
+		l.t.Errorf("stop the lab: %v", err)
+	}
+	l.checkPromises()
+	logs := process.Logs(l.Dir)
+	for _, log := range logs {
+		if crash := log.Crash(); crash != "" {
+			l.t.Errorf("%s reports:\n%s", log.Path, crash)
+		}
+	}
+	discard := l.Dir
+	if l.t.Failed() {
+		l.t.Logf("%s", l.postMortem(logs))
+		discard = filepath.Join(l.Dir, etcdFolder) // large, and of no help
+	}
+	if err := os.RemoveAll(discard); err != nil {
+		l.t.Errorf("remove the lab's files: %v", err)
+	}
+}

@@ -1,0 +1,98 @@
+package lab
+
+import (
+	"sync"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+)
+
+// patience bounds every wait. Only a failing test uses it up.
+const patience = 90 * time.Second
+
+// Wait returns once done does, and asks again after each event: a change to a
+// Host, Machine, MachineSet, Node, Pod, disruption budget or Event, a step run
+// on a host, a call through a proxy, or the end of a program.
+func (l *Lab) Wait(what string, done func() bool) {
+	l.t.Helper()
+	timeout := time.After(patience)
+	for {
+		changed := l.changes.next()
+		l.restartKilled()
+		if done() {
+			return
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			l.t.Fatalf("waited %s for %s", patience, what)
+		case <-l.t.Context().Done():
+			l.t.Fatalf("stopped while waiting for %s", what)
+		}
+	}
+}
+
+// changes wakes all who wait.
+type changes struct {
+	mu      sync.Mutex
+	changed chan struct{}
+}
+
+func (c *changes) next() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.changed == nil {
+		c.changed = make(chan struct{})
+	}
+	return c.changed
+}
+
+func (c *changes) notify() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.changed != nil {
+		close(c.changed)
+		c.changed = nil
+	}
+}
+
+// watchObjects feeds the lab's share of the cluster's events to its history and its waits.
+func (l *Lab) watchObjects() {
+	l.t.Helper()
+	observe := func(event any, deleted bool) {
+		if tombstone, ok := event.(toolscache.DeletedFinalStateUnknown); ok {
+			event = tombstone.Obj
+		}
+		if object := event.(client.Object); l.owns(object) {
+			l.history.record(object, deleted)
+			l.changes.notify()
+		}
+	}
+	for _, kind := range []client.Object{
+		&v1alpha1.Host{}, &machinev1.Machine{}, &machinev1.MachineSet{},
+		&corev1.Node{}, &corev1.Pod{}, &policyv1.PodDisruptionBudget{}, &corev1.Event{},
+	} {
+		informer, err := l.Cluster.Cache.GetInformer(l.t.Context(), kind)
+		l.Must(err)
+		handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+			AddFunc:    func(object any) { observe(object, false) },
+			UpdateFunc: func(_, object any) { observe(object, false) },
+			DeleteFunc: func(object any) { observe(object, true) },
+		})
+		l.Must(err)
+		l.t.Cleanup(func() { l.Must(informer.RemoveEventHandler(handler)) })
+	}
+}
+
+func (l *Lab) owns(object client.Object) bool {
+	if _, isNode := object.(*corev1.Node); isNode {
+		return l.Host(object.GetName()) != nil
+	}
+	return object.GetNamespace() == l.Namespace
+}
