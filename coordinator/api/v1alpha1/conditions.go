@@ -76,3 +76,7 @@ const (
 	ReasonMachineFinalizer  Reason = "MachineFinalizer"
 	ReasonMachineNotDeleted Reason = "MachineNotDeleted"
 )
+
+// ReasonRetrying, on Provisioned or Released, means that a call to Kubernetes
+// or etcd failed and will be made again.
+const ReasonRetrying Reason = "Retrying"

@@ -1,0 +1,97 @@
+package binding
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// Unavailable says why the Host cannot take a Machine, or returns nil.
+func Unavailable(f Facts) *Condition {
+	const available = v1alpha1.Available
+	if c := f.quarantine(); c != nil {
+		return c
+	}
+	if b := f.Binding(); b != nil {
+		return notYet(available, v1alpha1.ReasonBound, "Bound to Machine %s", b.Machine.Name)
+	}
+	if c := f.disconnected(); c != nil {
+		c.Type = available
+		return c
+	}
+	r := f.Agent.Report
+	switch {
+	case f.hostDeleting():
+		return notYet(available, v1alpha1.ReasonDeleting, "The Host is being deleted")
+	case r.State == lease.InUse:
+		return notYet(available, v1alpha1.ReasonInUse, "The host is in use by something else: %s. If that is no longer wanted, run %s", clip(r.Message), f.hostCommand("clean"))
+	case r.State == lease.Deprovisioning:
+		return notYet(available, v1alpha1.ReasonCleaning, "The host is being cleaned")
+	case f.Host.Spec.Request != nil:
+		return notYet(available, v1alpha1.ReasonRequestPending, "Request %s has no outcome yet", f.Host.Spec.Request.ID)
+	case f.stillNamed() != nil:
+		return f.stillNamed()
+	case f.Host.Spec.Cordoned:
+		return notYet(available, v1alpha1.ReasonCordoned, "The Host is cordoned. To undo that, run %s", f.hostCommand("uncordon"))
+	case r.State != lease.Idle || f.Agent.Claim == nil:
+		return notYet(available, v1alpha1.ReasonNotClaiming, "The agent makes no claim: %s", clip(r.Message))
+	case f.report() == nil:
+		return notYet(available, v1alpha1.ReasonNotClaiming, "The agent's journal is not pinned yet")
+	}
+	return nil
+}
+
+// quarantine says why the host stays untouched until an operator cleans it.
+func (f Facts) quarantine() *Condition {
+	r := f.Agent.Report
+	if r == nil || f.requestRunning() {
+		return nil
+	}
+	because := func(reason v1alpha1.Reason, cause string) *Condition {
+		return notYet(v1alpha1.Available, reason, "%s. Once nothing on the host is needed and the cause is mended, run %s", cause, f.hostCommand("clean"))
+	}
+	switch {
+	case r.State == lease.JournalDamaged:
+		return because(v1alpha1.ReasonJournalDamaged, "The agent cannot read its journal: "+clip(r.Message))
+	case r.State == lease.CleaningFailed:
+		return because(v1alpha1.ReasonCleaningFailed, "Cleaning host "+f.HostName+" failed: "+clip(r.Message))
+	case f.Host.Spec.JournalID != "" && f.report() == nil:
+		return because(v1alpha1.ReasonJournalChanged, "The agent has another journal than before, so it has lost its state or runs on another server")
+	case r.Binding != "" && string(r.Binding) != f.BindingID() && r.State != lease.Deprovisioning:
+		return because(v1alpha1.ReasonUnknownBinding, "The host works for binding "+clip(string(r.Binding))+", which its Host does not have")
+	}
+	return nil
+}
+
+// disconnected says why the agent cannot be heard, or returns nil.
+func (f Facts) disconnected() *Condition {
+	const connected = v1alpha1.AgentConnected
+	switch {
+	case f.Etcd != nil:
+		return f.etcdDown(connected)
+	case f.Agent.Problem != nil:
+		return notYet(connected, v1alpha1.ReasonUnreadableRecord, "%s", clip(f.Agent.Problem.Error()))
+	case f.Agent.Report == nil:
+		return notYet(connected, v1alpha1.ReasonDisconnected, "No agent named %s holds a lease. Run 'hostlease-agent status' on the host", f.HostName)
+	}
+	return nil
+}
+
+// Away says that the agent or etcd is gone, which may be only a blip.
+func Away(f Facts) bool { return f.Etcd != nil || f.Agent.Report == nil && f.Agent.Problem == nil }
+
+func (f Facts) agentCondition() Condition {
+	return *cmp.Or(f.disconnected(), &Condition{Type: v1alpha1.AgentConnected, True: true, Reason: v1alpha1.ReasonConnected})
+}
+
+// clip bounds an agent's text. It keeps both ends: the step that failed, and
+// the last of its output.
+func clip(s string) string {
+	const head, tail = 512, 2560
+	if len(s) <= head+tail {
+		return s
+	}
+	return strings.ToValidUTF8(s[:head]+" … "+s[len(s)-tail:], "")
+}

@@ -1,0 +1,251 @@
+// Package binding decides how a Host and a Machine come together and part.
+//
+// Every function here goes from observed facts to the next step or to a status,
+// with no I/O, no clock and no knowledge of any one Machine API. Facts come
+// from caches. Where a stale one could break a promise, the next step is to
+// read it again, and the caller then asks anew.
+package binding
+
+import (
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// Facts is what is known about one Host and its Machine, or about a Machine
+// that no Host holds.
+type Facts struct {
+	Now       time.Time
+	Namespace string
+	// HostName is set even if the Host is missing. It is empty for a Machine
+	// that has not committed to one.
+	HostName string
+	// Host is nil if it is gone, or if it does not hold the Machine in question.
+	Host *v1alpha1.Host
+	// Machine is the one that the Host's binding names, ID and all, or the one
+	// in question. It is nil if there is none.
+	Machine *Machine
+	// Others are the other Machines that name this host.
+	Others []*Machine
+	// Original is the Machine whose binding this one carries a copy of.
+	Original string
+	// NoHost says why no host fits a waiting Machine.
+	NoHost string
+
+	// Agent is read before anything in Fresh, and never again.
+	Agent lease.Agent
+	// Etcd is nil while etcd is writable.
+	Etcd error
+	// Blip says that agent or etcd went away too recently to be worth a write.
+	Blip bool
+
+	// Node is the one with this binding's providerID, else the host's name.
+	Node  *Node
+	Drain Drain
+	// Lost says that the lost clock has run out.
+	Lost        bool
+	LostTimeout time.Duration
+
+	// HostsUninstalling and MachinesUninstalling say that the namespace, or
+	// that kind's CRD, is being deleted or is gone.
+	HostsUninstalling, MachinesUninstalling bool
+	// Stateful names an attached volume or a StatefulSet Pod on the Node.
+	Stateful string
+
+	// Fresh is what has been read uncached, or written, since Agent was read.
+	Fresh Source
+}
+
+// Source is a set of things to read from the API server.
+type Source uint8
+
+// The sources, in the order in which they must be read.
+const (
+	HostScope Source = 1 << iota
+	MachineScope
+	// NodeObject outdates HostObject: a Node without a providerID is ours only
+	// if the Host had the binding after the Node was seen.
+	NodeObject
+	NodePods
+	MachineObject
+	HostObject
+)
+
+// Machine is what any Machine API's Machine comes down to.
+type Machine struct {
+	// Ref has no ID until the Machine is adopted.
+	Ref     v1alpha1.MachineReference
+	Created time.Time
+	// Host and BindingID are the commit.
+	Host, BindingID   string
+	ProviderID        string
+	KubernetesVersion string
+
+	Finalized, Deleting, Paused bool
+	// Failure is final.
+	Failure *Condition
+	// Invalid says what is wrong with the Machine's spec.
+	Invalid  string
+	Selector labels.Selector
+	// Secret names the bootstrap data, and Bootstrap is what it holds.
+	Secret    string
+	Bootstrap Bootstrap
+	// HasAddresses says that the host's addresses are in the Machine's status.
+	HasAddresses bool
+
+	// HadNode says that a Node has been linked to the Machine.
+	HadNode, SkipDrain               bool
+	PreDrainHooks, PreTerminateHooks []string
+
+	// Object is for the adapter that made this. Decisions never look at it.
+	Object runtime.Object
+}
+
+// Bootstrap is a Machine's bootstrap data, or why there is none.
+type Bootstrap struct {
+	Format lease.Format
+	Data   []byte
+	// Missing can be mended. Invalid fails the Machine.
+	Missing, Invalid string
+}
+
+// Node is what matters of a Node.
+type Node struct {
+	Name, ProviderID string
+	Ready, Deleting  bool
+	// Heartbeat says that its Node Lease is fresh. It is known only where
+	// NeedsHeartbeat asks for it.
+	Heartbeat bool
+	// Strippable says that it has a finalizer that may be removed. Held lists
+	// the others.
+	Strippable bool
+	Held       []string
+}
+
+// Drain is how the Node's drain stands.
+type Drain struct {
+	Done    bool
+	Problem string
+}
+
+const providerIDPrefix = "hostlease://"
+
+// ProviderID names a binding to Kubernetes.
+func ProviderID(host, bindingID string) string { return providerIDPrefix + host + "/" + bindingID }
+
+// HostOf returns the host in one of our providerIDs, else "".
+func HostOf(providerID string) string {
+	rest, ours := strings.CutPrefix(providerID, providerIDPrefix)
+	if !ours {
+		return ""
+	}
+	host, _, _ := strings.Cut(rest, "/")
+	return host
+}
+
+// Binding returns the Host's binding, if there is a Host and it has one.
+func (f Facts) Binding() *v1alpha1.Binding {
+	if f.Host == nil {
+		return nil
+	}
+	return f.Host.Spec.Binding
+}
+
+// BindingID returns the binding in question, or "".
+func (f Facts) BindingID() string {
+	if b := f.Binding(); b != nil {
+		return b.ID
+	}
+	if f.Host == nil && f.Machine != nil && f.Original == "" {
+		return f.Machine.BindingID
+	}
+	return ""
+}
+
+// ProviderID returns the providerID of the binding in question, or "".
+func (f Facts) ProviderID() string {
+	if f.BindingID() == "" {
+		return ""
+	}
+	return ProviderID(f.HostName, f.BindingID())
+}
+
+// Tenant returns the Machine, unless it has committed to another binding.
+func (f Facts) Tenant() *Machine {
+	m := f.Machine
+	if m != nil && f.Host != nil && m.Host != "" && (m.Host != f.HostName || m.BindingID != f.BindingID()) {
+		return nil
+	}
+	return m
+}
+
+func (f Facts) stage() v1alpha1.Stage {
+	if b := f.Binding(); b != nil {
+		return b.Stage
+	}
+	return ""
+}
+
+func (f Facts) hostDeleting() bool { return f.Host != nil && f.Host.DeletionTimestamp != nil }
+
+// leaving says that somebody has ordered the binding's end.
+func (f Facts) leaving() bool {
+	m := f.Tenant()
+	return f.stage() == v1alpha1.StageReleasing || f.hostDeleting() || m != nil && m.Deleting
+}
+
+// report returns the agent's report only if it comes from the pinned journal.
+// Any other agent knows nothing of what was done to this host.
+func (f Facts) report() *lease.Report {
+	r := f.Agent.Report
+	if r == nil || f.Host == nil || r.Journal == "" || string(r.Journal) != f.Host.Spec.JournalID {
+		return nil
+	}
+	return r
+}
+
+// reports says that the agent is in the given state for this binding.
+func (f Facts) reports(s lease.State) bool {
+	r := f.report()
+	return r != nil && r.State == s && string(r.Binding) == f.BindingID()
+}
+
+func (f Facts) cleaned() bool {
+	r := f.report()
+	return r != nil && r.Deprovisioned != "" && string(r.Deprovisioned) == f.BindingID()
+}
+
+func (f Facts) provisioned() bool {
+	m := f.Tenant()
+	return f.reports(lease.Provisioned) || m != nil && m.ProviderID != "" && m.ProviderID == f.ProviderID()
+}
+
+// ownsNode says that the Node is this binding's. Without a providerID that
+// rests on the Host, so act on it only after confirmNode.
+func (f Facts) ownsNode() bool {
+	if f.Node == nil {
+		return false
+	}
+	if f.Node.ProviderID != "" {
+		return f.Node.ProviderID == f.ProviderID()
+	}
+	joinedByHand := f.Agent.Report != nil && f.Agent.Report.State == lease.InUse
+	return f.Binding() != nil && f.stage() != v1alpha1.StageReserved && !joinedByHand
+}
+
+// confirmNode is what must be fresh before the Node is touched.
+func (f Facts) confirmNode() Source {
+	if f.Node != nil && f.Node.ProviderID == "" {
+		return HostObject
+	}
+	return 0
+}
+
+func (f Facts) kubeletSilent() bool { return f.Node == nil || !f.Node.Ready && !f.Node.Heartbeat }
+
+func (f Facts) stale(s Source) bool { return f.Fresh&s != s }

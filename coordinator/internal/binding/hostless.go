@@ -1,0 +1,67 @@
+package binding
+
+import "github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+
+// nextWithoutHost serves a Machine that waits for a Host, or has lost its own.
+func nextWithoutHost(f Facts) Step {
+	m := f.Machine
+	switch {
+	case m == nil, m.Deleting && !m.Finalized, !m.Deleting && m.Failure != nil:
+		return Step{}
+	case m.Host != "" && f.stale(HostObject):
+		return f.read(HostObject)
+	case m.Deleting && f.BindingID() == "":
+		return releaseMachine(f, m)
+	case f.Original != "":
+		return fail(v1alpha1.ReasonInvalidConfiguration,
+			"metadata.annotations: this Machine carries the binding of Machine %s. Delete it, and make copies without the hostlease.io annotations", f.Original)
+	case m.Host == "":
+		return nextWaiting(f, m)
+	case m.Deleting:
+		return nextOrphanLeaving(f, m)
+	}
+	return nextOrphan(f)
+}
+
+func nextWaiting(f Facts, m *Machine) Step {
+	if step, ok := needsBootstrap(m); ok {
+		return step
+	}
+	if f.NoHost == "" {
+		return Step{}
+	}
+	return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonNoHostAvailable, "%s", f.NoHost))
+}
+
+// nextOrphan leaves a running Node alone: its Host may be on its way back from a
+// backup.
+func nextOrphan(f Facts) Step {
+	if f.clockRanOut() {
+		if f.stale(HostScope | NodeObject) {
+			return f.read(HostScope | NodeObject)
+		}
+		if !f.HostsUninstalling {
+			return fail(v1alpha1.ReasonHostLost,
+				"Host %s is missing and its kubelet was silent for %s. A Machine never gets a second host, so delete this one", f.HostName, f.LostTimeout)
+		}
+	}
+	return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonHostMissing,
+		"Host %s is missing, or has no record of this Machine. Restore it, or create it anew while its agent runs", f.HostName))
+}
+
+func nextOrphanLeaving(f Facts, m *Machine) Step {
+	if step, ok := vacate(f); ok {
+		return step
+	}
+	if m.Failure == nil && !f.clockRanOut() {
+		if f.Etcd != nil {
+			return rest(f.etcdDown(v1alpha1.Released))
+		}
+		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonHostMissing,
+			"Host %s is missing, so nothing can clean it. Unless it is restored, the deletion ends by itself after %s", f.HostName, f.LostTimeout))
+	}
+	if step, ok := removeNode(f); ok {
+		return step
+	}
+	return releaseMachine(f, m)
+}

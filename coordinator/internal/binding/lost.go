@@ -1,0 +1,86 @@
+package binding
+
+import (
+	"fmt"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+)
+
+// watchesKubelet says that the kubelet's silence would count.
+func (f Facts) watchesKubelet() bool {
+	m := f.Tenant()
+	switch {
+	case f.BindingID() == "" || m != nil && m.Paused:
+		return false
+	case f.Host == nil:
+		return m.Deleting || m.Failure == nil
+	}
+	return f.leaving() && f.report() == nil
+}
+
+// NeedsHeartbeat says that the caller must read the Node's Lease, and look
+// again now and then: no watch shows a Lease going stale.
+func NeedsHeartbeat(f Facts) bool { return f.Node != nil && !f.Node.Ready && f.watchesKubelet() }
+
+// ClockRuns says whether the lost clock runs. If not, it is set back to zero.
+func ClockRuns(f Facts) bool {
+	// An operator who deleted the Host has said that the kubelet does not matter.
+	hostGone := f.hostDeleting() || f.Host == nil && f.leaving()
+	return f.watchesKubelet() && (hostGone || f.kubeletSilent())
+}
+
+func (f Facts) clockRanOut() bool { return f.Lost && ClockRuns(f) }
+
+// confirmLost is what must be fresh before givenUp is acted on.
+func (f Facts) confirmLost() Source {
+	if f.Host == nil || f.hostDeleting() || f.Node == nil && f.Tenant() == nil {
+		return 0
+	}
+	return NodeObject | NodePods
+}
+
+// givenUp says that the deletion goes on without a word from the host. A broken
+// switch looks like a dead host, so it never does where two writers could meet.
+func (f Facts) givenUp() bool {
+	switch {
+	case !f.clockRanOut():
+		return false
+	case f.Host == nil:
+		return f.kubeletSilent()
+	}
+	return f.hostDeleting() || f.Stateful == ""
+}
+
+func (f Facts) silenceWait() *Condition {
+	const released = v1alpha1.Released
+	agent := "The agent is silent"
+	if q := f.quarantine(); q != nil {
+		agent = "The agent has lost its journal (" + string(q.Reason) + ")"
+	}
+	wayOut := "Bring the agent back, or make sure that the host is off and run " + f.deleteHostCommand()
+	switch {
+	case f.Etcd != nil:
+		return f.etcdDown(released)
+	case f.hostDeleting():
+		return notYet(released, v1alpha1.ReasonHostSilent, "%s. The deletion ends by itself after %s of that", agent, f.LostTimeout)
+	case f.Tenant() == nil:
+		return notYet(released, v1alpha1.ReasonHostSilent,
+			"%s, and the host was never cleaned. It is cleaned when the agent returns; to forget it, run %s", agent, f.deleteHostCommand())
+	case !f.kubeletSilent():
+		return notYet(released, v1alpha1.ReasonAgentSilent, "%s, but the kubelet of Node %s is not. %s", agent, f.Node.Name, wayOut)
+	case f.Stateful != "":
+		return notYet(released, v1alpha1.ReasonStatefulWorkload,
+			"%s, and so is the kubelet, but the host may still be writing to %s. %s", agent, f.Stateful, wayOut)
+	}
+	return notYet(released, v1alpha1.ReasonHostSilent,
+		"%s, and so is the kubelet. The deletion ends by itself after %s of that, unless the Node has volumes or StatefulSet Pods", agent, f.LostTimeout)
+}
+
+// unfenced warns when a deletion ends with no word from the host.
+func (f Facts) unfenced() *Event {
+	if !f.clockRanOut() {
+		return nil
+	}
+	return &Event{Warning: true, Reason: "Unfenced", Message: fmt.Sprintf(
+		"Host %s was silent for %s, and its deletion ended unfenced: nothing confirmed that it is off", f.HostName, f.LostTimeout)}
+}

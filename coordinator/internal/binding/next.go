@@ -1,0 +1,133 @@
+package binding
+
+import (
+	"slices"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// Next returns the next step.
+func Next(f Facts) Step {
+	m := f.Tenant()
+	if m != nil && m.Paused {
+		return Step{}
+	}
+	if step, ok := uninstall(f); ok {
+		return step
+	}
+	if m != nil && !m.Deleting && (!m.Finalized || m.Ref.ID == "") {
+		return Step{Action: AdoptMachine}
+	}
+	if f.Host == nil {
+		return nextWithoutHost(f)
+	}
+	if r := f.Agent.Report; r != nil && r.Journal != "" && f.Host.Spec.JournalID == "" {
+		return Step{Action: PinJournal, Journal: r.Journal}
+	}
+	if step, ok := nextForRequest(f); ok {
+		return step
+	}
+	if f.Binding() == nil {
+		return nextUnbound(f)
+	}
+	if !f.hostDeleting() && !slices.Contains(f.Host.Finalizers, v1alpha1.HostFinalizer) {
+		return f.advance(f.stage())
+	}
+	switch f.stage() {
+	case v1alpha1.StageReserved:
+		return nextReserved(f)
+	case v1alpha1.StageBound:
+		return nextBound(f)
+	default:
+		return nextReleasing(f)
+	}
+}
+
+// uninstall tells a deletion that somebody meant from one that came with a
+// namespace or a CRD. The latter orders nothing.
+func uninstall(f Facts) (Step, bool) {
+	if f.hostDeleting() {
+		if f.stale(HostScope | HostObject) {
+			return f.read(HostScope | HostObject), true
+		}
+		if f.HostsUninstalling {
+			return Step{Action: ReleaseHost}, true
+		}
+	}
+	// Once the Host is Releasing, the order stands.
+	if m := f.Tenant(); m != nil && m.Deleting && f.stage() != v1alpha1.StageReleasing {
+		if f.stale(MachineScope | MachineObject) {
+			return f.read(MachineScope | MachineObject), true
+		}
+		if f.MachinesUninstalling && m.Finalized {
+			return Step{Action: ReleaseMachine}, true
+		}
+		if f.MachinesUninstalling {
+			return Step{}, true
+		}
+	}
+	return Step{}, false
+}
+
+// nextUnbound gives a Host that was recreated its binding back, when a Machine
+// and the agent's journal both vouch for it.
+func nextUnbound(f Facts) Step {
+	if f.hostDeleting() {
+		return Step{Action: ReleaseHost}
+	}
+	r := f.report()
+	if r == nil || r.State != lease.Provisioning && r.State != lease.Provisioned {
+		return Step{}
+	}
+	for _, m := range f.Others {
+		if m.BindingID == string(r.Binding) && m.Failure == nil && m.Ref.ID != "" && !m.Paused {
+			return Step{
+				Action:  SetBinding,
+				Binding: &v1alpha1.Binding{ID: m.BindingID, Stage: v1alpha1.StageBound, Machine: m.Ref},
+				Event:   &Event{Reason: "BindingRestored", Message: "The agent and Machine " + m.Ref.Name + " agree on binding " + m.BindingID},
+			}
+		}
+	}
+	return Step{}
+}
+
+// nextReserved finishes or abandons a half-made binding. Nothing has been
+// ordered yet, so this is the only stage that a missing Machine ends.
+func nextReserved(f Facts) Step {
+	m := f.Tenant()
+	if m == nil || m.Host == "" && (f.hostDeleting() || m.Deleting) {
+		if f.stale(MachineObject) {
+			return f.read(MachineObject)
+		}
+		return Step{Action: SetBinding}
+	}
+	if m.Host == "" {
+		return Step{Action: CommitMachine}
+	}
+	if f.leaving() {
+		return nextLeaving(f)
+	}
+	if c := f.stillNamed(); c != nil {
+		c.Type = v1alpha1.Provisioned
+		return rest(c)
+	}
+	step := f.advance(v1alpha1.StageBound)
+	step.Event = &Event{Reason: "Bound", Message: "Host " + f.HostName + " is bound to Machine " + m.Ref.Name}
+	return step
+}
+
+// stillNamed keeps a host from a new tenant while an old one could still act on
+// its name: Cluster API deletes Nodes by name alone.
+func (f Facts) stillNamed() *Condition {
+	if len(f.Others) > 0 {
+		other := f.Others[0].Ref
+		return notYet(v1alpha1.Available, v1alpha1.ReasonMachineExists,
+			"Machine %s still names host %s. If it is no longer wanted, run %s", other.Name, f.HostName, f.machineCommand("delete", other))
+	}
+	if f.Node != nil && !f.ownsNode() {
+		return notYet(v1alpha1.Available, v1alpha1.ReasonNodeExists,
+			"Node %s still names host %s. If it is no longer wanted, run 'kubectl delete node %[1]s'", f.Node.Name, f.HostName)
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package binding
+
+import (
+	"cmp"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// nextBound brings a bound host up, and then leaves it alone.
+func nextBound(f Facts) Step {
+	m := f.Tenant()
+	switch {
+	case m == nil && f.stale(MachineObject):
+		return f.read(MachineObject)
+	case f.leaving():
+		return nextLeaving(f)
+	case m == nil:
+		return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonMachineMissing,
+			"Machine %s is gone, but nobody ordered its host released. Restore the Machine, or drain and delete the Node and run %s",
+			f.Binding().Machine.Name, f.hostCommand("clean")))
+	case m.Host == "": // restored from a backup that is older than the commit
+		return Step{Action: CommitMachine}
+	case m.Failure != nil:
+		return Step{}
+	case f.reports(lease.ProvisioningFailed):
+		return fail(v1alpha1.ReasonProvisioningFailed, "Provisioning host %s failed: %s", f.HostName, clip(f.report().Message))
+	case f.cleaned() && f.stale(HostObject):
+		return f.read(HostObject)
+	case f.cleaned():
+		return fail(v1alpha1.ReasonHostLost, "Host %s has already been cleaned of this Machine, as after a restore from an old backup", f.HostName)
+	case f.provisioned():
+		return nextProvisioned(f, m)
+	}
+	return nextProvisioning(f, m)
+}
+
+func nextProvisioned(f Facts, m *Machine) Step {
+	if m.ProviderID != f.ProviderID() {
+		return Step{Action: SetProviderID}
+	}
+	if f.ownsNode() && f.Node.ProviderID == "" {
+		if f.stale(f.confirmNode()) {
+			return f.read(f.confirmNode())
+		}
+		return Step{Action: LabelNode}
+	}
+	return Step{}
+}
+
+func nextProvisioning(f Facts, m *Machine) Step {
+	working := notYet(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning, "Host %s is applying the bootstrap data", f.HostName)
+	r := f.report()
+	if f.reports(lease.Provisioning) {
+		return rest(working)
+	}
+	if r == nil || r.Binding != "" || r.State != lease.Idle && r.State != lease.InUse {
+		c := cmp.Or(f.quarantine(), f.disconnected(), working)
+		return rest(&Condition{Type: v1alpha1.Provisioned, Reason: c.Reason, Message: c.Message})
+	}
+	if step, ok := needsBootstrap(m); ok {
+		return step
+	}
+	// OpenShift approves a kubelet's certificate by the Machine's addresses.
+	if !m.HasAddresses {
+		return Step{Action: UpdateMachineStatus, Wait: working}
+	}
+	return f.order(lease.Order{
+		Verb: lease.Provision, Binding: lease.BindingID(f.BindingID()),
+		Machine: m.Ref.Name, ProviderID: f.ProviderID(), KubernetesVersion: m.KubernetesVersion,
+		Format: m.Bootstrap.Format, Bootstrap: m.Bootstrap.Data,
+	}, MachineObject|HostObject, working)
+}
+
+// needsBootstrap stops a Machine that cannot be provisioned as it stands.
+func needsBootstrap(m *Machine) (Step, bool) {
+	if invalid := cmp.Or(m.Invalid, m.Bootstrap.Invalid); invalid != "" {
+		return fail(v1alpha1.ReasonInvalidConfiguration, "%s", invalid), true
+	}
+	if m.Bootstrap.Missing != "" {
+		return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonBootstrapDataMissing, "%s", m.Bootstrap.Missing)), true
+	}
+	return Step{}, false
+}

@@ -1,0 +1,112 @@
+package binding
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// HostStatus returns the Host's status. wait is the last step's.
+func HostStatus(f Facts, wait *Condition) v1alpha1.HostStatus {
+	s := *f.Host.Status.DeepCopy()
+	s.LastRequest = RequestStatus(f)
+	if f.Blip && !f.leaving() && meta.IsStatusConditionTrue(s.Conditions, string(v1alpha1.AgentConnected)) {
+		return s
+	}
+	unavailable := Unavailable(f)
+	s.Phase = phase(f, unavailable)
+	s.Power = cmp.Or(s.Power, v1alpha1.PowerUnknown)
+	if r := f.Agent.Report; r != nil {
+		s.AgentVersion, s.Addresses, s.Inventory = r.AgentVersion, r.Addresses, inventory(r.Inventory)
+	}
+
+	wanted := []Condition{f.agentCondition(), *cmp.Or(unavailable, &Condition{Type: v1alpha1.Available, True: true, Reason: v1alpha1.ReasonAvailable})}
+	if f.Binding() != nil {
+		wanted = append(wanted, f.progress(wait)...)
+	}
+	s.Conditions = nil
+	for _, c := range wanted {
+		next := metav1.Condition{
+			Type: string(c.Type), Status: metav1.ConditionFalse, Reason: string(c.Reason), Message: c.Message,
+			LastTransitionTime: metav1.NewTime(f.Now),
+		}
+		if c.True {
+			next.Status = metav1.ConditionTrue
+		}
+		if old := meta.FindStatusCondition(f.Host.Status.Conditions, next.Type); old != nil && old.Status == next.Status {
+			next.LastTransitionTime = old.LastTransitionTime
+		}
+		s.Conditions = append(s.Conditions, next)
+	}
+	return s
+}
+
+// progress returns the conditions that a Host and its Machine share.
+func (f Facts) progress(wait *Condition) []Condition {
+	var out []Condition
+	m := f.Tenant()
+	switch {
+	case m != nil && m.Failure != nil:
+		out = append(out, *m.Failure)
+	case wait != nil && wait.Type == v1alpha1.Provisioned:
+		return []Condition{*wait}
+	case f.provisioned():
+		out = append(out, Condition{Type: v1alpha1.Provisioned, True: true, Reason: v1alpha1.ReasonProvisioned})
+	}
+	switch {
+	case m != nil && m.Paused && f.leaving():
+		out = append(out, *notYet(v1alpha1.Released, v1alpha1.ReasonPaused, "Machine %s is paused. Unpause it with %s", m.Ref.Name, f.machineCommand("edit", m.Ref)))
+	case wait != nil && wait.Type == v1alpha1.Released:
+		out = append(out, *wait)
+	}
+	return out
+}
+
+func phase(f Facts, unavailable *Condition) v1alpha1.Phase {
+	if f.quarantine() != nil {
+		return v1alpha1.PhaseQuarantined
+	}
+	switch m := f.Tenant(); {
+	case f.stage() == v1alpha1.StageReleasing && f.Agent.Report == nil && (f.givenUp() || m == nil || !m.Finalized):
+		return v1alpha1.PhaseLost
+	case f.stage() == v1alpha1.StageReleasing:
+		return v1alpha1.PhaseDeprovisioning
+	case f.Binding() != nil && f.provisioned():
+		return v1alpha1.PhaseProvisioned
+	case f.Binding() != nil:
+		return v1alpha1.PhaseProvisioning
+	case unavailable == nil:
+		return v1alpha1.PhaseAvailable
+	}
+	switch unavailable.Reason {
+	case v1alpha1.ReasonInUse, v1alpha1.ReasonNodeExists, v1alpha1.ReasonMachineExists:
+		return v1alpha1.PhaseInUse
+	case v1alpha1.ReasonCleaning:
+		return v1alpha1.PhaseDeprovisioning
+	case v1alpha1.ReasonCordoned, v1alpha1.ReasonRequestPending:
+		return v1alpha1.PhaseAvailable
+	default:
+		return v1alpha1.PhaseEnrolled
+	}
+}
+
+func inventory(in lease.Inventory) *v1alpha1.Inventory {
+	bytes := func(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.BinarySI) }
+	out := &v1alpha1.Inventory{
+		Architecture: in.Architecture, CPUModel: in.CPUModel, CPUs: in.CPUs, Memory: bytes(in.MemoryBytes),
+		OS: in.OS, Kernel: in.Kernel,
+		Manufacturer: in.Manufacturer, Model: in.Model, Serial: in.Serial, UUID: in.UUID,
+	}
+	for _, d := range in.Disks {
+		out.Disks = append(out.Disks, v1alpha1.Disk{Name: d.Name, Size: bytes(d.SizeBytes), Model: d.Model, Serial: d.Serial, Rotational: d.Rotational})
+	}
+	for _, n := range in.NICs {
+		out.NICs = append(out.NICs, v1alpha1.NIC(n))
+	}
+	return out
+}

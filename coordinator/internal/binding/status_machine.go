@@ -1,0 +1,47 @@
+package binding
+
+import (
+	"time"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+)
+
+// MachineStatus is what an adapter shows on a Machine, in its own API's terms.
+type MachineStatus struct {
+	Now time.Time
+	// Failure is set once the Machine has failed.
+	Failure *Condition
+	// Hostname and IPs are the host's addresses. Without a Hostname, the ones
+	// that the Machine has stay.
+	Hostname string
+	IPs      []string
+	// Drained says that the Node has been drained, or needed no drain.
+	Drained bool
+	// Conditions replace the Machine's conditions of our types.
+	Conditions []Condition
+	// KeepAgentCondition keeps a blip from showing.
+	KeepAgentCondition bool
+}
+
+// StatusOfMachine returns the status of f.Tenant(), and false if the Machine is
+// about to get a host and a write now would be wasted.
+func StatusOfMachine(f Facts, step Step) (MachineStatus, bool) {
+	m := *f.Tenant()
+	if step.Failure != nil {
+		m.Failure = step.Failure
+	}
+	f.Machine = &m
+	s := MachineStatus{
+		Now: f.Now, Failure: m.Failure, Conditions: f.progress(step.Wait),
+		Drained: f.Drain.Done || f.stage() == v1alpha1.StageReleasing,
+	}
+	if f.Host != nil {
+		if s.KeepAgentCondition = f.Blip; !f.Blip {
+			s.Conditions = append(s.Conditions, f.agentCondition())
+		}
+		if r := f.report(); r != nil && m.Host != "" {
+			s.Hostname, s.IPs = f.HostName, r.Addresses
+		}
+	}
+	return s, len(s.Conditions) > 0 || m.Paused || m.Host != ""
+}

@@ -1,0 +1,65 @@
+// Package bootstrap reads a Machine's bootstrap data from its Secret, so that
+// data which no host could apply is refused before a host is bound.
+package bootstrap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// Keys are where a Secret may hold the data, in order of preference.
+var Keys = []string{"userData", "value"}
+
+// FromSecret reads the named Secret, which is nil if it does not exist. No
+// message quotes the data.
+func FromSecret(name string, secret *corev1.Secret) binding.Bootstrap {
+	if secret == nil {
+		return binding.Bootstrap{Missing: fmt.Sprintf("Secret %s does not exist. Create it, with the bootstrap data under the key userData", name)}
+	}
+	for _, key := range Keys {
+		raw, ok := secret.Data[key]
+		if !ok {
+			continue
+		}
+		format, data, err := parse(raw)
+		if err != nil {
+			return binding.Bootstrap{Invalid: fmt.Sprintf("userData: the bootstrap data in Secret %s, key %s, %v. Mend it and delete this Machine", name, key, err)}
+		}
+		return binding.Bootstrap{Format: format, Data: data}
+	}
+	return binding.Bootstrap{Missing: fmt.Sprintf("Secret %s has neither of the keys userData and value. Add the bootstrap data under one", name)}
+}
+
+func parse(raw []byte) (lease.Format, []byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return "", nil, fmt.Errorf("is not text: %w", err)
+	}
+	text := bytes.TrimLeft(data, " \t\r\n")
+	switch {
+	case len(data) > lease.MaxBootstrapBytes:
+		return "", nil, fmt.Errorf("has %d bytes, and the limit is 1 MiB", len(data))
+	case len(text) == 0:
+		return "", nil, errors.New("is empty")
+	case bytes.HasPrefix(text, []byte("#!")):
+		return lease.Script, unixLines(text), nil
+	}
+	return "", nil, errors.New(`is of an unsupported kind: only a script that starts with "#!" can be applied`)
+}
+
+// unixLines converts a script that was saved on Windows. Any other is left as
+// it is, since it may carry a binary payload.
+func unixLines(script []byte) []byte {
+	if first, _, _ := bytes.Cut(script, []byte("\n")); !bytes.HasSuffix(first, []byte("\r")) {
+		return script
+	}
+	return bytes.ReplaceAll(script, []byte("\r\n"), []byte("\n"))
+}

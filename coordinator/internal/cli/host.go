@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/controller"
+	"github.com/hostlease/hostlease/coordinator/internal/store"
+)
+
+func newHost(target *cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "host",
+		Short:   "Act on one Host",
+		Long:    "Act on one Host. Each command only edits the Host object, so kubectl can do the same.",
+		Example: "  hostlease-coordinator host cordon worker-0 --namespace fleet",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(
+		newCordon(target, "cordon", "Keep a host from taking a Machine; it keeps the one it has", true),
+		newCordon(target, "uncordon", "Let a cordoned host take Machines again", false),
+		newClean(target),
+	)
+	return cmd
+}
+
+func newCordon(target *cluster, verb, short string, cordoned bool) *cobra.Command {
+	return hostCommand(target, verb, short, func(ctx context.Context, h hostClient) (string, error) {
+		_, err := h.edit(ctx, func(host *v1alpha1.Host) error {
+			host.Spec.Cordoned = cordoned
+			return nil
+		})
+		return verb + "ed", err
+	})
+}
+
+// hostCommand makes "host VERB NAME". What act returns is printed after the name.
+func hostCommand(target *cluster, verb, short string, act func(context.Context, hostClient) (string, error)) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " NAME", Short: short,
+		Example: "  hostlease-coordinator host " + verb + " worker-0 --namespace fleet",
+		Args:    cobra.ExactArgs(1),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			return hostNames(cmd.Context(), target, args), cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if problems := validation.IsDNS1123Subdomain(args[0]); len(problems) > 0 {
+				return fmt.Errorf("%q is not a Host's name: %s", args[0], strings.Join(problems, "; "))
+			}
+			h, err := newHostClient(target, args[0])
+			if err != nil {
+				return err
+			}
+			result, err := act(cmd.Context(), h)
+			if err == nil {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Host %s %s\n", h.key.Name, result)
+			}
+			return failed(err)
+		},
+	}
+}
+
+func hostNames(ctx context.Context, target *cluster, given []string) []string {
+	var hosts v1alpha1.HostList
+	h, err := newHostClient(target, "")
+	if len(given) > 0 || err != nil || h.List(ctx, &hosts, client.InNamespace(h.key.Namespace)) != nil {
+		return nil
+	}
+	var names []string
+	for _, host := range hosts.Items {
+		names = append(names, host.Name)
+	}
+	return names
+}
+
+// hostClient acts on one Host.
+type hostClient struct {
+	client.WithWatch
+	key client.ObjectKey
+}
+
+func newHostClient(target *cluster, name string) (hostClient, error) {
+	config, namespace, err := target.load()
+	if err != nil {
+		return hostClient{}, err
+	}
+	c, err := controller.NewClient(config)
+	return hostClient{c, client.ObjectKey{Namespace: namespace, Name: name}}, err
+}
+
+// edit changes the Host as it is now.
+func (h hostClient) edit(ctx context.Context, change func(*v1alpha1.Host) error) (host *v1alpha1.Host, err error) {
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		host = &v1alpha1.Host{}
+		if err := h.Get(ctx, h.key, host); err != nil {
+			return err
+		}
+		patch := client.MergeFromWithOptions(host.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		if err := change(host); err != nil {
+			return err
+		}
+		return h.Patch(ctx, host, patch)
+	})
+	if store.Absent(err) {
+		return nil, fmt.Errorf("there is no Host %s in namespace %s; see 'kubectl get hosts.hostlease.io -A', and pass --namespace", h.key.Name, h.key.Namespace)
+	}
+	return host, err
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	watchtools "k8s.io/client-go/tools/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/controller"
+)
+
+func newClean(target *cluster) *cobra.Command {
+	var wait time.Duration
+	cmd := hostCommand(target, "clean", "Clean a host that no Machine or Ready Node uses, and lift its quarantine",
+		func(ctx context.Context, h hostClient) (string, error) {
+			return h.request(ctx, v1alpha1.ActionClean, wait, func(host *v1alpha1.Host) error {
+				return controller.CheckClean(ctx, h.WithWatch, host)
+			})
+		})
+	cmd.Long = cmd.Short + `.
+
+This removes the kubelet's credentials and etcd's data from the host, whoever
+put them there. The order runs once, and lapses if the agent has not taken it
+within 10 minutes.`
+	cmd.Flags().DurationVar(&wait, "wait", 10*time.Second, "how long to wait for the outcome; the order stands either way")
+	return cmd
+}
+
+// request gives a one-shot order, and returns how it stands after the wait.
+func (h hostClient) request(ctx context.Context, action v1alpha1.Action, wait time.Duration, check func(*v1alpha1.Host) error) (string, error) {
+	req := &v1alpha1.Request{ID: uuid.NewString(), Action: action, RequestedAt: metav1.Now()}
+	host, err := h.edit(ctx, func(host *v1alpha1.Host) error {
+		if last := host.Status.LastRequest; host.Spec.Request != nil && last != nil && last.State == v1alpha1.RequestRunning {
+			return fmt.Errorf("Host %s is still running a %s request; wait for it to end", host.Name, last.Action)
+		}
+		req.BindingID, host.Spec.Request = binding.Facts{Host: host}.BindingID(), req
+		return check(host)
+	})
+	if err != nil {
+		return "", err
+	}
+	status := h.await(ctx, host, wait)
+	switch {
+	case status.State == v1alpha1.RequestDone:
+		return fmt.Sprintf("%s: done", action), nil
+	case binding.RequestClosed(status.State):
+		return "", errors.New(string(status.State) + ": " + status.Message)
+	}
+	return fmt.Sprintf("%s: ordered, and still %s; 'kubectl -n %s describe hosts.hostlease.io %s' will have the outcome",
+		action, status.State, h.key.Namespace, h.key.Name), nil
+}
+
+// await returns the last that was seen of the Host's request. An error only ends
+// the wait early: the order is stored.
+func (h hostClient) await(ctx context.Context, host *v1alpha1.Host, wait time.Duration) v1alpha1.RequestStatus {
+	status := v1alpha1.RequestStatus{ID: host.Spec.Request.ID, State: v1alpha1.RequestPending}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	changes, err := h.Watch(ctx, &v1alpha1.HostList{}, client.InNamespace(host.Namespace), client.MatchingFields{"metadata.name": host.Name},
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: host.ResourceVersion}})
+	if err != nil {
+		return status
+	}
+	_, _ = watchtools.UntilWithoutRetry(ctx, changes, func(e watch.Event) (bool, error) {
+		if seen, ok := e.Object.(*v1alpha1.Host); ok && seen.Status.LastRequest != nil && seen.Status.LastRequest.ID == status.ID {
+			status = *seen.Status.LastRequest
+		}
+		return binding.RequestClosed(status.State), nil
+	})
+	return status
+}

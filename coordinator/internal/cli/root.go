@@ -1,0 +1,107 @@
+// Package cli is the command line of hostlease-coordinator.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// failure is an error of the work itself. Any other is one of usage.
+type failure struct{ error }
+
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+// Main runs the program and returns its exit status.
+func Main(ctx context.Context, args []string) int {
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	klog.SetSlogLogger(slog.Default())
+	ctrllog.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
+
+	root := newRoot()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	root.PrintErrln("Error:", err)
+	if errors.As(err, &failure{}) {
+		return exitFailed
+	}
+	root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+	return exitUsage
+}
+
+func newRoot() *cobra.Command {
+	var target cluster
+	root := &cobra.Command{
+		Use:   "hostlease-coordinator",
+		Short: "Give Kubernetes Machines real servers, and take them back",
+		Example: `  hostlease-coordinator run --namespace fleet --etcd-endpoints http://127.0.0.1:2379 --insecure-etcd
+  hostlease-coordinator host cordon worker-0 --namespace fleet`,
+		Version:       version(),
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.PersistentFlags().StringVar(&target.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as kubectl, else the Pod's service account)")
+	root.PersistentFlags().StringVarP(&target.namespace, "namespace", "n", "", "namespace of the Hosts and Machines (default: the kubeconfig's, else the Pod's)")
+	root.AddCommand(newRun(&target), newHost(&target), &cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  hostlease-coordinator version", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "hostlease-coordinator", version())
+			return failed(err)
+		},
+	})
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// cluster is where a command acts.
+type cluster struct{ kubeconfig, namespace string }
+
+func (c *cluster) load() (config *rest.Config, namespace string, err error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.kubeconfig
+	overrides := &clientcmd.ConfigOverrides{}
+	overrides.Context.Namespace = c.namespace
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	if config, err = loader.ClientConfig(); err == nil {
+		namespace, _, err = loader.Namespace()
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("find the cluster: %w; name a kubeconfig with --kubeconfig or KUBECONFIG", err)
+	}
+	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+		return nil, "", fmt.Errorf("--namespace %q: %s", namespace, strings.Join(problems, "; "))
+	}
+	config.UserAgent = "hostlease-coordinator/" + strings.Trim(version(), "()")
+	config.QPS = -1 // the workers are few, and the API server has its own fairness
+	return config, namespace, nil
+}

@@ -1,0 +1,152 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/google/uuid"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+)
+
+// do carries out one step, and brings the facts up to date with it.
+func (p *pass) do(ctx context.Context, step binding.Step) error {
+	f := p.facts
+	p.aim(step)
+	switch step.Action {
+	case binding.Rest:
+		return nil
+	case binding.Read:
+		return p.read(ctx, step.Read)
+	case binding.SendOrder:
+		return p.mirror.Send(ctx, f.HostName, f.Agent, step.Order)
+
+	case binding.AdoptMachine:
+		id := f.Machine.Ref.ID
+		if id == "" {
+			id = uuid.Must(uuid.NewV7()).String() // random, and sorts by time
+		}
+		return p.wroteMachine(p.machines.Annotate(ctx, f.Machine, map[string]string{v1alpha1.MachineIDAnnotation: id}))
+	case binding.CommitMachine:
+		return p.wroteMachine(p.machines.Annotate(ctx, f.Machine,
+			map[string]string{v1alpha1.HostAnnotation: f.HostName, v1alpha1.BindingAnnotation: f.BindingID()}))
+	case binding.SetProviderID:
+		return p.wroteMachine(p.machines.SetProviderID(ctx, f.Machine, f.ProviderID()))
+	case binding.UpdateMachineStatus:
+		return p.writeMachineStatus(ctx, step)
+	case binding.ReleaseMachine:
+		return p.wroteMachine(p.machines.Release(ctx, f.Machine))
+
+	case binding.PinJournal:
+		return p.patchHost(ctx, func(h *v1alpha1.Host) { h.Spec.JournalID = string(step.Journal) })
+	case binding.SetBinding:
+		return p.patchHost(ctx, func(h *v1alpha1.Host) { setBinding(h, step.Binding) })
+	case binding.CloseRequest:
+		return p.closeRequest(ctx, step)
+	case binding.ReleaseHost:
+		return p.patchHost(ctx, func(h *v1alpha1.Host) { controllerutil.RemoveFinalizer(h, v1alpha1.HostFinalizer) })
+
+	case binding.DrainNode:
+		p.drains.Start(p.lifetime, p.key, p.nodes, p.node)
+		return nil
+	case binding.LabelNode:
+		n, err := p.nodes.SetProviderID(ctx, p.node, f.ProviderID())
+		if err == nil {
+			p.setNode(n)
+		}
+		return err
+	case binding.RemoveNode:
+		if err := p.nodes.Remove(ctx, p.node); err != nil {
+			return err
+		}
+		return p.read(ctx, binding.NodeObject)
+	}
+	return fmt.Errorf("unknown step %q", step.Action)
+}
+
+func setBinding(h *v1alpha1.Host, b *v1alpha1.Binding) {
+	if h.Spec.Binding = b; b != nil {
+		controllerutil.AddFinalizer(h, v1alpha1.HostFinalizer)
+	} else {
+		controllerutil.RemoveFinalizer(h, v1alpha1.HostFinalizer)
+	}
+}
+
+// closeRequest stores the outcome before it removes the request.
+func (p *pass) closeRequest(ctx context.Context, step binding.Step) error {
+	host, err := p.hosts.PatchStatus(ctx, p.facts.Host, func(h *v1alpha1.Host) { h.Status.LastRequest = binding.RequestStatus(p.facts) })
+	if err != nil {
+		return err
+	}
+	p.facts.Host = host
+	return p.patchHost(ctx, func(h *v1alpha1.Host) {
+		h.Spec.Request = nil
+		if step.Journal != "" {
+			h.Spec.JournalID = string(step.Journal)
+		}
+	})
+}
+
+// patchHost counts as an uncached read, since it has a precondition.
+func (p *pass) patchHost(ctx context.Context, change func(*v1alpha1.Host)) error {
+	h, err := p.hosts.Patch(ctx, p.facts.Host, change)
+	if err != nil {
+		return err
+	}
+	err = p.setHost(h)
+	p.facts.Fresh |= binding.HostObject
+	return err
+}
+
+func (p *pass) wroteMachine(m *binding.Machine, err error) error {
+	if err == nil {
+		p.setMachine(m)
+		p.facts.Fresh |= binding.MachineObject
+	}
+	return err
+}
+
+// aim notes whom the step's Event is about, since the step may remove them. It
+// is the Machine, and for a warning or without a Machine the Host.
+func (p *pass) aim(step binding.Step) {
+	p.subjects = nil
+	if step.Event == nil {
+		return
+	}
+	if m := p.facts.Tenant(); m != nil && step.Action != binding.CloseRequest {
+		p.subjects = []runtime.Object{m.Object}
+	}
+	if p.facts.Host != nil && (step.Event.Warning || p.subjects == nil) {
+		p.subjects = append(p.subjects, p.facts.Host)
+	}
+}
+
+// record tells of a step that was taken.
+func (p *pass) record(step binding.Step) {
+	if step.Action == binding.Rest || step.Action == binding.Read || step.Action == binding.DrainNode {
+		return
+	}
+	p.metrics.steps.WithLabelValues(string(step.Action)).Inc()
+	log := slog.With("object", p.key, "binding", p.facts.BindingID())
+	switch {
+	case step.Action == binding.SendOrder:
+		log = log.With("verb", step.Order.Verb)
+	case step.Binding != nil:
+		log = log.With("stage", step.Binding.Stage, "machine", step.Binding.Machine.Name)
+	case step.Event != nil:
+		log = log.With("reason", step.Event.Reason)
+	}
+	log.Info(string(step.Action))
+	for _, o := range p.subjects {
+		kind := corev1.EventTypeNormal
+		if step.Event.Warning {
+			kind = corev1.EventTypeWarning
+		}
+		p.events.Event(o, kind, step.Event.Reason, step.Event.Message)
+	}
+}

@@ -1,0 +1,94 @@
+package controller
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// lostClock counts how long each binding has been silent.
+//
+// It counts ticks, not wall time, and only those in which the coordinator could
+// have heard from a host. So an outage, a pause or a jump of the clock makes no
+// host look lost. It starts from zero in each new leader, which only delays.
+type lostClock struct {
+	timeout time.Duration
+	expire  func(key)
+
+	mu      sync.Mutex
+	running map[key]*silence
+}
+
+type silence struct {
+	bindingID string
+	left      time.Duration
+}
+
+func newLostClock(timeout time.Duration, expire func(key)) *lostClock {
+	return &lostClock{timeout: timeout, expire: expire, running: map[key]*silence{}}
+}
+
+func (c *lostClock) tickLength() time.Duration { return min(c.timeout/10, 5*time.Second) }
+
+// start makes sure that the clock runs, and says whether it has run out.
+func (c *lostClock) start(k key, bindingID string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.running[k]
+	if s == nil || s.bindingID != bindingID {
+		// The first tick may come at once, so it does not count.
+		s = &silence{bindingID, c.timeout + c.tickLength()}
+		c.running[k] = s
+	}
+	return s.left <= 0
+}
+
+func (c *lostClock) stop(k key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.running, k)
+}
+
+func (c *lostClock) run(ctx context.Context, listening func(context.Context) bool) {
+	ticker := time.NewTicker(c.tickLength())
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if !c.counting() {
+			continue
+		}
+		bounded, cancel := context.WithTimeout(ctx, 5*time.Second)
+		if listening(bounded) {
+			c.tick()
+		}
+		cancel()
+	}
+}
+
+func (c *lostClock) counting() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.running {
+		if s.left > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *lostClock) tick() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for k, s := range c.running {
+		if s.left <= 0 {
+			continue
+		}
+		if s.left -= c.tickLength(); s.left <= 0 {
+			c.expire(k)
+		}
+	}
+}

@@ -1,0 +1,205 @@
+// Package controller is the loop around package binding: it gathers facts from
+// watches, asks for the next step and carries it out.
+//
+// All work on a Host and its Machine runs under the Host's key, so one process
+// never races itself. Several processes may run at once without harm; leader
+// election only saves them the conflicts.
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi/openshift"
+	"github.com/hostlease/hostlease/coordinator/internal/node"
+	"github.com/hostlease/hostlease/coordinator/internal/store"
+	"github.com/hostlease/hostlease/lease"
+)
+
+const (
+	workers = 16
+	// passTimeout frees a worker from an API server that never answers.
+	passTimeout = time.Minute
+)
+
+// Config is what a Controller needs.
+type Config struct {
+	REST      *rest.Config
+	Namespace string
+	Etcd      *clientv3.Client
+
+	LostHostTimeout     time.Duration
+	StripNodeFinalizers []string
+}
+
+// key names a Host, or with a kind a Machine.
+type key struct {
+	kind v1alpha1.MachineKind
+	name string
+}
+
+func hostKey(name string) key                      { return key{name: name} }
+func machineKey(ref v1alpha1.MachineReference) key { return key{ref.Kind, ref.Name} }
+
+func (k key) LogValue() slog.Value {
+	if k.kind == "" {
+		return slog.StringValue("Host/" + k.name)
+	}
+	return slog.StringValue("Machine/" + k.name)
+}
+
+// Controller serves one namespace.
+type Controller struct {
+	config    Config
+	client    client.WithWatch
+	clientset kubernetes.Interface
+	events    record.EventRecorder
+	metrics   *metrics
+
+	hosts    *store.Store[v1alpha1.Host, *v1alpha1.Host]
+	secrets  *store.Store[corev1.Secret, *corev1.Secret]
+	adapters []machineapi.Adapter
+	nodes    *node.Cluster
+	mirror   *lease.Mirror
+
+	queue   workqueue.TypedRateLimitingInterface[key]
+	matcher *matcher
+	drains  *node.Drains[key]
+	clock   *lostClock
+	blips   *blips
+
+	heardEtcd     chan struct{}
+	heardEtcdOnce sync.Once
+	synced        atomic.Bool
+}
+
+// NewClient returns a client that knows every kind that the coordinator uses.
+func NewClient(config *rest.Config) (client.WithWatch, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), machinev1.Install(scheme)); err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+}
+
+func newAdapters(c client.WithWatch, namespace string) []machineapi.Adapter {
+	return []machineapi.Adapter{openshift.New(c, namespace)}
+}
+
+// New returns a Controller. It makes no request.
+func New(config Config) (*Controller, error) {
+	kube, err := NewClient(config.REST)
+	if err != nil {
+		return nil, err
+	}
+	clientset, err := kubernetes.NewForConfig(config.REST)
+	if err != nil {
+		return nil, err
+	}
+	c := &Controller{
+		config: config, client: kube, clientset: clientset,
+		hosts:    newHostStore(kube, config.Namespace),
+		secrets:  newSecretStore(kube, config.Namespace),
+		adapters: newAdapters(kube, config.Namespace),
+		nodes:    node.NewCluster(kube, clientset, config.StripNodeFinalizers),
+		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[key](10*time.Millisecond, 10*time.Second)),
+		blips:    newBlips(min(15*time.Second, config.LostHostTimeout/2)),
+
+		heardEtcd: make(chan struct{}),
+	}
+	c.mirror = lease.NewMirror(config.Etcd, lease.MirrorConfig{
+		ProbeInterval: min(5*time.Second, config.LostHostTimeout/4),
+		OnChange:      c.hostChanged,
+		OnHealth:      c.etcdChanged,
+	})
+	c.matcher = newMatcher(c)
+	c.drains = node.NewDrains(c.queue.Add)
+	c.clock = newLostClock(config.LostHostTimeout, c.queue.Add)
+	c.metrics = newMetrics(c)
+	return c, nil
+}
+
+// Ready says why the Controller cannot serve, or returns nil.
+func (c *Controller) Ready() error {
+	if !c.synced.Load() {
+		return errors.New("the API server has not been listed yet")
+	}
+	return c.mirror.Err()
+}
+
+// Lead acts on what Watch sees, until ctx ends.
+func (c *Controller) Lead(ctx context.Context) {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.clientset.CoreV1().Events("")})
+	c.events = broadcaster.NewRecorder(c.client.Scheme(), corev1.EventSource{Component: "hostlease-coordinator"})
+	c.metrics.leader.Set(1)
+	slog.Info("serving", "namespace", c.config.Namespace)
+
+	var running sync.WaitGroup
+	running.Go(func() { c.matcher.run(ctx) })
+	running.Go(func() {
+		c.clock.run(ctx, func(ctx context.Context) bool { return c.mirror.Err() == nil && c.nodes.Answers(ctx) })
+	})
+	for range workers {
+		running.Go(func() {
+			for c.work(ctx) {
+			}
+		})
+	}
+	<-ctx.Done()
+	c.queue.ShutDown()
+	running.Wait()
+}
+
+func (c *Controller) work(ctx context.Context) bool {
+	k, shutdown := c.queue.Get()
+	if shutdown || ctx.Err() != nil {
+		return false
+	}
+	defer c.queue.Done(k)
+	bounded, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	err := (&pass{Controller: c, key: k, lifetime: ctx}).run(bounded)
+	if err == nil {
+		c.queue.Forget(k)
+		return true
+	}
+	if !outdated(err) && ctx.Err() == nil {
+		c.metrics.errors.Inc()
+		slog.Error("will try again", "object", k, "error", err)
+	}
+	c.queue.AddRateLimited(k)
+	return true
+}
+
+// outdated says that a write met a newer object, or none. That is routine.
+func outdated(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
+
+func (c *Controller) adapter(kind v1alpha1.MachineKind) (machineapi.Adapter, error) {
+	for _, a := range c.adapters {
+		if a.Kind() == kind {
+			return a, nil
+		}
+	}
+	return nil, fmt.Errorf("this release does not know Machines of kind %s; upgrade the coordinator", kind)
+}

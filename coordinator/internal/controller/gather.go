@@ -1,0 +1,231 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/bootstrap"
+	"github.com/hostlease/hostlease/coordinator/internal/store"
+)
+
+const hostCRD = "hosts.hostlease.io"
+
+var (
+	crdKind       = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+	namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
+)
+
+// hostFacts returns what the caches say of a host, without its Machine.
+func (c *Controller) hostFacts(name string) binding.Facts {
+	return binding.Facts{
+		Now: time.Now(), Namespace: c.config.Namespace, LostTimeout: c.config.LostHostTimeout,
+		HostName: name, Agent: c.mirror.Agent(name), Etcd: c.mirror.Err(),
+	}
+}
+
+// present hides a Host that only others' finalizers keep in being.
+func present(h *v1alpha1.Host) *v1alpha1.Host {
+	if h != nil && h.DeletionTimestamp != nil && !slices.Contains(h.Finalizers, v1alpha1.HostFinalizer) {
+		return nil
+	}
+	return h
+}
+
+// gather fills the facts from the caches.
+func (p *pass) gather() error {
+	if p.key.kind == "" {
+		p.facts = p.hostFacts(p.key.name)
+		err := p.setHost(p.hosts.Get(p.key.name))
+		var left time.Duration
+		if p.facts.Blip, left = p.blips.observe(p.key.name, p.facts.Host != nil && binding.Away(p.facts)); p.facts.Blip {
+			p.queue.AddAfter(p.key, left)
+		}
+		return err
+	}
+	var err error
+	if p.machines, err = p.adapter(p.key.kind); err != nil {
+		return err
+	}
+	m := p.machines.Get(p.key.name)
+	if m == nil {
+		p.facts = p.hostFacts("")
+		return nil
+	}
+	p.facts, p.machine = p.hostFacts(m.Host), m.Ref
+	p.setMachine(m)
+	if m.Host != "" {
+		p.setNode(p.nodes.Find(m.Host, p.facts.ProviderID()))
+		return p.setHost(p.hosts.Get(m.Host))
+	}
+	p.facts.NoHost = p.matcher.whyWaiting(m.Ref)
+	for _, h := range p.hosts.Find(byMachineID, m.Ref.ID) {
+		if present(h) != nil && h.Spec.Binding.Machine == m.Ref {
+			p.facts.Host = h
+		}
+	}
+	return nil
+}
+
+// setHost takes in a newer Host, and with another binding its other Machine.
+func (p *pass) setHost(h *v1alpha1.Host) error {
+	f := &p.facts
+	h = present(h)
+	var b v1alpha1.Binding
+	if h != nil && h.Spec.Binding != nil {
+		b = *h.Spec.Binding
+	}
+	if p.key.kind != "" {
+		f.Host, f.Original = nil, ""
+		if f.Machine != nil && b.ID != "" && b.ID == f.Machine.BindingID {
+			if b.Machine == p.machine {
+				f.Host = h
+				p.queue.Add(hostKey(h.Name))
+			} else {
+				f.Original = b.Machine.Name
+			}
+		}
+		return nil
+	}
+
+	same := f.Host != nil && h != nil && f.BindingID() == b.ID
+	if f.Host = h; same {
+		return nil
+	}
+	// What was read for the old binding says nothing of the new one.
+	p.machine, f.Machine, f.Fresh, f.Stateful = b.Machine, nil, 0, ""
+	p.setNode(p.nodes.Find(f.HostName, f.ProviderID()))
+	if b.ID == "" {
+		return nil
+	}
+	var err error
+	if p.machines, err = p.adapter(b.Machine.Kind); err == nil {
+		p.setMachine(p.machines.Get(b.Machine.Name))
+	}
+	return err
+}
+
+// setMachine takes in a newer Machine. One with another ID only shares the name.
+func (p *pass) setMachine(m *binding.Machine) {
+	if m != nil && p.machine.ID == "" {
+		p.machine = m.Ref // just adopted
+	}
+	if m != nil && (m.Ref != p.machine || p.key.kind != "" && m.Host != p.facts.HostName) {
+		m = nil
+		p.queue.Add(machineKey(p.machine))
+	}
+	p.facts.Machine = p.withBootstrap(m)
+}
+
+func (c *Controller) withBootstrap(m *binding.Machine) *binding.Machine {
+	if m != nil && m.Secret != "" && !m.Deleting && (m.Host == "" || m.ProviderID != binding.ProviderID(m.Host, m.BindingID)) {
+		m.Bootstrap = bootstrap.FromSecret(m.Secret, c.secrets.Get(m.Secret))
+	}
+	return m
+}
+
+func (p *pass) setNode(n *corev1.Node) {
+	p.node, p.facts.Node = n, p.nodes.Describe(n)
+	p.facts.Fresh &^= binding.HostObject
+}
+
+// derive fills in the facts that follow from the others.
+func (p *pass) derive(ctx context.Context) error {
+	f := &p.facts
+	f.Others = nil
+	if f.Host != nil {
+		f.Others = slices.DeleteFunc(p.machinesOn(f.HostName), func(m *binding.Machine) bool { return m.Ref == p.machine })
+	}
+	if binding.NeedsHeartbeat(*f) && p.heardNode != p.node {
+		var err error
+		if f.Node.Heartbeat, err = p.nodes.Heartbeat(ctx, p.node, time.Now()); err != nil {
+			return fmt.Errorf("read the Lease of Node %s: %w", p.node.Name, err)
+		}
+		p.heardNode = p.node
+	}
+	f.Drain = p.drains.State(p.key, p.node)
+	f.Lost = binding.ClockRuns(*f) && p.clock.start(p.key, f.BindingID())
+	return nil
+}
+
+// read refreshes the sources from the API server, in their order.
+func (p *pass) read(ctx context.Context, sources binding.Source) error {
+	f := &p.facts
+	for s := binding.HostScope; s <= binding.HostObject; s <<= 1 {
+		if sources&s == 0 {
+			continue
+		}
+		var err error
+		switch s {
+		case binding.HostScope:
+			f.HostsUninstalling, err = p.uninstalling(ctx, hostCRD)
+		case binding.MachineScope:
+			f.MachinesUninstalling, err = p.uninstalling(ctx, p.machines.CRD())
+		case binding.NodeObject:
+			err = p.readNode(ctx)
+		case binding.NodePods:
+			f.Stateful, err = p.nodes.Stateful(ctx, p.node)
+		case binding.MachineObject:
+			err = p.readMachine(ctx)
+		case binding.HostObject:
+			err = p.readHost(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		f.Fresh |= s
+	}
+	return nil
+}
+
+func (p *pass) readNode(ctx context.Context) error {
+	n, err := p.nodes.Read(ctx, p.facts.HostName, p.facts.ProviderID())
+	if err == nil {
+		p.setNode(n)
+	}
+	return err
+}
+
+func (p *pass) readMachine(ctx context.Context) error {
+	if p.machine.Name == "" {
+		return nil
+	}
+	m, err := p.machines.Read(ctx, p.machine.Name)
+	if err == nil {
+		p.setMachine(m)
+	}
+	return err
+}
+
+func (p *pass) readHost(ctx context.Context) error {
+	h, err := p.hosts.Read(ctx, p.facts.HostName)
+	if err != nil {
+		return err
+	}
+	return p.setHost(h)
+}
+
+// uninstalling says that the namespace or the CRD is going or gone. No cache
+// will do: its news could arrive after that of the deletions that it caused.
+func (p *pass) uninstalling(ctx context.Context, crd string) (bool, error) {
+	for kind, name := range map[schema.GroupVersionKind]string{namespaceKind: p.config.Namespace, crdKind: crd} {
+		var o metav1.PartialObjectMetadata
+		o.SetGroupVersionKind(kind)
+		err := p.client.Get(ctx, client.ObjectKey{Name: name}, &o)
+		if store.Absent(err) || o.DeletionTimestamp != nil {
+			return true, nil
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,157 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+)
+
+// maxSteps is far more than a whole life takes. It only stops a fight with
+// another writer.
+const maxSteps = 64
+
+// pass takes one key as far as it can go now.
+type pass struct {
+	*Controller
+	key key
+	// lifetime is for work that outlasts the pass.
+	lifetime context.Context
+
+	facts binding.Facts
+	// machine and machines are whom the facts are about, even while it is gone.
+	machine  v1alpha1.MachineReference
+	machines machineapi.Adapter
+	node     *corev1.Node
+	// heardNode is the Node whose Lease has been read.
+	heardNode *corev1.Node
+	// subjects get the Event of the step under way.
+	subjects []runtime.Object
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if err := p.gather(); err != nil {
+		return err
+	}
+	if p.key.kind == "" {
+		if err := p.tellAgent(ctx); err != nil {
+			return err
+		}
+	}
+	for range maxSteps {
+		if p.key.kind != "" && p.facts.Host != nil {
+			p.settle(binding.Step{})
+			return nil // the Host's pass sees to it, and every change wakes that too
+		}
+		if err := p.derive(ctx); err != nil {
+			return err
+		}
+		step := binding.Next(p.facts)
+		if err := p.do(ctx, step); err != nil {
+			return p.failed(ctx, step, err)
+		}
+		p.record(step)
+		if step.Action.Final() {
+			p.settle(step)
+			return p.writeStatuses(ctx, step)
+		}
+	}
+	return errors.New("the objects keep changing; is something else writing to them?")
+}
+
+// tellAgent lets an agent without a Host say why nothing happens.
+func (p *pass) tellAgent(ctx context.Context) error {
+	f := p.facts
+	ignored := f.Host == nil && f.Agent.Report != nil
+	if ignored == f.Agent.Ignored || f.Etcd != nil {
+		return nil
+	}
+	var reason string
+	if ignored {
+		reason = fmt.Sprintf("there is no Host %s in namespace %s; create one to let this server take part", f.HostName, f.Namespace)
+		slog.Warn("ignoring an agent that has no Host", "host", f.HostName)
+	}
+	return p.mirror.Ignore(ctx, f.HostName, f.Agent, reason)
+}
+
+// failed shows a lasting error where an operator looks first.
+func (p *pass) failed(ctx context.Context, step binding.Step, err error) error {
+	if outdated(err) {
+		return err
+	}
+	err = fmt.Errorf("step %s: %w", step.Action, err)
+	if p.queue.NumRequeues(p.key) >= 3 {
+		_ = p.writeStatuses(ctx, binding.Step{Wait: binding.Retrying(p.facts, err)}) // the first error is the one to report
+	}
+	return err
+}
+
+// settle keeps the timers and the drain that the final step still needs.
+func (p *pass) settle(step binding.Step) {
+	f := p.facts
+	handedOver := p.key.kind != "" && f.Host != nil
+	if step.Action != binding.DrainNode {
+		p.drains.Stop(p.key, !handedOver && f.BindingID() != "")
+	}
+	if handedOver || !binding.ClockRuns(f) {
+		p.clock.stop(p.key)
+	}
+	if handedOver {
+		return
+	}
+	// No watch tells of a Node Lease going stale, or of a Node's Pods.
+	if binding.NeedsHeartbeat(f) || f.Stateful != "" {
+		p.queue.AddAfter(p.key, min(10*time.Second, p.config.LostHostTimeout/4))
+	}
+	if f.Host != nil && f.Host.Spec.Request != nil {
+		if left := f.Host.Spec.Request.RequestedAt.Add(binding.RequestLifetime).Sub(f.Now); left >= 0 {
+			p.queue.AddAfter(p.key, left+time.Millisecond)
+		}
+	}
+}
+
+func (p *pass) writeStatuses(ctx context.Context, step binding.Step) error {
+	var hostErr error
+	if p.facts.Host != nil {
+		hostErr = p.writeHostStatus(ctx, step.Wait)
+	}
+	if m := p.facts.Tenant(); m == nil || m.Deleting && !m.Finalized {
+		return hostErr
+	}
+	return errors.Join(hostErr, p.writeMachineStatus(ctx, step))
+}
+
+func (p *pass) writeHostStatus(ctx context.Context, wait *binding.Condition) error {
+	before := p.facts.Host
+	host, err := p.hosts.PatchStatus(ctx, before, func(h *v1alpha1.Host) { h.Status = binding.HostStatus(p.facts, wait) })
+	if err != nil {
+		return err
+	}
+	p.facts.Host = host
+	if host.Status.Phase == v1alpha1.PhaseQuarantined && before.Status.Phase != host.Status.Phase {
+		if why := binding.Unavailable(p.facts); why != nil {
+			p.events.Event(host, corev1.EventTypeWarning, string(v1alpha1.PhaseQuarantined), why.Message)
+		}
+	}
+	return nil
+}
+
+func (p *pass) writeMachineStatus(ctx context.Context, step binding.Step) error {
+	status, worthIt := binding.StatusOfMachine(p.facts, step)
+	if !worthIt {
+		return nil
+	}
+	m, err := p.machines.SetStatus(ctx, p.facts.Machine, status)
+	if err == nil {
+		p.setMachine(m)
+	}
+	return err
+}

@@ -1,0 +1,177 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/bootstrap"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+	"github.com/hostlease/hostlease/coordinator/internal/store"
+)
+
+const (
+	byMachineID store.Index = "machine"
+	// discoveryInterval is how often a Machine API that is absent is looked for.
+	discoveryInterval = 15 * time.Second
+)
+
+func newHostStore(c client.WithWatch, namespace string) *store.Store[v1alpha1.Host, *v1alpha1.Host] {
+	return store.New(store.Config[*v1alpha1.Host]{
+		Client: c, Namespace: namespace, List: &v1alpha1.HostList{},
+		Indexes: map[store.Index]func(*v1alpha1.Host) string{
+			byMachineID: func(h *v1alpha1.Host) string {
+				if h.Spec.Binding == nil {
+					return ""
+				}
+				return h.Spec.Binding.Machine.ID
+			},
+		},
+	})
+}
+
+func newSecretStore(c client.WithWatch, namespace string) *store.Store[corev1.Secret, *corev1.Secret] {
+	return store.New(store.Config[*corev1.Secret]{
+		Client: c, Namespace: namespace, List: &corev1.SecretList{},
+		Trim: func(s *corev1.Secret) {
+			s.Annotations = nil // kubectl keeps a copy of the data there
+			maps.DeleteFunc(s.Data, func(k string, _ []byte) bool { return !slices.Contains(bootstrap.Keys, k) })
+		},
+	})
+}
+
+// Watch starts following Kubernetes and etcd until ctx ends. It returns once
+// Kubernetes is listed and etcd has been tried.
+func (c *Controller) Watch(ctx context.Context) error {
+	err := c.client.List(ctx, &v1alpha1.HostList{}, client.InNamespace(c.config.Namespace), client.Limit(1))
+	if store.Absent(err) {
+		return fmt.Errorf("the cluster has no Host CRD; run 'kubectl apply -f packaging/crds/': %w", err)
+	}
+	if err != nil {
+		return fmt.Errorf("list the Hosts in namespace %s: %w; check --kubeconfig and its user's permissions", c.config.Namespace, err)
+	}
+	go c.mirror.Run(ctx)
+	var g errgroup.Group
+	g.Go(func() error { return c.hosts.Start(ctx, c.hostObjectChanged) })
+	g.Go(func() error { return c.secrets.Start(ctx, c.secretChanged) })
+	g.Go(func() error { return c.nodes.Start(ctx, c.nodeChanged) })
+	for _, a := range c.adapters {
+		g.Go(func() error { return c.watchMachines(ctx, a) })
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	select {
+	case <-c.heardEtcd:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	c.synced.Store(true)
+	return nil
+}
+
+// watchMachines serves a Machine API now, or from when the cluster gets it.
+func (c *Controller) watchMachines(ctx context.Context, a machineapi.Adapter) error {
+	kind, group, _ := strings.Cut(string(a.Kind()), ".")
+	discover := func() error {
+		_, err := c.client.RESTMapper().RESTMapping(schema.GroupKind{Group: group, Kind: kind})
+		return err
+	}
+	err := discover()
+	if err == nil {
+		return a.Start(ctx, c.machineChanged)
+	}
+	if !meta.IsNoMatchError(err) {
+		return err
+	}
+	slog.Info("the cluster lacks this Machine API; it is served once it appears", "crd", a.CRD())
+	go func() {
+		found := func(context.Context) (bool, error) { return discover() == nil, nil }
+		if wait.PollUntilContextCancel(ctx, discoveryInterval, false, found) == nil {
+			_ = a.Start(ctx, c.machineChanged) // fails only when ctx ends
+		}
+	}()
+	return nil
+}
+
+// hostChanged wakes all that depends on a host: its Host, Machines that have
+// lost that Host, and Machines that wait.
+func (c *Controller) hostChanged(name string) {
+	c.queue.Add(hostKey(name))
+	for _, m := range c.machinesOn(name) {
+		c.queue.Add(machineKey(m.Ref))
+	}
+	c.matcher.wake()
+}
+
+func (c *Controller) hostObjectChanged(before, after *v1alpha1.Host) {
+	if after != nil {
+		c.hostChanged(after.Name)
+	} else {
+		c.hostChanged(before.Name)
+	}
+	if before != nil && before.Spec.Binding != nil {
+		c.queue.Add(machineKey(before.Spec.Binding.Machine))
+	}
+}
+
+func (c *Controller) nodeChanged(host string) {
+	if c.hosts.Get(host) != nil || len(c.machinesOn(host)) > 0 {
+		c.hostChanged(host)
+	}
+}
+
+func (c *Controller) machineChanged(m *binding.Machine) {
+	c.queue.Add(machineKey(m.Ref))
+	if m.Host != "" {
+		c.queue.Add(hostKey(m.Host))
+	}
+	for _, h := range c.hosts.Find(byMachineID, m.Ref.ID) {
+		c.queue.Add(hostKey(h.Name))
+	}
+	c.matcher.wake()
+}
+
+func (c *Controller) secretChanged(_, after *corev1.Secret) {
+	if after == nil {
+		return
+	}
+	for _, a := range c.adapters {
+		for _, m := range a.Using(after.Name) {
+			c.machineChanged(m)
+		}
+	}
+}
+
+func (c *Controller) etcdChanged(err error) {
+	if err != nil {
+		slog.Warn("etcd is unavailable; nothing is ordered and no host counts as lost until it is back", "error", err)
+	} else {
+		slog.Info("etcd is writable")
+	}
+	c.heardEtcdOnce.Do(func() { close(c.heardEtcd) })
+	for _, h := range c.hosts.All() {
+		c.hostChanged(h.Name)
+	}
+}
+
+func (c *Controller) machinesOn(host string) []*binding.Machine {
+	var out []*binding.Machine
+	for _, a := range c.adapters {
+		out = append(out, a.OnHost(host)...)
+	}
+	return out
+}

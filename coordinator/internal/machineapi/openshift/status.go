@@ -1,0 +1,155 @@
+package openshift
+
+import (
+	"slices"
+	"strings"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+)
+
+const pausedCondition machinev1.ConditionType = "Paused"
+
+// failure reads back what setStatus wrote.
+func failure(o *machinev1.Machine) *binding.Condition {
+	if o.Status.ErrorReason == nil && ptr.Deref(o.Status.Phase, "") != machinev1.PhaseFailed {
+		return nil
+	}
+	f := &binding.Condition{Type: v1alpha1.Provisioned, Reason: v1alpha1.ReasonProvisioningFailed, Message: ptr.Deref(o.Status.ErrorMessage, "")}
+	if c := find(o.Status.Conditions, machinev1.ConditionType(v1alpha1.Provisioned)); c != nil && c.Status == corev1.ConditionFalse {
+		f.Reason = v1alpha1.Reason(c.Reason)
+	}
+	return f
+}
+
+func setStatus(o *machinev1.Machine, m *binding.Machine, s binding.MachineStatus) {
+	c := conditions{list: &o.Status.Conditions, now: metav1.NewTime(s.Now)}
+	if o.Status.AuthoritativeAPI = authority(o); m.Paused {
+		c.set(pausedCondition, true, "AuthoritativeAPINotMachineAPI", "The authoritative API is "+string(authority(o)))
+		return
+	}
+	if authority(o) != "" {
+		c.set(pausedCondition, false, "AuthoritativeAPIMachineAPI", "")
+	}
+
+	provisioned := m.Host != "" && m.ProviderID == binding.ProviderID(m.Host, m.BindingID)
+	// Only a new phase counts as an update: each one restarts the health
+	// check's wait for a Node.
+	if p := phase(o, provisioned, s); p != ptr.Deref(o.Status.Phase, "") {
+		o.Status.Phase, o.Status.LastUpdated = &p, &c.now
+	}
+	switch {
+	case s.Failure != nil:
+		o.Status.ErrorReason, o.Status.ErrorMessage = ptr.To(errorReason(s.Failure.Reason)), &s.Failure.Message
+		o.Status.Addresses = nil // or nodelink gives it the host's next Node
+	case s.Hostname != "":
+		o.Status.Addresses = addresses(s)
+	}
+
+	switch {
+	case provisioned && s.Failure == nil:
+		c.set(machinev1.InstanceExistsCondition, true, "", "")
+	case provisioned:
+		c.set(machinev1.InstanceExistsCondition, false, machinev1.InstanceMissingReason, s.Failure.Message)
+	default:
+		c.set(machinev1.InstanceExistsCondition, false, machinev1.InstanceNotCreatedReason, "No host has been provisioned")
+	}
+	c.hooks(machinev1.MachineDrainable, m.PreDrainHooks)
+	c.hooks(machinev1.MachineTerminable, m.PreTerminateHooks)
+	c.ours(s)
+}
+
+func phase(o *machinev1.Machine, provisioned bool, s binding.MachineStatus) string {
+	switch {
+	case o.DeletionTimestamp != nil:
+		return machinev1.PhaseDeleting
+	case s.Failure != nil:
+		return machinev1.PhaseFailed
+	case provisioned && o.Status.NodeRef != nil:
+		return machinev1.PhaseRunning
+	case provisioned:
+		return machinev1.PhaseProvisioned
+	}
+	return machinev1.PhaseProvisioning
+}
+
+func errorReason(r v1alpha1.Reason) machinev1.MachineStatusError {
+	switch r {
+	case v1alpha1.ReasonInvalidConfiguration:
+		return machinev1.InvalidConfigurationMachineError
+	case v1alpha1.ReasonProvisioningFailed:
+		return machinev1.CreateMachineError
+	default:
+		return machinev1.UpdateMachineError
+	}
+}
+
+func addresses(s binding.MachineStatus) []corev1.NodeAddress {
+	var out []corev1.NodeAddress
+	for _, ip := range s.IPs {
+		out = append(out, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip})
+	}
+	return append(out,
+		corev1.NodeAddress{Type: corev1.NodeHostName, Address: s.Hostname},
+		corev1.NodeAddress{Type: corev1.NodeInternalDNS, Address: s.Hostname})
+}
+
+// conditions edits a Machine's conditions in place, and leaves others' alone.
+type conditions struct {
+	list *[]machinev1.Condition
+	now  metav1.Time
+}
+
+func find(list []machinev1.Condition, t machinev1.ConditionType) *machinev1.Condition {
+	if i := slices.IndexFunc(list, func(c machinev1.Condition) bool { return c.Type == t }); i >= 0 {
+		return &list[i]
+	}
+	return nil
+}
+
+func (c conditions) set(t machinev1.ConditionType, isTrue bool, reason, message string) {
+	next := machinev1.Condition{Type: t, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: c.now}
+	if !isTrue {
+		next.Status, next.Severity = corev1.ConditionFalse, machinev1.ConditionSeverityWarning
+		if t == pausedCondition {
+			next.Severity = machinev1.ConditionSeverityInfo
+		}
+	}
+	old := find(*c.list, t)
+	if old == nil {
+		*c.list = append(*c.list, next)
+		return
+	}
+	if old.Status == next.Status {
+		next.LastTransitionTime = old.LastTransitionTime
+	}
+	*old = next
+}
+
+func (c conditions) hooks(t machinev1.ConditionType, hooks []string) {
+	if len(hooks) == 0 {
+		c.set(t, true, "", "")
+		return
+	}
+	c.set(t, false, machinev1.MachineHookPresent, "Held by "+strings.Join(hooks, ", "))
+}
+
+func (c conditions) ours(s binding.MachineStatus) {
+	outdated := map[v1alpha1.ConditionType]bool{v1alpha1.Provisioned: true, v1alpha1.Released: true, v1alpha1.AgentConnected: !s.KeepAgentCondition}
+	for _, our := range s.Conditions {
+		outdated[our.Type] = false
+		c.set(machinev1.ConditionType(our.Type), our.True, string(our.Reason), our.Message)
+		if our.Reason == v1alpha1.ReasonDraining {
+			c.set(machinev1.MachineDrained, false, machinev1.MachineDrainError, our.Message)
+		}
+	}
+	if s.Drained {
+		c.set(machinev1.MachineDrained, true, "", "")
+	}
+	*c.list = slices.DeleteFunc(*c.list, func(old machinev1.Condition) bool { return outdated[v1alpha1.ConditionType(old.Type)] })
+}

@@ -1,0 +1,166 @@
+// Package node finds, drains and removes a host's Node.
+//
+// It decides nothing: the caller must know that a Node is its own. Every write
+// names the Node's UID or resourceVersion, so none reaches a later Node of the
+// same name.
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/store"
+)
+
+const byHost store.Index = "host"
+
+// Cluster is the Nodes of one cluster.
+type Cluster struct {
+	client    client.Client
+	clientset kubernetes.Interface
+	nodes     *store.Store[corev1.Node, *corev1.Node]
+	strip     []string
+	// cordoning makes looking at the control plane and cordoning one step.
+	cordoning sync.Mutex
+}
+
+// NewCluster returns a Cluster that may strip the given finalizers.
+func NewCluster(c client.WithWatch, clientset kubernetes.Interface, strip []string) *Cluster {
+	return &Cluster{client: c, clientset: clientset, strip: strip, nodes: store.New(store.Config[*corev1.Node]{
+		Client: c, List: &corev1.NodeList{},
+		Indexes: map[store.Index]func(*corev1.Node) string{
+			byHost: func(n *corev1.Node) string { return binding.HostOf(n.Spec.ProviderID) },
+		},
+		Trim: func(n *corev1.Node) { n.Status.Images = nil },
+	})}
+}
+
+// Start watches the Nodes, and calls onChange with each host that one names.
+func (c *Cluster) Start(ctx context.Context, onChange func(host string)) error {
+	return c.nodes.Start(ctx, func(before, after *corev1.Node) {
+		for _, n := range []*corev1.Node{before, after} {
+			if n == nil {
+				continue
+			}
+			onChange(n.Name)
+			if host := binding.HostOf(n.Spec.ProviderID); host != "" {
+				onChange(host)
+			}
+		}
+	})
+}
+
+// Find returns the cached Node with the providerID, else the one with the host's
+// name, else any whose providerID names the host, else nil.
+func (c *Cluster) Find(host, providerID string) *corev1.Node {
+	naming := c.nodes.Find(byHost, host)
+	if i := slices.IndexFunc(naming, func(n *corev1.Node) bool { return n.Spec.ProviderID == providerID }); i >= 0 {
+		return naming[i]
+	}
+	if n := c.nodes.Get(host); n != nil || len(naming) == 0 {
+		return n
+	}
+	return naming[0]
+}
+
+// Read is Find, uncached.
+func (c *Cluster) Read(ctx context.Context, host, providerID string) (*corev1.Node, error) {
+	if cached := c.Find(host, providerID); cached != nil && cached.Name != host {
+		if n, err := c.nodes.Read(ctx, cached.Name); n != nil || err != nil {
+			return n, err
+		}
+	}
+	return c.nodes.Read(ctx, host)
+}
+
+// Describe returns what decisions need of n, which may be nil.
+func (c *Cluster) Describe(n *corev1.Node) *binding.Node {
+	if n == nil {
+		return nil
+	}
+	held := slices.DeleteFunc(slices.Clone(n.Finalizers), c.mayStrip)
+	return &binding.Node{
+		Name: n.Name, ProviderID: n.Spec.ProviderID,
+		Ready: readiness(n) == corev1.ConditionTrue, Deleting: n.DeletionTimestamp != nil,
+		Strippable: len(held) < len(n.Finalizers), Held: held,
+	}
+}
+
+func (c *Cluster) mayStrip(finalizer string) bool { return slices.Contains(c.strip, finalizer) }
+
+func readiness(n *corev1.Node) corev1.ConditionStatus {
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			return c.Status
+		}
+	}
+	return corev1.ConditionUnknown
+}
+
+// Answers says whether the cluster's API server can be read from.
+func (c *Cluster) Answers(ctx context.Context) bool {
+	// A read that reaches storage; the name need not exist.
+	_, err := c.clientset.CoreV1().Nodes().Get(ctx, "hostlease-probe", metav1.GetOptions{})
+	return client.IgnoreNotFound(err) == nil
+}
+
+// Heartbeat says whether the kubelet still renews the Node's Lease.
+func (c *Cluster) Heartbeat(ctx context.Context, n *corev1.Node, now time.Time) (bool, error) {
+	const kubeletDefaultSeconds = 40
+	var l coordinationv1.Lease
+	err := c.client.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: n.Name}, &l)
+	if err != nil || l.Spec.RenewTime == nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return now.Sub(l.Spec.RenewTime.Time) < time.Duration(ptr.Deref(l.Spec.LeaseDurationSeconds, kubeletDefaultSeconds))*time.Second, nil
+}
+
+// Stateful names something on the Node that a second writer would corrupt.
+func (c *Cluster) Stateful(ctx context.Context, n *corev1.Node) (string, error) {
+	if n == nil {
+		return "", nil
+	}
+	if len(n.Status.VolumesAttached) > 0 {
+		return "volume " + string(n.Status.VolumesAttached[0].Name), nil
+	}
+	if len(n.Status.VolumesInUse) > 0 {
+		return "volume " + string(n.Status.VolumesInUse[0]), nil
+	}
+	var pods corev1.PodList
+	if err := c.client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": n.Name}); err != nil {
+		return "", fmt.Errorf("list the Pods of Node %s: %w", n.Name, err)
+	}
+	for _, pod := range pods.Items {
+		if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Kind == "StatefulSet" {
+			return "the data of StatefulSet Pod " + pod.Namespace + "/" + pod.Name, nil
+		}
+	}
+	return "", nil
+}
+
+// SetProviderID gives n the providerID that its kubelet did not.
+func (c *Cluster) SetProviderID(ctx context.Context, n *corev1.Node, id string) (*corev1.Node, error) {
+	return c.nodes.Patch(ctx, n, func(n *corev1.Node) { n.Spec.ProviderID = id })
+}
+
+// Remove strips the known leftover finalizers from n and deletes it.
+func (c *Cluster) Remove(ctx context.Context, n *corev1.Node) error {
+	if slices.ContainsFunc(n.Finalizers, c.mayStrip) {
+		_, err := c.nodes.Patch(ctx, n, func(n *corev1.Node) { n.Finalizers = slices.DeleteFunc(n.Finalizers, c.mayStrip) })
+		if err != nil {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	return client.IgnoreNotFound(c.client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}, client.Preconditions{UID: &n.UID}))
+}

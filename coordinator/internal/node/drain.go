@@ -1,0 +1,93 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubectl/pkg/drain"
+)
+
+// tryTimeout bounds one try. A drain as a whole has no limit.
+const tryTimeout = 20 * time.Second
+
+var controlPlaneLabels = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+
+// drainOnce cordons the Node and evicts its Pods, within their disruption
+// budgets. It calls blocked as soon as an eviction is refused.
+func (c *Cluster) drainOnce(ctx context.Context, seen *corev1.Node, blocked func(why string)) error {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	n, err := c.cordon(ctx, seen)
+	if n == nil || err != nil {
+		return err
+	}
+	helper := &drain.Helper{
+		Ctx: ctx, Client: c.clientset,
+		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
+		GracePeriodSeconds: -1, EvictErrorRetryDelay: 2 * time.Second,
+		Out: io.Discard, ErrOut: refusals(blocked),
+	}
+	if readiness(n) == corev1.ConditionUnknown {
+		// No kubelet will confirm that the Pods ended.
+		helper.GracePeriodSeconds, helper.SkipWaitForDeleteTimeoutSeconds = 1, 1
+	}
+	pods, errs := helper.GetPodsForDeletion(n.Name)
+	if len(errs) > 0 {
+		return errors.Join(errs...)
+	}
+	// Pods are listed by the Node's name, which may be the next tenant's by now.
+	if n, err := c.same(ctx, seen); n == nil || err != nil {
+		return err
+	}
+	return helper.DeleteOrEvictPods(pods.Pods())
+}
+
+// same reads the Node again, and returns nil if it is gone or another.
+func (c *Cluster) same(ctx context.Context, seen *corev1.Node) (*corev1.Node, error) {
+	n, err := c.nodes.Read(ctx, seen.Name)
+	if n == nil || n.UID != seen.UID {
+		return nil, err
+	}
+	return n, nil
+}
+
+func (c *Cluster) cordon(ctx context.Context, seen *corev1.Node) (*corev1.Node, error) {
+	if isControlPlane(seen) {
+		c.cordoning.Lock()
+		defer c.cordoning.Unlock()
+	}
+	n, err := c.same(ctx, seen)
+	if n == nil || n.Spec.Unschedulable {
+		return n, err
+	}
+	if isControlPlane(n) {
+		for _, other := range c.nodes.All() {
+			if other.Spec.Unschedulable && isControlPlane(other) {
+				return nil, fmt.Errorf("control-plane Node %s is cordoned, and only one may be down at a time; if it is well, run 'kubectl uncordon %[1]s'", other.Name)
+			}
+		}
+	}
+	return c.nodes.Patch(ctx, n, func(n *corev1.Node) { n.Spec.Unschedulable = true })
+}
+
+func isControlPlane(n *corev1.Node) bool {
+	return slices.ContainsFunc(controlPlaneLabels, func(l string) bool { return metav1.HasLabel(n.ObjectMeta, l) })
+}
+
+// refusals picks refused evictions from kubectl's output, the only place where
+// it tells of them before the try is over.
+type refusals func(why string)
+
+func (r refusals) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); strings.HasPrefix(text, "error when evicting") {
+		r(strings.TrimSuffix(text, "."))
+	}
+	return len(line), nil
+}

@@ -1,0 +1,65 @@
+package store
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+func byName[P client.Object](a, b P) int { return cmp.Compare(a.GetName(), b.GetName()) }
+
+// Read returns the named object from the API server, or nil.
+func (s *Store[T, P]) Read(ctx context.Context, name string) (P, error) {
+	before := s.Get(name) // what appears during the read is not what the read misses
+	o := P(new(T))
+	err := s.config.Client.Get(ctx, client.ObjectKey{Namespace: s.config.Namespace, Name: name}, o)
+	if Absent(err) {
+		if before != nil {
+			s.forget(before)
+		}
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.remember(o)
+	return o, nil
+}
+
+// Patch changes a copy of o, provided that o is still current. It returns the
+// result, which is nil if removing a finalizer let the object go. It always
+// writes, so success also proves the result fresh.
+func (s *Store[T, P]) Patch(ctx context.Context, o P, change func(P)) (P, error) {
+	next := o.DeepCopyObject().(P)
+	change(next)
+	if err := s.config.Client.Patch(ctx, next, guarded(o)); err != nil {
+		return nil, err
+	}
+	if next.GetDeletionTimestamp() != nil && len(next.GetFinalizers()) == 0 {
+		s.forget(o)
+		return nil, nil
+	}
+	s.remember(next)
+	return next, nil
+}
+
+// PatchStatus is Patch for the status. It writes nothing if nothing changes.
+func (s *Store[T, P]) PatchStatus(ctx context.Context, o P, change func(P)) (P, error) {
+	next := o.DeepCopyObject().(P)
+	change(next)
+	if equality.Semantic.DeepEqual(o, next) {
+		return o, nil
+	}
+	if err := s.config.Client.Status().Patch(ctx, next, guarded(o)); err != nil {
+		return nil, err
+	}
+	s.remember(next)
+	return next, nil
+}
+
+// guarded is a merge patch, which leaves fields that our types lack alone.
+func guarded(o client.Object) client.Patch {
+	return client.MergeFromWithOptions(o, client.MergeFromWithOptimisticLock{})
+}

@@ -1,0 +1,360 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: hosts.hostlease.io
+spec:
+  group: hostlease.io
+  names:
+    categories:
+    - hostlease
+    kind: Host
+    listKind: HostList
+    plural: hosts
+    singular: host
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.binding.machine.name
+      name: Machine
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="AgentConnected")].reason
+      name: Agent
+      type: string
+    - jsonPath: .status.power
+      name: Power
+      type: string
+    - jsonPath: .spec.cordoned
+      name: Cordoned
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.addresses[0]
+      name: Address
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].message
+      name: Detail
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Host is a server's permission to take part. Its name is the agent's name and
+          the name of its Node.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: |-
+              HostSpec may be empty. It holds all that must outlive a backup or a move,
+              which drop the status.
+            properties:
+              binding:
+                description: Binding is the Machine that the host works for. The coordinator
+                  owns it.
+                properties:
+                  id:
+                    description: ID is random, and the last part of the Machine's
+                      providerID.
+                    maxLength: 64
+                    pattern: ^[a-z0-9-]+$
+                    type: string
+                  machine:
+                    description: Machine is in the Host's namespace.
+                    properties:
+                      id:
+                        description: ID is the value of its annotation hostlease.io/machine-id.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                      kind:
+                        description: Kind is the kind and API group of the object
+                          that holds the binding.
+                        enum:
+                        - Machine.machine.openshift.io
+                        type: string
+                      name:
+                        description: Name is that object's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - id
+                    - kind
+                    - name
+                    type: object
+                  stage:
+                    description: Stage is Reserved, then Bound, then Releasing.
+                    enum:
+                    - Reserved
+                    - Bound
+                    - Releasing
+                    type: string
+                required:
+                - id
+                - machine
+                - stage
+                type: object
+                x-kubernetes-validations:
+                - message: a binding cannot be changed
+                  rule: self.id == oldSelf.id && self.machine == oldSelf.machine
+                - message: a binding's stage only moves forward
+                  rule: self.stage == oldSelf.stage || oldSelf.stage == 'Reserved'
+                    || self.stage == 'Releasing'
+              cordoned:
+                description: Cordoned keeps the host from taking a Machine. It keeps
+                  the one it has.
+                type: boolean
+              journalID:
+                description: |-
+                  JournalID pins the agent's journal. The coordinator sets it at first
+                  contact; an agent with another journal is quarantined.
+                maxLength: 64
+                type: string
+              request:
+                description: |-
+                  Request is an operator's one-shot order. The coordinator removes it once
+                  status.lastRequest has the outcome.
+                properties:
+                  action:
+                    description: Action is what to do.
+                    enum:
+                    - Clean
+                    type: string
+                  bindingID:
+                    description: |-
+                      BindingID must equal spec.binding.id, or be empty on a Host without a
+                      binding. It keeps a request from hitting a later tenant.
+                    maxLength: 64
+                    type: string
+                  id:
+                    description: ID is any text that no earlier request to this Host
+                      has used.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                  requestedAt:
+                    description: RequestedAt is when the request was made.
+                    format: date-time
+                    type: string
+                required:
+                - action
+                - id
+                - requestedAt
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: a Bound binding cannot be removed; delete its Machine, or run
+                'hostlease-coordinator host clean'
+              rule: '!has(oldSelf.binding) || has(self.binding) || oldSelf.binding.stage
+                != ''Bound'''
+          status:
+            description: HostStatus is rebuilt from the spec and the agent's report.
+            properties:
+              addresses:
+                description: Addresses are the host's IP addresses, the Node's first.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              agentVersion:
+                description: AgentVersion is the release of the agent that reported
+                  last.
+                type: string
+              conditions:
+                description: Conditions say what the Host waits for, and what ends
+                  the wait.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              inventory:
+                description: Inventory is the hardware and system that the agent found.
+                properties:
+                  architecture:
+                    type: string
+                  cpuModel:
+                    type: string
+                  cpus:
+                    description: CPUs counts hardware threads.
+                    format: int32
+                    type: integer
+                  disks:
+                    items:
+                      description: Disk is a physical block device.
+                      properties:
+                        model:
+                          type: string
+                        name:
+                          type: string
+                        rotational:
+                          type: boolean
+                        serial:
+                          type: string
+                        size:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  kernel:
+                    type: string
+                  manufacturer:
+                    type: string
+                  memory:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  model:
+                    type: string
+                  nics:
+                    items:
+                      description: NIC is a physical network interface.
+                      properties:
+                        mac:
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  os:
+                    type: string
+                  serial:
+                    type: string
+                  uuid:
+                    type: string
+                type: object
+              lastRequest:
+                description: LastRequest is how the latest spec.request stands.
+                properties:
+                  action:
+                    description: Action is the request's.
+                    enum:
+                    - Clean
+                    type: string
+                  id:
+                    description: ID is the request's.
+                    type: string
+                  message:
+                    description: Message gives the cause of a wait, a refusal or a
+                      failure.
+                    type: string
+                  state:
+                    description: State is Pending, Running, Done, Failed, Refused
+                      or Expired.
+                    type: string
+                required:
+                - action
+                - id
+                - state
+                type: object
+              phase:
+                description: Phase sums up the conditions.
+                enum:
+                - Enrolled
+                - Available
+                - InUse
+                - Provisioning
+                - Provisioned
+                - Deprovisioning
+                - Lost
+                - Quarantined
+                - "Off"
+                type: string
+              power:
+                description: Power is Unknown unless a BMC has said otherwise.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
