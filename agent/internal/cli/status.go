@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/status"
+)
+
+func statusCommand(configFile *string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show what the running agent is doing",
+		Long:  "Show what the running agent is doing, and why it makes no claim if it does not.\nExits 1 if no agent is running.",
+		Example: `  hostlease-agent status
+  hostlease-agent status -o json | jq -r .state`,
+		Args: cobra.NoArgs,
+	}
+	output := outputFlag(cmd)
+	cmd.RunE = action(func(cmd *cobra.Command) error {
+		c, err := config.Load(*configFile)
+		if err != nil {
+			return err
+		}
+		s, err := status.Ask(c.StateDir)
+		if err != nil {
+			return err
+		}
+		return show(cmd.OutOrStdout(), *output, s, statusRows)
+	})
+	return cmd
+}
+
+func statusRows(s status.Status) []row {
+	yesNo := map[bool]string{true: "yes", false: "no"}
+	var request string
+	if r := s.Request; r != nil {
+		request = strings.TrimSpace(words(string(r.ID), string(r.Outcome)) + "\n" + r.Message)
+	}
+	return []row{
+		{"Host", s.Name},
+		{"State", string(s.State)},
+		{"Message", s.Message},
+		{"Machine", s.Machine},
+		{"Binding", string(s.Binding)},
+		{"Connected", yesNo[s.Connected]},
+		{"Claiming", yesNo[s.Claiming]},
+		{"Problem", s.Problem},
+		{"Last released", string(s.Deprovisioned)},
+		{"Last request", request},
+		{"Addresses", strings.Join(s.Addresses, ", ")},
+		{"Journal", string(s.Journal)},
+		{"Version", s.Version},
+	}
+}

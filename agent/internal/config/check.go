@@ -1,0 +1,135 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/host"
+)
+
+// nodeName is Kubernetes' rule for a Node's name, an RFC 1123 subdomain.
+var nodeName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+
+const maxNameLength = 253
+
+// check returns the first fault, and brings values into their one form.
+func (c *Config) check() error {
+	return cmp.Or(c.checkName(), c.checkFolders(), c.checkDurations(), c.checkAddresses(),
+		c.checkKeepPaths(), c.checkSupported(), c.Etcd.check())
+}
+
+func (c *Config) checkName() error {
+	if c.Name == "" {
+		hostname, err := os.Hostname()
+		if err != nil {
+			return fmt.Errorf("name is not set, and the hostname is unknown: %w; set name", err)
+		}
+		c.Name = strings.ToLower(hostname)
+	}
+	if len(c.Name) > maxNameLength || !nodeName.MatchString(c.Name) {
+		return fmt.Errorf("name %q cannot be a Node's name; set name to at most %d lower-case letters, digits, '-' and '.', "+
+			"with a letter or digit at each end", c.Name, maxNameLength)
+	}
+	return nil
+}
+
+func (c *Config) checkFolders() error {
+	if c.Root == "" {
+		return errors.New("root is empty; name a folder, or remove the key to manage this host itself")
+	}
+	if c.StateDir == "" {
+		return errors.New("stateDir is empty; name a folder, or remove the key")
+	}
+	for _, cleaned := range host.CleanedPaths {
+		if host.Within(c.StateDir, filepath.Join(c.Root, cleaned)) {
+			return fmt.Errorf("stateDir %s is in %s, which cleaning removes; name another folder", c.StateDir, cleaned)
+		}
+	}
+	return nil
+}
+
+func (c *Config) checkDurations() error {
+	atLeastASecond := func(key string, d time.Duration) error {
+		if d < time.Second {
+			return fmt.Errorf("%s is %s; make it at least 1s", key, d)
+		}
+		return nil
+	}
+	return cmp.Or(atLeastASecond("leaseTTL", c.LeaseTTL),
+		atLeastASecond("hooks.provisionTimeout", c.Hooks.ProvisionTimeout),
+		atLeastASecond("hooks.deprovisionTimeout", c.Hooks.DeprovisionTimeout))
+}
+
+func (c *Config) checkAddresses() error {
+	if c.ListenAddress != "" {
+		_, port, err := net.SplitHostPort(c.ListenAddress)
+		if err == nil {
+			_, err = net.LookupPort("tcp", port)
+		}
+		if err != nil {
+			return fmt.Errorf(`listenAddress: %w; write host:port, such as 127.0.0.1:9742, or "" to turn it off`, err)
+		}
+	}
+	if c.NodeIP != "" {
+		ip, err := netip.ParseAddr(c.NodeIP)
+		if err != nil || ip.IsUnspecified() || ip.Zone() != "" {
+			return fmt.Errorf("nodeIP %q is not a host's IP address; write one such as 192.0.2.10, or remove the key", c.NodeIP)
+		}
+		c.NodeIP = ip.Unmap().String()
+	}
+	return nil
+}
+
+// checkKeepPaths is strict, because an entry that matches nothing loses data.
+func (c *Config) checkKeepPaths() error {
+	for i, path := range c.Clean.KeepPaths {
+		if !filepath.IsAbs(path) || strings.ContainsAny(path, "*?") {
+			return fmt.Errorf("clean.keepPaths[%d] is %q; write a full path without wildcards, such as /var/lib/kubelet/plugins", i, path)
+		}
+		if path = filepath.Clean(path); host.Within(path, c.Root) {
+			path = filepath.Join("/", strings.TrimPrefix(path, c.Root))
+		}
+		c.Clean.KeepPaths[i] = path
+	}
+	return nil
+}
+
+func (c *Config) checkSupported() error {
+	c.BMC.Address = cmp.Or(c.BMC.Address, "auto")
+	switch {
+	case !strings.EqualFold(c.BMC.Address, "auto") && !strings.EqualFold(c.BMC.Address, "none"):
+		return errors.New("bmc.address: this version drives no BMC; write auto or none")
+	case len(c.Clean.WipeDisks) > 0:
+		return errors.New("clean.wipeDisks: this version wipes no disk; remove the key, and wipe them in hooks.deprovision")
+	case c.Clean.Reboot:
+		return errors.New("clean.reboot: this version cannot reboot after cleaning; write false or remove the key")
+	case c.Image.Disk != "":
+		return errors.New("image.disk: this version writes no images; remove the key")
+	case len(c.Fence) > 0:
+		return errors.New("fence: this version powers no other host; remove the key")
+	}
+	return nil
+}
+
+// CheckHooks finds a hook that cannot run before a Machine has to.
+func (c *Config) CheckHooks() error {
+	runnable := func(key, path string) error {
+		if path == "" {
+			return nil
+		}
+		if _, err := exec.LookPath(path); err != nil {
+			return &Error{c.file, fmt.Errorf("%s: %w; name an executable file, without arguments", key, err)}
+		}
+		return nil
+	}
+	return cmp.Or(runnable("hooks.provision", c.Hooks.Provision), runnable("hooks.deprovision", c.Hooks.Deprovision))
+}

@@ -1,0 +1,128 @@
+// Package config reads and checks agent.yaml.
+//
+// Nothing in the file is ignored: a key that is unknown, has the wrong type or
+// asks for something that the agent cannot do is an [Error].
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// DefaultFile is where the agent looks unless it is told otherwise.
+const DefaultFile = "/etc/hostlease/agent.yaml"
+
+// Config is agent.yaml with its defaults filled in and its paths absolute.
+type Config struct {
+	Name          string        `yaml:"name"`
+	Root          string        `yaml:"root"`
+	StateDir      string        `yaml:"stateDir"`
+	LeaseTTL      time.Duration `yaml:"leaseTTL"`
+	ListenAddress string        `yaml:"listenAddress"`
+	NodeIP        string        `yaml:"nodeIP"`
+	Etcd          Etcd          `yaml:"etcd"`
+	BMC           BMC           `yaml:"bmc"`
+	Hooks         Hooks         `yaml:"hooks"`
+	Clean         Clean         `yaml:"clean"`
+	Image         Image         `yaml:"image"`
+	Fence         []Fenced      `yaml:"fence"`
+
+	file string
+}
+
+// Etcd says how to reach etcd.
+type Etcd struct {
+	Endpoints []string `yaml:"endpoints"`
+	CAFile    string   `yaml:"caFile"`
+	CertFile  string   `yaml:"certFile"`
+	KeyFile   string   `yaml:"keyFile"`
+	Insecure  bool     `yaml:"insecure"`
+}
+
+// BMC says how to reach the host's own BMC.
+type BMC struct {
+	Address      string `yaml:"address"`
+	Username     string `yaml:"username"`
+	PasswordFile string `yaml:"passwordFile"`
+}
+
+// Hooks are the operator's programs. An empty path is no hook.
+type Hooks struct {
+	Provision          string        `yaml:"provision"`
+	ProvisionTimeout   time.Duration `yaml:"provisionTimeout"`
+	Deprovision        string        `yaml:"deprovision"`
+	DeprovisionTimeout time.Duration `yaml:"deprovisionTimeout"`
+}
+
+// Clean bounds cleaning.
+type Clean struct {
+	// KeepPaths are as the host sees them, without Root in front.
+	KeepPaths []string `yaml:"keepPaths"`
+	WipeDisks []string `yaml:"wipeDisks"`
+	Reboot    bool     `yaml:"reboot"`
+}
+
+// Image names the disk that an image may be written to.
+type Image struct {
+	Disk string `yaml:"disk"`
+}
+
+// Fenced is another host that this agent may power.
+type Fenced struct {
+	Host         string `yaml:"host"`
+	Address      string `yaml:"address"`
+	Username     string `yaml:"username"`
+	PasswordFile string `yaml:"passwordFile"`
+}
+
+// Error is a fault in the config, which only the operator can mend.
+type Error struct {
+	File string
+	Err  error
+}
+
+func (e *Error) Error() string { return e.File + ": " + e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Load reads the file. It opens none of the files that it names.
+func Load(file string) (*Config, error) {
+	c := &Config{
+		Root: "/", StateDir: "/var/lib/hostlease", LeaseTTL: 15 * time.Second, ListenAddress: "127.0.0.1:9742",
+		BMC:   BMC{Address: "auto"},
+		Hooks: Hooks{ProvisionTimeout: 30 * time.Minute, DeprovisionTimeout: 2 * time.Minute},
+		file:  file,
+	}
+	if err := c.load(); err != nil {
+		return nil, &Error{file, err}
+	}
+	return c, nil
+}
+
+func (c *Config) load() error {
+	data, err := os.ReadFile(c.file)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%w; name the agent's config file with --config", failed.Err)
+	}
+	if err := decode(data, c); err != nil {
+		return err
+	}
+	folder, err := filepath.Abs(filepath.Dir(c.file))
+	if err != nil {
+		return err
+	}
+	for _, path := range []*string{
+		&c.Root, &c.StateDir, &c.Etcd.CAFile, &c.Etcd.CertFile, &c.Etcd.KeyFile,
+		&c.BMC.PasswordFile, &c.Hooks.Provision, &c.Hooks.Deprovision,
+	} {
+		if filepath.IsAbs(*path) {
+			*path = filepath.Clean(*path)
+		} else if *path != "" {
+			*path = filepath.Join(folder, *path)
+		}
+	}
+	return c.check()
+}

@@ -1,0 +1,69 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+)
+
+func (e *Etcd) check() error {
+	if len(e.Endpoints) == 0 {
+		return errors.New("etcd.endpoints is not set; list where etcd listens, such as [https://leases.example:2379]")
+	}
+	for i, endpoint := range e.Endpoints {
+		u, err := url.Parse(endpoint)
+		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.Port() == "" ||
+			u.User != nil || strings.Trim(u.Path, "/") != "" {
+			return fmt.Errorf("etcd.endpoints[%d] is not of the form https://host:port; write one such as https://leases.example:2379", i)
+		}
+		e.Endpoints[i] = u.Scheme + "://" + u.Host
+		if e.plain() != (u.Scheme == "http") {
+			return errors.New("etcd.endpoints mixes http:// and https://; use one of them for all")
+		}
+	}
+	switch {
+	case e.plain() && !e.Insecure:
+		return errors.New("etcd.endpoints uses http://, which is plain text; use https://, or in a lab set etcd.insecure: true")
+	case e.plain() && e.CAFile+e.CertFile+e.KeyFile != "":
+		return errors.New("etcd.caFile, etcd.certFile and etcd.keyFile do nothing over http://; use https:// in etcd.endpoints, or remove them")
+	case (e.CertFile == "") != (e.KeyFile == ""):
+		return errors.New("only one of etcd.certFile and etcd.keyFile is set; set both")
+	case e.CertFile == "" && !e.Insecure:
+		return errors.New("etcd.certFile and etcd.keyFile are not set; name this host's certificate and key, or in a lab set etcd.insecure: true")
+	}
+	return nil
+}
+
+func (e *Etcd) plain() bool { return strings.HasPrefix(e.Endpoints[0], "http://") }
+
+// TLS reads the credentials for etcd. It returns nil for plain text.
+func (c *Config) TLS() (*tls.Config, error) {
+	if c.Etcd.plain() {
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if c.Etcd.CAFile != "" {
+		pem, err := os.ReadFile(c.Etcd.CAFile)
+		if config.RootCAs = x509.NewCertPool(); err == nil && !config.RootCAs.AppendCertsFromPEM(pem) {
+			err = fmt.Errorf("%s holds no certificate", c.Etcd.CAFile)
+		}
+		if err != nil {
+			return nil, &Error{c.file, fmt.Errorf("etcd.caFile: %w; name the PEM file of etcd's CA", err)}
+		}
+	}
+	if c.Etcd.CertFile != "" {
+		// Each connection reads the files again, so a renewal needs no restart.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(c.Etcd.CertFile, c.Etcd.KeyFile)
+			return &pair, err
+		}
+		if _, err := config.GetClientCertificate(nil); err != nil {
+			return nil, &Error{c.file, fmt.Errorf("etcd.certFile and etcd.keyFile: %w; name a PEM certificate and its key", err)}
+		}
+	}
+	return config, nil
+}

@@ -1,0 +1,165 @@
+// Package decide holds the agent's decisions: what an order or the end of a
+// step makes of the journal, and what the host then reports.
+//
+// Nothing here does I/O or reads a clock. The caller saves the state that it
+// gets back before it reports or acts on it.
+package decide
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// remembered bounds the lists of finished bindings and requests.
+const remembered = 128
+
+// Facts are what the agent knows.
+type Facts struct {
+	// Journal has no ID while Damage is set.
+	Journal journal.State
+	// Damage is why the journal cannot be read, and Unwritable why it cannot
+	// be written.
+	Damage, Unwritable error
+	// Evidence names the kubelet credentials and etcd data on a free host.
+	Evidence []string
+
+	HasProvisionHook, HasDeprovisionHook bool
+}
+
+// Fresh is what a decision cannot make for itself.
+type Fresh struct {
+	Now     time.Time
+	Job     journal.JobID
+	Journal lease.JournalID
+}
+
+// OnOrder returns the state that answers an order. One that changes nothing
+// was a repeat, or cannot be obeyed. A damaged journal is replaced only by a
+// state with an ID.
+func OnOrder(f Facts, o lease.Order, fresh Fresh) journal.State {
+	switch {
+	case o.Verb == lease.Clean:
+		return onClean(f, o, fresh)
+	case f.Damage != nil:
+		// Nobody can tell what was started.
+	case o.Verb == lease.Provision:
+		return onProvision(f, o, fresh)
+	case o.Verb == lease.Deprovision:
+		return onDeprovision(f, o.Binding, fresh)
+	}
+	return f.Journal
+}
+
+func onProvision(f Facts, o lease.Order, fresh Fresh) journal.State {
+	s := f.Journal
+	if s.Job.Phase != journal.Free {
+		return s
+	}
+	s.Job = journal.Job{
+		ID: fresh.Job, Phase: journal.Bootstrap, Binding: o.Binding,
+		Machine: o.Machine, ProviderID: o.ProviderID, KubernetesVersion: o.KubernetesVersion,
+	}
+	if why := refusal(f, o); why != "" {
+		s.Job.Phase, s.Job.Failure = journal.Refused, "nothing was run: "+why
+	} else if f.HasProvisionHook {
+		s.Job.Phase = journal.ProvisionHook
+	}
+	if s.Deprovisioned == o.Binding {
+		s.Deprovisioned = "" // or its release would look answered, and never come
+	}
+	return s
+}
+
+func refusal(f Facts, o lease.Order) string {
+	switch {
+	case slices.Contains(f.Journal.Finished, o.Binding):
+		return fmt.Sprintf("binding %s has already ended on this host; delete the Machine", o.Binding)
+	case len(f.Evidence) > 0:
+		return inUse(f.Evidence)
+	case o.Format != lease.Script || !bytes.HasPrefix(o.Bootstrap, []byte("#!")):
+		return "the bootstrap data is not a script; start it with a line such as #!/bin/sh"
+	}
+	return ""
+}
+
+func onDeprovision(f Facts, b lease.BindingID, fresh Fresh) journal.State {
+	s := f.Journal
+	switch phase := s.Job.Phase; {
+	case s.Job.Binding != b:
+		return finish(s, b) // never started, or undone already
+	case phase == journal.Refused:
+		s.Job = journal.Job{}
+		return finish(s, b)
+	case phase.Cleaning() || phase == journal.CleaningFailed:
+		return s
+	}
+	s.Job = cleaningJob(f, fresh)
+	return s
+}
+
+func onClean(f Facts, o lease.Order, fresh Fresh) journal.State {
+	s := f.Journal
+	if i := slices.IndexFunc(s.Requests, hasID(o.Request)); i >= 0 {
+		return answer(s, s.Requests[i])
+	}
+	if fresh.Now.After(o.Expires) {
+		return answer(s, lease.RequestResult{ID: o.Request, Outcome: lease.Refused, Message: fmt.Sprintf(
+			"the order lapsed at %s, and this host's clock says %s; check the clock and order it again",
+			o.Expires.UTC().Format(time.RFC3339), fresh.Now.UTC().Format(time.RFC3339))})
+	}
+	if s.Job.Phase.Cleaning() {
+		s = answer(s, lease.RequestResult{ID: s.Job.Request, Outcome: lease.Failed, Message: "a later order took its place"})
+	}
+	s.ID = cmp.Or(s.ID, fresh.Journal)
+	s.Job = cleaningJob(f, fresh)
+	s.Job.Request, s.Job.RequestBinding = o.Request, o.Binding
+	s.Job.Binding = cmp.Or(s.Job.Binding, o.Binding)
+	return answer(s, lease.RequestResult{ID: o.Request, Outcome: lease.Running})
+}
+
+// cleaningJob keeps the names of the job that it undoes, for the hook.
+func cleaningJob(f Facts, fresh Fresh) journal.Job {
+	old := f.Journal.Job
+	job := journal.Job{
+		ID: fresh.Job, Phase: journal.Removal, Binding: old.Binding,
+		Machine: old.Machine, ProviderID: old.ProviderID, KubernetesVersion: old.KubernetesVersion,
+	}
+	if f.HasDeprovisionHook {
+		job.Phase = journal.DeprovisionHook
+	}
+	return job
+}
+
+// finish records that nothing is left of a binding, if there is one.
+func finish(s journal.State, b lease.BindingID) journal.State {
+	if b != "" {
+		s.Deprovisioned = b
+		s.Finished = remember(s.Finished, b, func(other lease.BindingID) bool { return other == b })
+	}
+	return s
+}
+
+// answer makes r the reported result, if it is for a request.
+func answer(s journal.State, r lease.RequestResult) journal.State {
+	if r.ID != "" {
+		s.Requests = remember(s.Requests, r, hasID(r.ID))
+	}
+	return s
+}
+
+func hasID(id lease.RequestID) func(lease.RequestResult) bool {
+	return func(r lease.RequestResult) bool { return r.ID == id }
+}
+
+// remember returns a bounded copy of list that ends with item, in place of the
+// entries that are the same.
+func remember[T comparable](list []T, item T, same func(T) bool) []T {
+	list = append(slices.DeleteFunc(slices.Clone(list), same), item)
+	return list[max(0, len(list)-remembered):]
+}

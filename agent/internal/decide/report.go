@@ -1,0 +1,70 @@
+package decide
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// reported gives each phase its state, and the name of its step.
+var reported = map[journal.Phase]struct {
+	state lease.State
+	step  string
+}{
+	journal.Free:               {state: lease.Idle},
+	journal.Refused:            {state: lease.ProvisioningFailed},
+	journal.ProvisionHook:      {lease.Provisioning, "running the provision hook"},
+	journal.Bootstrap:          {lease.Provisioning, "running the bootstrap script"},
+	journal.Provisioned:        {state: lease.Provisioned},
+	journal.ProvisioningFailed: {state: lease.ProvisioningFailed},
+	journal.DeprovisionHook:    {lease.Deprovisioning, "running the deprovision hook"},
+	journal.Removal:            {lease.Deprovisioning, "cleaning"},
+	journal.CleaningFailed:     {state: lease.CleaningFailed},
+}
+
+// Report returns what the host says of its work, and its claim if it is fit
+// for a Machine.
+func Report(f Facts) (lease.Report, *lease.Claim) {
+	s, job := f.Journal, f.Journal.Job
+	r := lease.Report{
+		Journal: s.ID, State: reported[job.Phase].state, Binding: job.Binding,
+		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Message: progress(job),
+	}
+	if n := len(s.Requests); n > 0 {
+		r.Request = new(s.Requests[n-1])
+	}
+	switch {
+	case f.Damage != nil:
+		r.State = lease.JournalDamaged
+		r.Message = fmt.Sprintf("%v; put a good copy back and restart the agent, or %s", f.Damage, orderClean)
+	case job.Phase == journal.Free && len(f.Evidence) > 0:
+		r.State, r.Message = lease.InUse, inUse(f.Evidence)
+	}
+	if f.Unwritable != nil {
+		r.Message = strings.TrimSpace(fmt.Sprintf("the journal cannot be written, so no work starts: %v; "+
+			"give stateDir free space and make it writable\n%s", f.Unwritable, r.Message))
+	} else if r.State == lease.Idle {
+		return r, &lease.Claim{Formats: []lease.Format{lease.Script}}
+	}
+	return r, nil
+}
+
+func progress(job journal.Job) string {
+	step := reported[job.Phase].step
+	switch {
+	case step == "":
+		return job.Failure
+	case job.Failure == "":
+		return step
+	}
+	return fmt.Sprintf("%s, try %d of %d; before that, %s", step, job.FailedTries+1, len(cleaningPauses), job.Failure)
+}
+
+const orderClean = "erase the host's Kubernetes data with 'hostlease-coordinator host clean'"
+
+func inUse(evidence []string) string {
+	return fmt.Sprintf("the host holds a kubelet's credentials or etcd data that Hostlease did not put there (%s); "+
+		"if nothing needs them, remove them or %s", strings.Join(evidence, ", "), orderClean)
+}

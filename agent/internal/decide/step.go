@@ -1,0 +1,55 @@
+package decide
+
+import (
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// cleaningPauses has the pause before each try at cleaning.
+var cleaningPauses = [...]time.Duration{0, time.Second, 3 * time.Second}
+
+// Pause is how long to wait before the job's step starts.
+func Pause(job journal.Job) time.Duration {
+	if job.Failure == "" {
+		return 0
+	}
+	return cleaningPauses[min(job.FailedTries, len(cleaningPauses)-1)]
+}
+
+// Result is how a step ended.
+type Result struct {
+	// Failure is empty if the step succeeded.
+	Failure string
+	// Stopped says, after a failed try at cleaning, that no kubelet or
+	// container runs.
+	Stopped bool
+}
+
+// OnResult returns the state after the step of the current job.
+func OnResult(s journal.State, r Result) journal.State {
+	job := s.Job
+	switch failed := r.Failure != ""; {
+	case failed && job.Phase.Provisioning():
+		s.Job.Phase, s.Job.Failure = journal.ProvisioningFailed, r.Failure
+	case failed && job.Phase.Cleaning():
+		s.Job.FailedTries++
+		s.Job.Failure = r.Failure
+		if s.Job.FailedTries >= len(cleaningPauses) {
+			s.Job.Phase, s.Job.Stopped = journal.CleaningFailed, r.Stopped
+			s = answer(s, lease.RequestResult{ID: job.Request, Outcome: lease.Failed, Message: r.Failure})
+		}
+	case job.Phase == journal.ProvisionHook:
+		s.Job.Phase = journal.Bootstrap
+	case job.Phase == journal.Bootstrap:
+		s.Job.Phase = journal.Provisioned
+	case job.Phase == journal.DeprovisionHook:
+		s.Job.Phase, s.Job.Failure = journal.Removal, ""
+	case job.Phase == journal.Removal:
+		s.Job = journal.Job{}
+		s = finish(finish(s, job.Binding), job.RequestBinding)
+		s = answer(s, lease.RequestResult{ID: job.Request, Outcome: lease.Done})
+	}
+	return s
+}

@@ -1,0 +1,37 @@
+// Package host looks at and removes what Kubernetes keeps on a host.
+//
+// Under a root other than "/" it touches only files, and only there.
+package host
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Host is the tree that the agent manages.
+type Host struct {
+	root string // has no symbolic link in it
+	keep []string
+}
+
+// New returns the host under root, whose cleaning spares the paths in keep.
+func New(root string, keep []string) (Host, error) {
+	resolved, err := "", os.MkdirAll(root, 0o755)
+	if err == nil {
+		resolved, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return Host{}, fmt.Errorf("open root: %w; set root to a folder", err)
+	}
+	return Host{root: resolved, keep: keep}, nil
+}
+
+// real reports whether this is the machine itself, and not a test's folder.
+func (h Host) real() bool { return h.root == "/" }
+
+// Within reports whether path is folder or lies in it. Both must be clean.
+func Within(path, folder string) bool {
+	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
+}

@@ -1,0 +1,90 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hostlease/hostlease/lease"
+)
+
+// State is all that a journal holds. Bootstrap data is never part of it.
+type State struct {
+	ID lease.JournalID `json:"id"`
+	// Job is zero on a free host.
+	Job Job `json:"job,omitzero"`
+	// Deprovisioned is the last binding of which nothing is left.
+	Deprovisioned lease.BindingID `json:"deprovisioned,omitempty"`
+	// Finished lists the bindings that must never run again, newest last.
+	Finished []lease.BindingID `json:"finished,omitempty"`
+	// Requests lists the one-shot orders that were taken. The last is reported.
+	Requests []lease.RequestResult `json:"requests,omitempty"`
+}
+
+// JobID is random. It keeps what one job's steps leave on disk from being
+// taken for another's.
+type JobID string
+
+// Job is the provisioning or cleaning that the host is doing, or last did.
+type Job struct {
+	ID    JobID `json:"id"`
+	Phase Phase `json:"phase"`
+	// Binding is empty when a free host is cleaned.
+	Binding           lease.BindingID `json:"binding,omitempty"`
+	Machine           string          `json:"machine,omitempty"`
+	ProviderID        string          `json:"providerID,omitempty"`
+	KubernetesVersion string          `json:"kubernetesVersion,omitempty"`
+
+	// Request is the one-shot order behind a cleaning, and RequestBinding the
+	// binding that it named.
+	Request        lease.RequestID `json:"request,omitempty"`
+	RequestBinding lease.BindingID `json:"requestBinding,omitempty"`
+
+	// FailedTries counts the tries at cleaning that failed.
+	FailedTries int    `json:"failedTries,omitempty"`
+	Failure     string `json:"failure,omitempty"`
+	// Stopped is as in [lease.Report].
+	Stopped bool `json:"stopped,omitempty"`
+}
+
+// Phase is how far a Job has come.
+type Phase string
+
+// The phases.
+const (
+	Free               Phase = ""
+	Refused            Phase = "refused" // nothing was started, so there is nothing to undo
+	ProvisionHook      Phase = "provisionHook"
+	Bootstrap          Phase = "bootstrap"
+	Provisioned        Phase = "provisioned"
+	ProvisioningFailed Phase = "provisioningFailed"
+	DeprovisionHook    Phase = "deprovisionHook"
+	Removal            Phase = "removal"
+	CleaningFailed     Phase = "cleaningFailed"
+)
+
+// Provisioning reports whether the bootstrap data has yet to be applied in full.
+func (p Phase) Provisioning() bool { return p == ProvisionHook || p == Bootstrap }
+
+// Cleaning reports whether cleaning is under way.
+func (p Phase) Cleaning() bool { return p == DeprovisionHook || p == Removal }
+
+// Working reports whether the phase has a step to run.
+func (p Phase) Working() bool { return p.Provisioning() || p.Cleaning() }
+
+// Equal reports whether two states say the same.
+func (s State) Equal(other State) bool {
+	return s.ID == other.ID && s.Job == other.Job && s.Deprovisioned == other.Deprovisioned &&
+		slices.Equal(s.Finished, other.Finished) && slices.Equal(s.Requests, other.Requests)
+}
+
+func (s State) validate() error {
+	atRest := []Phase{Refused, Provisioned, ProvisioningFailed, CleaningFailed}
+	switch phase := s.Job.Phase; {
+	case s.ID == "":
+		return errors.New("it has no ID")
+	case s.Job != Job{} && !phase.Working() && !slices.Contains(atRest, phase):
+		return fmt.Errorf("its phase %.40q is unknown", phase)
+	}
+	return nil
+}

@@ -1,0 +1,198 @@
+// Package supervise runs programs so that they outlive the agent, and can still
+// be awaited and ended, with all that they started, by the next one.
+//
+// Each run has a folder and a supervisor: this same executable, started again
+// as a child subreaper in its own session. The two sides talk through named
+// pipes in that folder. A pipe is open for exactly as long as its supervisor
+// lives, so no process ID is stored, and none can be mistaken after a reboot.
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// The files of a run.
+const (
+	runningPipe = "running" // held open until the program's result is stored
+	alivePipe   = "alive"   // held open until the supervisor exits
+	stopPipe    = "stop"    // a byte here ends the whole tree
+	outputFile  = "output"
+	startedFile = "started" // synced before the program starts
+	resultFile  = "result"  // why the program failed; empty if it succeeded
+	endedFile   = "ended"   // the supervisor saw its last descendant go
+)
+
+// pipes are handed to the supervisor in this order, from descriptor 3.
+var pipes = []string{runningPipe, alivePipe, stopPipe}
+
+const (
+	stopLimit = 15 * time.Second
+	// maxStarts keeps a program that kills its supervisor from running for ever.
+	maxStarts = 3
+)
+
+// ErrCutShort means that a program was started and left no result.
+var ErrCutShort = errors.New("was cut short, as by a reboot, and left no result")
+
+// Name names a run. It must be unique on the machine, and fit for a file name.
+type Name string
+
+// Program is what to run.
+type Program struct {
+	Path string
+	Dir  string
+	Env  []string
+	// Limit, unless zero, is when the program and its descendants are ended.
+	Limit time.Duration
+	// Repeatable lets the program start again if it was cut short.
+	Repeatable bool
+}
+
+// Runs is the folder that holds the runs. It must exist.
+type Runs string
+
+func (r Runs) named(name Name) run { return run(filepath.Join(string(r), string(name))) }
+
+// Run starts the program, unless this run has started before, and returns its
+// result. An error reads on from the program's name, and its further lines
+// are the end of the output. When ctx ends, the program goes on.
+func (r Runs) Run(ctx context.Context, name Name, p Program) error {
+	run := r.named(name)
+	for starts := 0; ; starts++ {
+		if err := run.awaitClosed(ctx, runningPipe); err != nil {
+			return fmt.Errorf("could not be awaited: %w", err)
+		}
+		failure, err := os.ReadFile(run.path(resultFile))
+		switch {
+		case err == nil && len(failure) == 0:
+			return nil
+		case err == nil:
+			return run.withOutput(errors.New(string(failure)))
+		case !errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("left a result that cannot be read: %w", err)
+		case starts == maxStarts, !p.Repeatable && !run.lacks(startedFile):
+			return run.withOutput(ErrCutShort)
+		}
+		if err = run.remove(ctx); err == nil {
+			err = run.start(p)
+		}
+		if err != nil {
+			return fmt.Errorf("could not start: %w", err)
+		}
+	}
+}
+
+// EndAll ends every process of every run but the spared one, and forgets them.
+func (r Runs) EndAll(ctx context.Context, spare Name) error {
+	entries, err := os.ReadDir(string(r))
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	for _, entry := range entries {
+		if name := Name(entry.Name()); name != spare {
+			group.Go(func() error { return r.End(ctx, name) })
+		}
+	}
+	return group.Wait()
+}
+
+// End ends every process of a run, if there is one, and forgets it.
+func (r Runs) End(ctx context.Context, name Name) error { return r.named(name).remove(ctx) }
+
+// run is the folder of one run.
+type run string
+
+func (r run) path(file string) string { return filepath.Join(string(r), file) }
+
+// lacks is true only if the file is known not to exist.
+func (r run) lacks(file string) bool {
+	_, err := os.Lstat(r.path(file))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// start opens the pipes before the supervisor exists, so that there is no
+// moment at which one runs unseen.
+func (r run) start(p Program) error {
+	if err := os.MkdirAll(string(r), 0o700); err != nil {
+		return err
+	}
+	// A file, not a pipe: a daemon's writes must not depend on a reader.
+	output, err := os.OpenFile(r.path(outputFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	cmd := &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{supervisorName, string(r), p.Limit.String(), p.Path},
+		Dir: p.Dir, Env: p.Env, Stdout: output, Stderr: output,
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	for _, name := range pipes {
+		if err := unix.Mkfifo(r.path(name), 0o600); err != nil {
+			return fmt.Errorf("make %s: %w", r.path(name), err)
+		}
+		pipe, err := os.OpenFile(r.path(name), os.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+		defer pipe.Close()
+		cmd.ExtraFiles = append(cmd.ExtraFiles, pipe)
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }() // only reaps it: the result is in the folder
+	return nil
+}
+
+// awaitClosed returns once no supervisor holds the pipe.
+func (r run) awaitClosed(ctx context.Context, name string) error {
+	pipe, err := os.OpenFile(r.path(name), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return ctx.Err()
+	} else if err != nil {
+		return err
+	}
+	defer pipe.Close()
+	defer context.AfterFunc(ctx, func() { pipe.Close() })()
+	if _, err = io.Copy(io.Discard, pipe); ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (r run) remove(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, stopLimit, fmt.Errorf(
+		"processes of %s outlived SIGKILL; look for a hung disk or mount, or reboot the host", r))
+	defer cancel()
+	if pipe, err := os.OpenFile(r.path(stopPipe), os.O_WRONLY|unix.O_NONBLOCK, 0); err == nil {
+		_, _ = pipe.Write([]byte{0}) // fails only if the supervisor has just gone
+		pipe.Close()
+	}
+	if err := r.awaitClosed(ctx, alivePipe); err != nil {
+		return err
+	}
+	if !r.lacks(startedFile) && r.lacks(endedFile) {
+		if err := killMarked(ctx, r.mark()); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(string(r))
+}
+
+// mark is in the environment of the run's processes. It finds them if their
+// supervisor was killed. The path keeps a copied folder from claiming them.
+func (r run) mark() string { return "HOSTLEASE_RUN=" + string(r) }

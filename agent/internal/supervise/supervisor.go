@@ -1,0 +1,184 @@
+package supervise
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/durable"
+)
+
+const supervisorName = "hostlease-supervisor"
+
+// grace is the time from SIGTERM to SIGKILL.
+const grace = 2 * time.Second
+
+// Taking over in init lets any program that links this package be its own
+// supervisor, and spares each step the start-up of the rest.
+func init() {
+	if len(os.Args) != 4 || os.Args[0] != supervisorName {
+		return
+	}
+	s := supervisor{run: run(os.Args[1]), termed: map[process]bool{}}
+	limit, err := time.ParseDuration(os.Args[2])
+	if err == nil {
+		err = s.supervise(os.Args[3], limit)
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", supervisorName, err)
+		os.Exit(1)
+	}
+	syscall.Exit(0) // os.Exit lingers for a second under the race detector
+}
+
+type supervisor struct {
+	run     run
+	program int
+	// running is nil once the program's fate is settled.
+	running *os.File
+	// shuttingDown says that SIGTERM came, as it does to every process before
+	// a reboot. A program that then fails was cut short.
+	shuttingDown bool
+
+	// ending is the signal that the tree gets; zero while it may live.
+	ending   syscall.Signal
+	termed   map[process]bool
+	graceEnd <-chan time.Time
+}
+
+// supervise returns when the program and all its descendants are gone.
+func (s *supervisor) supervise(path string, limit time.Duration) error {
+	for i := range pipes {
+		unix.CloseOnExec(3 + i)
+	}
+	s.running = os.NewFile(3, runningPipe) // alivePipe, at 4, only has to stay open
+	stop := make(chan struct{}, 1)
+	go func() {
+		_, _ = os.NewFile(5, stopPipe).Read(make([]byte, 1)) // it is open for writing too, so only a byte ends this
+		stop <- struct{}{}
+	}()
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, unix.SIGCHLD, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+
+	if err := s.start(path); err != nil {
+		s.settle("could not start: " + err.Error())
+	}
+	var timeUp <-chan time.Time
+	if limit > 0 {
+		timeUp = time.After(limit)
+	}
+	for s.reap() {
+		s.signalTree()
+		select {
+		case sig := <-signals:
+			s.shuttingDown = s.shuttingDown || sig == unix.SIGTERM
+		case <-stop:
+			s.settle("was cancelled")
+			s.end()
+		case <-timeUp:
+			if s.running != nil {
+				s.settle(fmt.Sprintf("was ended at its time limit of %s", limit))
+				s.end()
+			}
+		case <-s.graceEnd:
+			s.ending = unix.SIGKILL
+		}
+	}
+	return os.WriteFile(s.run.path(endedFile), nil, 0o600)
+}
+
+func (s *supervisor) start(path string) error {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("become a subreaper: %w", err)
+	}
+	if err := os.WriteFile(s.run.path(startedFile), nil, 0o600); err != nil {
+		return err
+	}
+	if err := durable.Sync(string(s.run), filepath.Dir(string(s.run))); err != nil {
+		return err
+	}
+	var err error
+	s.program, err = syscall.ForkExec(path, []string{path}, &syscall.ProcAttr{
+		Env: append(os.Environ(), s.run.mark()), Files: []uintptr{0, 1, 2},
+		Sys: &syscall.SysProcAttr{Setpgid: true}, // so that a script's "kill 0" spares us
+	})
+	switch {
+	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOEXEC):
+		return fmt.Errorf("%s: %w; check that it exists, that its #! line names an installed program, and that its lines end in LF, not CRLF", path, err)
+	case errors.Is(err, unix.EACCES):
+		return fmt.Errorf("%s: %w; check its mode, and that its file system is not mounted noexec", path, err)
+	}
+	return err
+}
+
+// reap collects the dead, and reports whether any child is left.
+func (s *supervisor) reap() bool {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil)
+		switch {
+		case errors.Is(err, unix.ECHILD):
+			return false
+		case pid == 0:
+			return true
+		case pid != s.program:
+		case status.Exited() && status.ExitStatus() == 0:
+			s.settle("")
+		case s.shuttingDown:
+			s.release()
+		case status.Signaled():
+			s.settle("was killed by " + unix.SignalName(status.Signal()))
+		default:
+			s.settle(fmt.Sprintf("failed with exit status %d", status.ExitStatus()))
+		}
+	}
+}
+
+// settle stores the program's first result.
+func (s *supervisor) settle(failure string) {
+	if s.running == nil {
+		return
+	}
+	if err := durable.WriteFile(s.run.path(resultFile), []byte(failure), 0o600); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: store the result: %v\n", supervisorName, err)
+	}
+	s.release()
+}
+
+// release wakes whoever awaits the result.
+func (s *supervisor) release() {
+	if s.running != nil {
+		s.running.Close()
+		s.running = nil
+	}
+}
+
+func (s *supervisor) end() {
+	if s.ending == 0 {
+		s.ending, s.graceEnd = unix.SIGTERM, time.After(grace)
+	}
+}
+
+// signalTree runs again whenever a child dies. What a round misses becomes a
+// child in its turn, so nothing escapes by forking.
+func (s *supervisor) signalTree() {
+	if s.ending == 0 {
+		return
+	}
+	tree, err := descendants(os.Getpid())
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", supervisorName, err)
+	}
+	for _, p := range tree {
+		if s.ending == unix.SIGKILL || !s.termed[p] {
+			s.termed[p] = true
+			p.signal(s.ending)
+		}
+	}
+}

@@ -1,0 +1,195 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"syscall"
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/inventory"
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/status"
+	"github.com/hostlease/hostlease/agent/internal/steps"
+	"github.com/hostlease/hostlease/lease"
+	"github.com/hostlease/hostlease/systemd"
+)
+
+// The bounds of the pause after an order that changed nothing, or a failed write.
+const (
+	firstPause = 100 * time.Millisecond
+	lastPause  = 5 * time.Second
+)
+
+// loop does the I/O around the decisions. One goroutine owns it.
+type loop struct {
+	config   *config.Config
+	log      *slog.Logger
+	presence *lease.Presence
+	journal  journal.File
+	host     host.Host
+	steps    *steps.Steps
+	board    status.Board
+
+	facts     decide.Facts
+	inventory lease.Inventory
+	addresses []string
+	shown     status.Status
+
+	worker worker
+	// unsaved is a step's result that the journal has yet to take.
+	unsaved *decide.Result
+
+	// No order is taken until resume fires. The coordinator sends an unanswered
+	// order again at once, so without a pause the two would spin. While the
+	// journal cannot be written, each pause leads to the next, and orders wait.
+	resume <-chan time.Time
+	pause  time.Duration
+}
+
+func (l *loop) run(ctx context.Context) {
+	defer l.worker.stop()
+	recheck := time.NewTicker(l.config.LeaseTTL)
+	defer recheck.Stop()
+	watchdog := systemd.WatchdogTicks()
+	systemd.NotifyReady()
+	for {
+		l.worker.follow(ctx, l.steps, l.facts.Journal.Job)
+		select {
+		case <-ctx.Done():
+			systemd.NotifyStopping()
+			return
+		case <-l.presence.Changed():
+			l.takeOrder()
+		case result := <-l.worker.result:
+			l.unsaved = &result
+			l.saveResult()
+		case <-l.resume:
+			l.resume = nil
+			l.saveResult()
+			l.takeOrder()
+		case <-recheck.C:
+			l.lookForTenants()
+			l.readAddresses()
+		case <-watchdog:
+			systemd.FeedWatchdog()
+		}
+		if ctx.Err() == nil {
+			l.publish()
+		}
+	}
+}
+
+func fresh() decide.Fresh {
+	return decide.Fresh{Now: time.Now(), Job: journal.JobID(rand.Text()), Journal: lease.JournalID(rand.Text())}
+}
+
+func (l *loop) takeOrder() {
+	if l.resume != nil {
+		return
+	}
+	order, ok := l.presence.Take()
+	if !ok {
+		return
+	}
+	l.lookForTenants()
+	next := decide.OnOrder(l.facts, order, fresh())
+	log := l.log.With("verb", order.Verb, "binding", order.Binding, "machine", order.Machine, "request", order.Request)
+	if next.Equal(l.facts.Journal) {
+		log.Info("The order changes nothing", "state", l.shown.State)
+		l.backOff()
+	} else if l.commit(next, order.Bootstrap) {
+		log.Info("Took an order")
+		l.pause = 0
+	}
+}
+
+// saveResult journals the last step's result. With none, it finds out whether
+// a journal that could not be written now can.
+func (l *loop) saveResult() {
+	switch {
+	case l.unsaved != nil:
+		if l.commit(decide.OnResult(l.facts.Journal, *l.unsaved), nil) {
+			l.unsaved = nil
+		}
+	case l.facts.Unwritable != nil:
+		l.commit(l.facts.Journal, nil)
+	}
+}
+
+// commit makes next the state, if it reaches the disk.
+func (l *loop) commit(next journal.State, bootstrap []byte) bool {
+	defer l.dropSpentBootstrap()
+	if err := l.save(next, bootstrap); err != nil {
+		// Only the cause: a temporary file's name would change the report at each try.
+		if cause, ok := errors.AsType[syscall.Errno](err); ok {
+			err = cause
+		}
+		l.facts.Unwritable = fmt.Errorf("%s: %w", l.config.StateDir, err)
+		l.backOff()
+		return false
+	}
+	l.facts.Journal, l.facts.Unwritable = next, nil
+	if next.ID != "" {
+		l.facts.Damage = nil
+	}
+	l.lookForTenants()
+	return true
+}
+
+func (l *loop) save(next journal.State, bootstrap []byte) error {
+	var err error
+	switch {
+	case next.ID == "":
+		return nil // a damaged journal stays as it is; a refusal lives in memory
+	case l.facts.Damage != nil:
+		err = l.journal.KeepAside(time.Now())
+	case next.Job.Phase.Provisioning() && next.Job.ID != l.facts.Journal.Job.ID:
+		err = l.steps.StoreBootstrap(bootstrap)
+	}
+	if err != nil {
+		return err
+	}
+	return l.journal.Save(next)
+}
+
+func (l *loop) backOff() {
+	l.pause = min(max(2*l.pause, firstPause), lastPause)
+	l.resume = time.After(l.pause)
+}
+
+func (l *loop) dropSpentBootstrap() {
+	if l.facts.Damage != nil || l.facts.Journal.Job.Phase.Provisioning() {
+		return
+	}
+	if err := l.steps.DropBootstrap(); err != nil && l.facts.Unwritable == nil {
+		l.log.Warn("The bootstrap data stays on disk; remove it by hand", "error", err)
+	}
+}
+
+// lookForTenants looks only at a free host: on any other, the data is ours.
+func (l *loop) lookForTenants() {
+	if l.facts.Evidence = nil; l.facts.Journal.Job.Phase == journal.Free {
+		l.facts.Evidence = l.host.Evidence()
+	}
+}
+
+// readAddresses follows a free host's network. A bound host keeps what it had,
+// since a cluster adds virtual addresses that are not the Machine's.
+func (l *loop) readAddresses() {
+	if len(l.addresses) > 0 && l.facts.Journal.Job.Phase != journal.Free {
+		return
+	}
+	addresses, err := inventory.Addresses(l.config.NodeIP)
+	if err != nil {
+		l.log.Warn("The reported addresses may be incomplete", "error", err)
+	}
+	if err == nil || len(l.addresses) == 0 {
+		l.addresses = addresses
+	}
+}

@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/status"
+	"github.com/hostlease/hostlease/lease"
+	"github.com/hostlease/hostlease/systemd"
+)
+
+// publish tells etcd, the status command, systemd and the log how the host stands.
+func (l *loop) publish() {
+	report, claim := decide.Report(l.facts)
+	report.AgentVersion, report.Addresses, report.Inventory = status.Version(), l.addresses, l.inventory
+	l.presence.Publish(report, claim)
+
+	link := l.presence.Link()
+	now := status.Status{
+		Name: l.config.Name, Connected: link.Connected, Problem: linkProblem(link), Claiming: claim != nil && link.Connected,
+		State: report.State, Message: report.Message, Machine: l.facts.Journal.Job.Machine, Binding: report.Binding,
+		Deprovisioned: report.Deprovisioned, Request: report.Request, Journal: report.Journal,
+		Addresses: report.Addresses, Version: report.AgentVersion,
+	}
+	posted := now
+	if cmp.Or(l.facts.Damage, l.facts.Unwritable) != nil {
+		posted.Problem = cmp.Or(now.Problem, headline(now.Message))
+	}
+	l.board.Post(posted)
+	l.announce(now, link)
+}
+
+// announce logs each change of state, and of the link, once.
+func (l *loop) announce(now status.Status, link lease.Link) {
+	newState := now.State != l.shown.State || now.Binding != l.shown.Binding || now.Message != l.shown.Message
+	newLink := now.Problem != l.shown.Problem
+	l.shown = now
+	if newState {
+		l.log.Info("State", "state", now.State, "binding", now.Binding, "machine", now.Machine, "message", headline(now.Message))
+	}
+	if newLink && now.Problem == "" {
+		l.log.Info("Connected to etcd")
+	} else if newLink && link != (lease.Link{}) { // a first attempt under way is no news
+		l.log.Warn("Not ready", "problem", now.Problem)
+	}
+	if newState || newLink {
+		detail := headline(cmp.Or(now.Problem, now.Message, now.Machine))
+		systemd.NotifyStatus(strings.TrimSuffix(string(now.State)+": "+detail, ": "))
+	}
+}
+
+func linkProblem(link lease.Link) string {
+	switch {
+	case link.Err != nil:
+		return link.Err.Error()
+	case !link.Connected:
+		return "etcd has not answered yet; if that lasts, check etcd.endpoints and the credentials"
+	case link.Ignored != "":
+		return "the coordinator ignores this agent: " + link.Ignored
+	}
+	return ""
+}
+
+// headline leaves out a step's output, which may show secrets.
+func headline(message string) string {
+	first, _, _ := strings.Cut(message, "\n")
+	return strings.TrimSuffix(first, "; its output ends:")
+}

@@ -1,0 +1,126 @@
+// Package agent runs on each host. It bids for a Machine while the host is
+// free, and provisions and cleans the host when the coordinator orders it.
+//
+// Every order is in the journal before any work starts, and stopping the agent
+// ends none of that work. docs/agent.md is its manual.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/inventory"
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/status"
+	"github.com/hostlease/hostlease/agent/internal/steps"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// Run runs the agent that the config file describes until ctx ends. It returns
+// an error only if the agent cannot start.
+//
+// Hooks and bootstrap scripts are supervised by copies of the calling
+// executable, which never reach its main function.
+func Run(ctx context.Context, configFile string, log *slog.Logger) error {
+	c, err := config.Load(configFile)
+	if err != nil {
+		return err
+	}
+	if err := c.CheckHooks(); err != nil {
+		return err
+	}
+	credentials, err := c.TLS()
+	if err != nil {
+		return err
+	}
+	lock, err := lockStateDir(c.StateDir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	client, err := lease.Dial(c.Etcd.Endpoints, credentials)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	log.Info("Starting", "name", c.Name, "version", status.Version(), "root", c.Root, "stateDir", c.StateDir, "etcd", c.Etcd.Endpoints)
+	if c.BMC.Username != "" || c.BMC.PasswordFile != "" {
+		log.Warn("bmc.username and bmc.passwordFile are not used: this version drives no BMC")
+	}
+	l, err := newLoop(c, lease.NewPresence(client, c.Name, c.LeaseTTL), log)
+	if err != nil {
+		return err
+	}
+	stopSocket, err := l.board.ServeSocket(c.StateDir)
+	if err != nil {
+		return stateDirError(c.StateDir, err)
+	}
+	defer stopSocket()
+	if c.ListenAddress != "" {
+		stopProbes, err := l.board.ServeProbes(c.ListenAddress, c.LeaseTTL+time.Minute)
+		if err != nil {
+			return err
+		}
+		defer stopProbes()
+	}
+
+	var presence sync.WaitGroup
+	presence.Go(func() { l.presence.Run(ctx) })
+	l.run(ctx)
+	presence.Wait()
+	log.Info("Stopped; what runs on the host goes on")
+	return nil
+}
+
+func lockStateDir(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, stateDirError(dir, err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if held, err := lock.TryLock(); err != nil {
+		return nil, stateDirError(dir, err)
+	} else if !held {
+		return nil, fmt.Errorf("another agent is running on stateDir %s; stop it, or give this one a stateDir of its own", dir)
+	}
+	return lock, nil
+}
+
+func stateDirError(dir string, err error) error {
+	return fmt.Errorf("use stateDir %s: %w; it must be a folder with free space that this user can write", dir, err)
+}
+
+// newLoop takes up where the journal left off, and starts no work yet.
+func newLoop(c *config.Config, presence *lease.Presence, log *slog.Logger) (*loop, error) {
+	l := &loop{config: c, log: log, presence: presence, journal: journal.In(c.StateDir), inventory: inventory.Gather()}
+	l.facts.HasProvisionHook, l.facts.HasDeprovisionHook = c.Hooks.Provision != "", c.Hooks.Deprovision != ""
+	var err error
+	if l.host, err = host.New(c.Root, c.Clean.KeepPaths); err != nil {
+		return nil, err
+	}
+	if l.steps, err = steps.New(c, l.host); err != nil {
+		return nil, stateDirError(c.StateDir, err)
+	}
+	l.facts.Journal, l.facts.Damage = l.journal.Load()
+	if errors.Is(l.facts.Damage, journal.ErrAbsent) {
+		l.facts.Journal.ID, l.facts.Damage = fresh().Journal, nil
+		if err := l.journal.Save(l.facts.Journal); err != nil {
+			return nil, stateDirError(c.StateDir, err)
+		}
+	}
+	l.dropSpentBootstrap()
+	l.lookForTenants()
+	l.readAddresses()
+	l.publish()
+	return l, nil
+}
