@@ -37,6 +37,9 @@ func (d *Daemon) start(spec process.Spec) {
 	d.current.Store(p)
 	go func() {
 		<-p.Exited()
+		if d.log().Crash() != "" {
+			d.lab.crashed.Store(true)
+		}
 		d.lab.changes.notify()
 	}()
 }
@@ -81,6 +84,8 @@ func (d *Daemon) Pause() { d.current.Load().Signal(syscall.SIGSTOP) }
 func (d *Daemon) Resume() { d.current.Load().Signal(syscall.SIGCONT) }
 
 // Log returns the output of all the program's runs.
-func (d *Daemon) Log() string {
-	return process.ReadLog(filepath.Join(d.spec.Dir, d.spec.Name+".log")).Text
+func (d *Daemon) Log() string { return d.log().Text }
+
+func (d *Daemon) log() process.Log {
+	return process.ReadLog(filepath.Join(d.spec.Dir, d.spec.Name+".log"))
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -48,6 +49,7 @@ type Lab struct {
 	ledgers      *fsnotify.Watcher
 	coordinators []*Coordinator
 	supervised   []*Daemon
+	crashed      atomic.Bool // ends waits that cannot succeed any more
 
 	mu    sync.Mutex // the watches read hosts
 	hosts map[string]*Host

@@ -28,6 +28,9 @@ func (l *Lab) Wait(what string, done func() bool) {
 		if done() {
 			return
 		}
+		if l.crashed.Load() {
+			l.t.Fatalf("a program crashed while waiting for %s", what)
+		}
 		select {
 		case <-changed:
 		case <-timeout:
