@@ -94,13 +94,7 @@ func (p *pass) closeRequest(ctx context.Context, step binding.Step) error {
 
 // patchHost counts as an uncached read, since it has a precondition.
 func (p *pass) patchHost(ctx context.Context, change func(*v1alpha1.Host)) error {
-	h, err := p.hosts.Patch(ctx, p.facts.Host, change)
-	if err != nil {
-		return err
-	}
-	err = p.setHost(h)
-	p.facts.Fresh |= binding.HostObject
-	return err
+	return p.freshHost(p.hosts.Patch(ctx, p.facts.Host, change))
 }
 
 func (p *pass) wroteMachine(m *binding.Machine, err error) error {

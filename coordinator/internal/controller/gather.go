@@ -176,7 +176,7 @@ func (p *pass) read(ctx context.Context, sources binding.Source) error {
 		case binding.MachineObject:
 			err = p.readMachine(ctx)
 		case binding.HostObject:
-			err = p.readHost(ctx)
+			return p.freshHost(p.hosts.Read(ctx, f.HostName))
 		}
 		if err != nil {
 			return err
@@ -205,11 +205,13 @@ func (p *pass) readMachine(ctx context.Context) error {
 	return err
 }
 
-func (p *pass) readHost(ctx context.Context) error {
-	h, err := p.hosts.Read(ctx, p.facts.HostName)
+// freshHost takes in a Host that was just read or written. If its binding is
+// another, setHost looks at the Node after that, and the Host is stale again.
+func (p *pass) freshHost(h *v1alpha1.Host, err error) error {
 	if err != nil {
 		return err
 	}
+	p.facts.Fresh |= binding.HostObject
 	return p.setHost(h)
 }
 

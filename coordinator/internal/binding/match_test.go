@@ -1,0 +1,52 @@
+package binding
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/hostlease/hostlease/lease"
+)
+
+func claiming(name string, place int64, edits ...edit) Facts {
+	return given(append([]edit{unstarted, noMachine, func(f *Facts) {
+		f.HostName, f.Host.Name, f.Host.Spec.Binding = name, name, nil
+		f.Agent.Claim, f.Agent.Place = &lease.Claim{Formats: []lease.Format{lease.Script}}, place
+	}}, edits...)...)
+}
+
+func waitingFor(name string, age time.Duration) *Machine {
+	m := given(uncommitted).Machine
+	m.Ref.Name, m.Ref.ID, m.Created = name, name, now.Add(-age)
+	return m
+}
+
+func TestMatch(t *testing.T) {
+	picky, old, young, late := waitingFor("picky", 4*time.Hour), waitingFor("old", 3*time.Hour), waitingFor("young", time.Hour), waitingFor("late", 0)
+	picky.Selector = labels.SelectorFromSet(labels.Set{"gpu": "yes"})
+	unadopted, holding := waitingFor("unadopted", 2*time.Hour), waitingFor("holding", 5*time.Hour)
+	unadopted.Finalized = false
+
+	wins, waits := Match([]*Machine{late, young, picky, unadopted, holding, old}, []Facts{
+		claiming("third", 30), claiming("first", 10), claiming("second", 20),
+		claiming("cordoned", 1, func(f *Facts) { f.Host.Spec.Cordoned = true }),
+		claiming("ghost", 2, bareNode),
+		claiming("reinstalled", 3, otherJournal),
+		claiming("other-format", 4, func(f *Facts) { f.Agent.Claim.Formats = []lease.Format{"punch cards"} }),
+		given(reserved, func(f *Facts) { f.Host.Spec.Binding.Machine = holding.Ref }),
+	})
+	got := map[string]string{}
+	for _, w := range wins {
+		got[w.Machine.Ref.Name] = w.Host.Name
+	}
+	if diff := cmp.Diff(map[string]string{"old": "first", "young": "third"}, got); diff != "" {
+		t.Error(diff)
+	}
+	const counts = "0 of 8 Hosts fit: 4 Bound, 1 Cordoned, 1 FormatUnsupported, 1 JournalChanged, 1 NodeExists."
+	if len(waits) != 2 || !strings.HasPrefix(waits[late.Ref], counts) || !strings.Contains(waits[picky.Ref], "1 SelectorMismatch") {
+		t.Errorf("waits: %v", waits)
+	}
+}

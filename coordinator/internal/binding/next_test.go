@@ -1,0 +1,174 @@
+package binding
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+const allFresh = HostScope | MachineScope | NodeObject | NodePods | MachineObject | HostObject
+
+var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+type edit func(*Facts)
+
+// given starts from a freshly read host that runs its Machine's Ready Node.
+func given(edits ...edit) Facts {
+	ref := v1alpha1.MachineReference{Kind: v1alpha1.OpenShiftMachine, Name: "m", ID: "id"}
+	f := Facts{
+		Now: now, Namespace: "ns", HostName: "h", Fresh: allFresh,
+		Host: &v1alpha1.Host{
+			ObjectMeta: metav1.ObjectMeta{Name: "h", Finalizers: []string{v1alpha1.HostFinalizer}},
+			Spec:       v1alpha1.HostSpec{JournalID: "j", Binding: &v1alpha1.Binding{ID: "b", Stage: v1alpha1.StageBound, Machine: ref}},
+		},
+		Machine: &Machine{
+			Ref: ref, Host: "h", BindingID: "b", ProviderID: ProviderID("h", "b"), Finalized: true, HasAddresses: true,
+			Selector: labels.Everything(), Bootstrap: Bootstrap{Format: lease.Script, Data: []byte("#!")},
+		},
+		Agent: lease.Agent{Report: &lease.Report{Journal: "j", State: lease.Provisioned, Binding: "b"}},
+		Node:  &Node{Name: "h", ProviderID: ProviderID("h", "b"), Ready: true},
+	}
+	for _, e := range edits {
+		e(&f)
+	}
+	return f
+}
+
+func cached(s Source) edit   { return func(f *Facts) { f.Fresh &^= s } }
+func reserved(f *Facts)      { f.Host.Spec.Binding.Stage = v1alpha1.StageReserved; unstarted(f) }
+func releasing(f *Facts)     { f.Host.Spec.Binding.Stage = v1alpha1.StageReleasing; deleted(f) }
+func uncommitted(f *Facts)   { f.Machine.Host, f.Machine.BindingID = "", "" }
+func elsewhere(f *Facts)     { f.Machine.Host, f.Machine.BindingID = "other", "c" }
+func deleted(f *Facts)       { f.Machine.Deleting = true }
+func hostDeleted(f *Facts)   { f.Host.DeletionTimestamp = &metav1.Time{Time: now} }
+func failedMachine(f *Facts) { f.Machine.Failure = &Condition{Type: v1alpha1.Provisioned} }
+func noMachine(f *Facts)     { f.Machine = nil }
+func noHost(f *Facts)        { f.Host = nil }
+func noNode(f *Facts)        { f.Node = nil }
+func bareNode(f *Facts)      { f.Node = &Node{Name: "h", Ready: true} }
+func foreignNode(f *Facts)   { f.Node = &Node{Name: "h", ProviderID: ProviderID("h", "next")} }
+func deadNode(f *Facts)      { f.Node.Ready = false }
+func silent(f *Facts)        { f.Agent.Report = nil }
+func lost(f *Facts)          { f.Lost = true }
+func stateful(f *Facts)      { f.Stateful = "volume v" }
+func otherJournal(f *Facts)  { f.Agent.Report.Journal = "another" }
+func etcdDown(f *Facts)      { f.Etcd = errors.New("down") }
+
+func unstarted(f *Facts) {
+	f.Machine.ProviderID, f.Node = "", nil
+	f.Agent.Report = &lease.Report{Journal: "j", State: lease.Idle}
+}
+
+func cleaned(f *Facts) {
+	f.Agent.Report = &lease.Report{Journal: "j", State: lease.Idle, Deprovisioned: "b"}
+}
+
+func cleaningFailed(stopped bool) edit {
+	return func(f *Facts) { f.Agent.Report.State, f.Agent.Report.Stopped = lease.CleaningFailed, stopped }
+}
+
+func requested(ago time.Duration) edit {
+	return func(f *Facts) {
+		f.Host.Spec.Request = &v1alpha1.Request{ID: "r", Action: v1alpha1.ActionClean, BindingID: f.BindingID(), RequestedAt: metav1.NewTime(now.Add(-ago))}
+	}
+}
+
+// brief names a step: "Free", a stage, a verb, a reason to wait or fail, or the action.
+func brief(s Step) string {
+	switch {
+	case s.Action == SetBinding && s.Binding == nil:
+		return "Free"
+	case s.Action == SetBinding:
+		return string(s.Binding.Stage)
+	case s.Action == SendOrder:
+		return string(s.Order.Verb)
+	case s.Action == CloseRequest:
+		return s.Event.Reason
+	case s.Failure != nil:
+		return "Fail " + string(s.Failure.Reason)
+	case s.Action == Rest && s.Wait != nil:
+		return string(s.Wait.Reason)
+	}
+	return string(s.Action)
+}
+
+func TestNext(t *testing.T) {
+	for name, tc := range map[string]struct {
+		facts Facts
+		want  string
+	}{
+		"a running Machine needs nothing, and no read": {given(cached(allFresh)), ""},
+		"a paused Machine is left alone":               {given(deleted, func(f *Facts) { f.Machine.Paused = true }), ""},
+		"addresses come before the order":              {given(unstarted, func(f *Facts) { f.Machine.HasAddresses = false }), "UpdateMachineStatus"},
+		"a provisioned Machine is never ordered again": {given(func(f *Facts) { f.Agent.Report = &lease.Report{Journal: "j", State: lease.Idle} }), ""},
+		"no order without etcd":                        {given(unstarted, etcdDown), "EtcdUnavailable"},
+		"a restored binding that was cleaned fails":    {given(cleaned), "Fail HostLost"},
+
+		"rule 1: an abandoned reservation ends":        {given(reserved, noMachine), "Free"},
+		"rule 1: so does one that lost the commit":     {given(reserved, elsewhere), "Free"},
+		"rule 1: but not on a cache's word":            {given(reserved, noMachine, cached(MachineObject)), "Read"},
+		"rule 1: a bound host stays bound":             {given(noMachine), "MachineMissing"},
+		"rule 1: also if its Machine is elsewhere":     {given(elsewhere), "MachineMissing"},
+		"rule 1: no reuse without a report":            {given(releasing, noMachine, noNode, silent, lost), "HostSilent"},
+		"rule 1: reuse with one":                       {given(releasing, noMachine, noNode, cleaned), "Free"},
+		"rule 1: once the Machine is known gone":       {given(releasing, noMachine, noNode, cleaned, cached(MachineObject)), "Read"},
+		"rule 2: provision on fresh facts":             {given(unstarted), "provision"},
+		"rule 2: not on a cached Host":                 {given(unstarted, cached(HostObject)), "Read"},
+		"rule 2: not on a cached Machine":              {given(unstarted, cached(MachineObject)), "Read"},
+		"rule 2: deprovision on fresh facts":           {given(releasing), "deprovision"},
+		"rule 2: not on a cached stage":                {given(releasing, cached(HostObject)), "Read"},
+		"rule 4: another journal gets no order":        {given(unstarted, otherJournal), "JournalChanged"},
+		"rule 4: and its report frees nothing":         {given(releasing, noMachine, noNode, cleaned, otherJournal), "HostSilent"},
+		"rule 5: our Node is removed":                  {given(releasing, cleaned), "RemoveNode"},
+		"rule 5: another binding's is not":             {given(releasing, cleaned, foreignNode), "ReleaseMachine"},
+		"rule 5: nor drained":                          {given(deleted, foreignNode), "Releasing"},
+		"rule 5: one without a providerID is":          {given(releasing, cleaned, bareNode), "RemoveNode"},
+		"rule 5: once the Host is read again":          {given(releasing, cleaned, bareNode, cached(HostObject)), "Read"},
+		"rule 5: never without a Host":                 {given(deleted, failedMachine, bareNode, noHost), "ReleaseMachine"},
+		"rule 5: never if it was joined by hand":       {given(releasing, cleaned, bareNode, func(f *Facts) { f.Agent.Report.State = lease.InUse }), "ReleaseMachine"},
+		"rule 6: the Node is looked for once more":     {given(releasing, noMachine, noNode, cleaned, cached(NodeObject)), "Read"},
+		"rule 7: a free name is bound":                 {given(reserved), "Bound"},
+		"rule 7: not while a Node has it":              {given(reserved, bareNode), "NodeExists"},
+		"rule 7: not while another Machine names it":   {given(reserved, func(f *Facts) { f.Others = []*Machine{{}} }), "MachineExists"},
+		"a deleted Host takes back a mere reservation": {given(reserved, uncommitted, hostDeleted), "Free"},
+
+		"a deletion drains first":                   {given(deleted), "DrainNode"},
+		"but asks first whether it is an uninstall": {given(deleted, cached(MachineScope)), "Read"},
+		"which only lets the Machine go":            {given(deleted, func(f *Facts) { f.MachinesUninstalling = true }), "ReleaseMachine"},
+		"or the Host":                               {given(hostDeleted, func(f *Facts) { f.HostsUninstalling = true }), "ReleaseHost"},
+		"and then fails no Machine":                 {given(noHost, noNode, lost, func(f *Facts) { f.HostsUninstalling = true }), "HostMissing"},
+		"a missing Host and a silent kubelet do":    {given(noHost, noNode, lost), "Fail HostLost"},
+		"a missing Host alone does not":             {given(noHost, lost), "HostMissing"},
+		"a deleted Host fails its Machine":          {given(hostDeleted), "Fail HostDeleted"},
+
+		"silence waits for the clock":              {given(releasing, silent, deadNode), "HostSilent"},
+		"which ends it":                            {given(releasing, silent, deadNode, lost), "RemoveNode"},
+		"and a hanging drain":                      {given(deleted, silent, deadNode, lost), "Releasing"},
+		"after a look at the Pods":                 {given(releasing, silent, deadNode, lost, cached(NodePods)), "Read"},
+		"but not with a Ready kubelet":             {given(releasing, silent, lost), "AgentSilent"},
+		"nor with one that renews its Lease":       {given(releasing, silent, deadNode, lost, func(f *Facts) { f.Node.Heartbeat = true }), "AgentSilent"},
+		"nor with state at stake":                  {given(releasing, silent, deadNode, lost, stateful), "StatefulWorkload"},
+		"unless the Host is deleted":               {given(releasing, silent, lost, stateful, hostDeleted), "RemoveNode"},
+		"a failed cleaning lets a stopped Node go": {given(releasing, cleaningFailed(true)), "RemoveNode"},
+		"but not one that may still run":           {given(releasing, cleaningFailed(false)), "CleaningFailed"},
+		"and never frees the Host":                 {given(releasing, cleaningFailed(true), noMachine, noNode), "CleaningFailed"},
+		"a foreign finalizer is named":             {given(releasing, cleaned, func(f *Facts) { f.Node.Deleting, f.Node.Held = true, []string{"x"} }), "NodeFinalizer"},
+
+		"clean is refused under a Machine":        {given(noNode, requested(0)), "CleanRefused"},
+		"and under a Ready Node":                  {given(noMachine, requested(0)), "CleanRefused"},
+		"else it is recorded first":               {given(noMachine, noNode, requested(0)), "Releasing"},
+		"it retries a failed release":             {given(releasing, cleaningFailed(false), requested(0)), "clean"},
+		"it lapses":                               {given(releasing, requested(11*time.Minute)), "CleanExpired"},
+		"and cannot be dated ahead to stay fresh": {given(releasing, requested(-time.Hour)), "CleanRefused"},
+	} {
+		if got := brief(Next(tc.facts)); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}

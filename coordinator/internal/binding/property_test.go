@@ -1,0 +1,70 @@
+package binding
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// randomFacts applies edits in an order that each one can follow.
+func randomFacts(random *rand.Rand) Facts {
+	f := given()
+	for _, choices := range [][]edit{
+		{reserved, releasing, unstarted}, {cleaned, cleaningFailed(true), cleaningFailed(false)}, {otherJournal}, {silent},
+		{uncommitted, elsewhere}, {deleted}, {failedMachine}, {hostDeleted}, {requested(0)},
+		{func(f *Facts) { f.Machine.PreTerminateHooks = []string{"hook"} }},
+		{noNode, bareNode, foreignNode, func(f *Facts) { f.Node = &Node{Name: "h", ProviderID: ProviderID("h", "b")} }},
+		{lost}, {stateful}, {etcdDown}, {func(f *Facts) { f.Drain.Done = true }},
+		{func(f *Facts) { f.HostsUninstalling = true }, func(f *Facts) { f.MachinesUninstalling = true }},
+		{noMachine, noHost},
+	} {
+		if random.IntN(5) < 2 {
+			choices[random.IntN(len(choices))](&f)
+		}
+	}
+	f.Fresh = Source(random.IntN(int(allFresh)+1) | random.IntN(int(allFresh)+1))
+	return f
+}
+
+func TestPromisesHoldForAnyFacts(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	seen := map[string]bool{}
+	for range 100_000 {
+		f := randomFacts(random)
+		step, m := Next(f), f.Tenant()
+		seen[brief(step)] = true
+		broken := func(promise string) {
+			t.Fatalf("%s: step %s for %+v\nHost %+v\nMachine %+v", promise, brief(step), f, f.Host, f.Machine)
+		}
+		switch verb := step.Order.Verb; {
+		case step.Action == Read && (step.Read == 0 || step.Read&f.Fresh != 0):
+			broken("every read makes progress")
+		case step.Action == CommitMachine && m.Host != "":
+			broken("one to one")
+		case step.Action == SendOrder && f.stale(HostObject):
+			broken("an order rests on a fresh Host")
+		case verb == lease.Provision && (f.stage() != v1alpha1.StageBound || m.BindingID != f.BindingID() || f.leaving()):
+			broken("record first")
+		case verb == lease.Deprovision && f.stage() != v1alpha1.StageReleasing:
+			broken("only an order destroys")
+		case (brief(step) == "Releasing" && f.Host.Spec.Request == nil || step.Action == DrainNode || step.Action == RemoveNode) && !f.leaving():
+			broken("only an order destroys")
+		case brief(step) == "Free" && f.stage() != v1alpha1.StageReserved && (!f.cleaned() || m != nil || f.ownsNode()):
+			broken("clean before reuse")
+		case step.Action == ReleaseMachine && !f.MachinesUninstalling && (f.ownsNode() || len(m.PreTerminateHooks) > 0):
+			broken("the Node and the hooks go before the Machine")
+		case step.Action == Rest && step.Wait == nil && f.leaving() && !f.MachinesUninstalling:
+			broken("deletion ends, or says what it waits for")
+		}
+		if f.Host != nil && HostStatus(f, step.Wait).Phase == v1alpha1.PhaseOff {
+			broken("fenced means seen")
+		}
+	}
+	for _, step := range []string{"provision", "deprovision", "clean", "Free", "RemoveNode", "ReleaseMachine", "ReleaseHost"} {
+		if !seen[step] {
+			t.Errorf("no facts led to %s", step)
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package bootstrap
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hostlease/hostlease/lease"
+)
+
+func TestFromSecret(t *testing.T) {
+	const script = "#!/bin/sh\ntrue\n"
+	for name, tc := range map[string]struct{ key, raw, data, problem string }{
+		"a script":           {"userData", script, script, ""},
+		"the other key":      {"value", script, script, ""},
+		"saved on Windows":   {"userData", "\uFEFF#!/bin/sh\r\ntrue\r\n", script, ""},
+		"UTF-16":             {"userData", "\xff\xfe#\x00!\x00/\x00x\x00", "#!/x", ""},
+		"a blank first line": {"userData", "\n" + script, script, ""},
+		"a binary payload":   {"userData", script + "\xff\r\n", script + "\xff\r\n", ""},
+		"no key":             {"userdata", script, "", "neither of the keys"},
+		"empty":              {"userData", " \n", "", "is empty"},
+		"another kind":       {"userData", "password=hunter2", "", "unsupported kind"},
+		"too large":          {"userData", script + strings.Repeat("#", lease.MaxBootstrapBytes), "", "1 MiB"},
+	} {
+		got := FromSecret("s", &corev1.Secret{Data: map[string][]byte{tc.key: []byte(tc.raw)}})
+		problem := got.Missing + got.Invalid
+		if string(got.Data) != tc.data || !strings.Contains(problem, tc.problem) || (problem == "") != (tc.problem == "") {
+			t.Errorf("%s: got data %.40q, problem %q", name, got.Data, problem)
+		}
+		if strings.Contains(problem, "hunter2") {
+			t.Errorf("%s: the message quotes the Secret", name)
+		}
+	}
+}

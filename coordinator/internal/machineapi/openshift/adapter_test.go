@@ -1,0 +1,60 @@
+package openshift
+
+import (
+	"strings"
+	"testing"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+)
+
+func machine(fields string) *machinev1.Machine {
+	m := &machinev1.Machine{}
+	m.Spec.ProviderSpec.Value = &runtime.RawExtension{Raw: []byte(`{"apiVersion":"hostlease.io/v1alpha1","kind":"MachineProviderSpec",` + fields + `}`)}
+	return m
+}
+
+func TestProviderSpecErrorsNameTheField(t *testing.T) {
+	const data = `"userData":{"name":"s"},`
+	for fields, want := range map[string]string{
+		data + `"metadata":{"creationTimestamp":null},"hostReuse":false`: "",
+		data + `"HostSelector":{}`:                                       `"HostSelector"`,
+		data + `"hostSelector":{"rack":"r1"}`:                            `"hostSelector.rack"`,
+		data + `"hostSelector":{"matchLabels":{"a":1}}`:                  "hostSelector.matchLabels",
+		data + `"hostSelector":{"matchLabels":{"":"x"}}`:                 "hostSelector:",
+		data + `"image":{"url":"x"}`:                                     "image",
+		`"userData":"s"`:                                                 "userData",
+		`"userData":{"name":"../s"}`:                                     "userData.name",
+		`"userData":{"name":"s","namespace":"other"}`:                    "userData.namespace",
+	} {
+		if got := view(machine(fields)).Invalid; !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", fields, got, want)
+		}
+	}
+}
+
+// The lab's CRD is that of the default feature set, which lacks these fields.
+func TestAuthoritativeAPI(t *testing.T) {
+	const ours, theirs = machinev1.MachineAuthorityMachineAPI, machinev1.MachineAuthorityClusterAPI
+	for _, tc := range []struct {
+		spec, status, wantStatus machinev1.MachineAuthority
+		paused                   corev1.ConditionStatus
+	}{
+		{ours, "", ours, corev1.ConditionFalse},
+		{theirs, "", theirs, corev1.ConditionTrue},
+		{theirs, ours, ours, corev1.ConditionFalse},
+		{ours, machinev1.MachineAuthorityMigrating, machinev1.MachineAuthorityMigrating, corev1.ConditionTrue},
+	} {
+		o := machine(`"userData":{"name":"s"}`)
+		o.Spec.AuthoritativeAPI, o.Status.AuthoritativeAPI = tc.spec, tc.status
+		m := view(o)
+		setStatus(o, m, binding.MachineStatus{})
+		if o.Status.AuthoritativeAPI != tc.wantStatus || find(o.Status.Conditions, pausedCondition).Status != tc.paused ||
+			m.Paused != (tc.paused == corev1.ConditionTrue) || m.Paused != (o.Status.Phase == nil) {
+			t.Errorf("%+v: got %+v", tc, o.Status)
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package lease
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// Agents and coordinators of different releases meet in etcd.
+func TestVersion1StillOpens(t *testing.T) {
+	got, err := decode[Report](reportSlot, []byte(`{"version":1,"record":{"nonce":"n","journal":"j","state":"cleaningFailed",
+		"binding":"b","deprovisioned":"a","stopped":true,"request":{"id":"r","outcome":"failed"},"aLaterField":1}}`))
+	want := &Report{Nonce: "n", Journal: "j", State: CleaningFailed, Binding: "b", Deprovisioned: "a", Stopped: true, Request: &RequestResult{ID: "r", Outcome: Failed}}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("error %v, difference %s", err, diff)
+	}
+}
+
+func TestNoNameReachesAnotherHostsKeys(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	pieces := []string{"a", "b", "/", "%", "%2F", "..", " ", "report", "inbox/", "é"}
+	name := func() (s string) {
+		for range 1 + random.IntN(4) {
+			s += pieces[random.IntN(len(pieces))]
+		}
+		return s
+	}
+	for range 2000 {
+		a, b := name(), name()
+		if host, s, ok := parseKey(key(a, orderSlot)); !ok || host != a || s != orderSlot {
+			t.Fatalf("the key of %q parses as %q, %q", a, host, s)
+		}
+		if a != b && (strings.HasPrefix(key(b, reportSlot), key(a, "")) || leaseID(a) == leaseID(b)) {
+			t.Fatalf("%q shares keys or a lease with %q", b, a)
+		}
+	}
+}
+
+func TestSealedDataOpensForItsKeyAndBindingOnly(t *testing.T) {
+	mine, _ := newNonceKey()
+	other, _ := newNonceKey()
+	sealed, err := seal(mine.nonce, Order{Verb: Provision, Binding: "b", Bootstrap: []byte("secret")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if o, err := mine.open(sealed); err != nil || string(o.Bootstrap) != "secret" {
+		t.Errorf("got %q, %v", o.Bootstrap, err)
+	}
+	if _, err := other.open(sealed); err == nil {
+		t.Error("another key opened it")
+	}
+	sealed.Binding = "another"
+	if _, err := mine.open(sealed); err == nil {
+		t.Error("it opened for another binding")
+	}
+}
