@@ -120,6 +120,12 @@ func TestFailedProvisioningKeepsTheHost(t *testing.T) {
 	m := l.CreateMachine("m")
 	l.WaitFailed(m)
 	wantContains(t, *m.Object().Status.ErrorMessage, "bootstrap", "no route to the API server")
+	l.WaitEvent("of the failure", func(e corev1.Event) bool {
+		if strings.Contains(e.Message+l.Coordinator.Log()+h.Agent.Log(), "no route") {
+			t.Fatal("the script's output, which may show secrets, reached an Event or a log")
+		}
+		return e.Reason == string(v1alpha1.ReasonProvisioningFailed)
+	})
 	l.WaitCondition(l.CreateMachine("next"), v1alpha1.Provisioned, v1alpha1.ReasonNoHostAvailable)
 	l.WantRan(h, lab.DeprovisionHook, 0)
 	l.DeleteMachine(m)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
@@ -137,10 +138,20 @@ func (p *pass) record(step binding.Step) {
 	}
 	log.Info(string(step.Action))
 	for _, o := range p.subjects {
-		kind := corev1.EventTypeNormal
-		if step.Event.Warning {
-			kind = corev1.EventTypeWarning
-		}
-		p.events.Event(o, kind, step.Event.Reason, step.Event.Message)
+		p.announce(o, *step.Event)
 	}
+}
+
+// announce keeps to the first line. What follows is a script's output, which
+// may show secrets and belongs in the object's status alone.
+func (c *Controller) announce(subject runtime.Object, e binding.Event) {
+	kind := corev1.EventTypeNormal
+	if e.Warning {
+		kind = corev1.EventTypeWarning
+	}
+	headline, _, cut := strings.Cut(e.Message, "\n")
+	if cut {
+		headline += " see the status"
+	}
+	c.events.Event(subject, kind, e.Reason, headline)
 }

@@ -138,7 +138,7 @@ func (p *pass) writeHostStatus(ctx context.Context, wait *binding.Condition) err
 	p.facts.Host = host
 	if host.Status.Phase == v1alpha1.PhaseQuarantined && before.Status.Phase != host.Status.Phase {
 		if why := binding.Unavailable(p.facts); why != nil {
-			p.events.Event(host, corev1.EventTypeWarning, string(v1alpha1.PhaseQuarantined), why.Message)
+			p.announce(host, binding.Event{Warning: true, Reason: string(v1alpha1.PhaseQuarantined), Message: why.Message})
 		}
 	}
 	return nil
