@@ -200,8 +200,8 @@ func (s *Store[T, P]) All() []P {
 func (s *Store[T, P]) Find(index Index, value string) []P {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	watched, _ := s.informer.GetIndexer().ByIndex(string(index), value) // an unknown index panics below
-	found := s.merge(watched, func(o P) bool { return s.config.Indexes[index](o) == value })
+	watched, _ := s.informer.GetIndexer().ByIndex(string(index), value) // fails only for an unknown index
+	found := s.merge(watched, func(o P) bool { return value != "" && s.config.Indexes[index](o) == value })
 	slices.SortFunc(found, byName)
 	return found
 }
