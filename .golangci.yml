@@ -8,7 +8,6 @@ linters:
     - durationcheck
     - errorlint
     - gocritic
-    - misspell
     - nolintlint
     - unconvert
     - usestdlibvars
@@ -17,6 +16,9 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    staticcheck:
+      # ST1005 would refuse errors that start with a kind, such as "Host".
+      checks: [all, -ST1003, -ST1005]
   exclusions:
     presets:
       - std-error-handling

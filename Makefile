@@ -10,14 +10,12 @@ API := coordinator/api/v1alpha1
 CRDS := packaging/crds
 CONTROLLER_GEN = "$$($(TOOL) controller-gen)" object crd paths=./coordinator/api/...
 
-.PHONY: build test lint generate demo bench
+.PHONY: build test lint generate demo bench lab-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
 
-# The tools come first so that their builds count against no test's timeout.
-test:
-	@$(TOOL) $(LAB_TOOLS) >/dev/null
+test: lab-tools
 	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
 
 lint:
@@ -34,11 +32,13 @@ generate:
 	$(CONTROLLER_GEN) output:crd:dir=$(CRDS)
 
 # KEEP=1 leaves the lab running until Ctrl-C.
-demo:
-	@echo "Compiling the demo; the first run takes a few minutes."
-	@go build -o .cache/lab/ ./lab/cmd/demo
-	@.cache/lab/demo $(if $(KEEP),--keep)
+demo: lab-tools
+	@demo=$$($(TOOL) demo) && exec "$$demo" $(if $(KEEP),--keep)
 
-bench:
-	@go build -o .cache/lab/ ./lab/cmd/bench
-	@.cache/lab/bench $(BENCHFLAGS)
+bench: lab-tools
+	@bench=$$($(TOOL) bench) && exec "$$bench" $(BENCHFLAGS)
+
+# The lab would get these itself, but then under a test's timeout, or with a
+# cluster already running.
+lab-tools:
+	@$(TOOL) $(LAB_TOOLS) >/dev/null

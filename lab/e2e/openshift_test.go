@@ -62,7 +62,9 @@ func TestDeletionRunsHooksAndDrainInOrder(t *testing.T) {
 	wantUntouched(t, l, h)
 
 	lab.Edit(l, m.Name, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreDrain = nil })
-	l.Wait("the budget to be named", func() bool { return containsAll(m.Condition(v1alpha1.Released).Message, "disruption budget", "guarded") })
+	l.Wait("the budget to be named", func() bool {
+		return containsAll(m.Condition(v1alpha1.Released).Message, "disruption budget", "guarded")
+	})
 	if !h.Node().Spec.Unschedulable || lab.Get[corev1.Pod](l, "guarded").DeletionTimestamp != nil {
 		t.Error("want the Node cordoned and the Pod left running")
 	}

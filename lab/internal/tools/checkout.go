@@ -50,7 +50,7 @@ type Program struct {
 	path func() (string, error)
 }
 
-// The programs that the lab runs. The product gets the race detector when
+// The programs of a lab. The product gets the race detector when
 // the caller has it.
 var (
 	Agent         = program("hostlease-agent", raceDetector(), "./agent/cmd/hostlease-agent")
@@ -58,6 +58,8 @@ var (
 	Coordinator   = program("hostlease-coordinator", raceDetector(), "./coordinator/cmd/hostlease-coordinator")
 	Kubelet       = program("stand-in-kubelet", false, "./lab/cmd/kubelet")
 	Reaper        = program("reaper", false, "./lab/cmd/reaper")
+	Demo          = program("demo", false, "./lab/cmd/demo")
+	Bench         = program("bench", false, "./lab/cmd/bench")
 )
 
 func program(name string, race bool, args ...string) Program {
