@@ -52,25 +52,26 @@ func descendants(pid int) ([]process, error) {
 }
 
 // killMarked kills the processes that have mark in their environment. They are
-// nobody's children here, so it has to look until none is left.
+// nobody's children here, so it has to look until none is left, and once more:
+// a process shows no environment while it changes its program.
 func killMarked(ctx context.Context, mark string) error {
-	for {
+	for quiet := 0; ; {
 		all, err := procfs.AllProcs()
 		if err != nil {
 			return fmt.Errorf("list processes: %w", err)
 		}
-		found := false
+		quiet++
 		for _, proc := range all {
 			stat, err := proc.Stat()
 			if err != nil || proc.PID == os.Getpid() {
 				continue
 			}
 			if env, err := proc.Environ(); err == nil && slices.Contains(env, mark) {
-				found = true
+				quiet = 0
 				process{stat.PID, stat.Starttime}.signal(syscall.SIGKILL)
 			}
 		}
-		if !found {
+		if quiet == 2 {
 			return nil
 		}
 		select {
