@@ -46,6 +46,10 @@ type Report struct {
 	// Stopped says, in state CleaningFailed, that the kubelet and every
 	// container are stopped all the same.
 	Stopped bool `json:"stopped,omitempty"`
+	// Untouched says, in state ProvisioningFailed, that nothing was started.
+	Untouched bool `json:"untouched,omitempty"`
+	// Blocked is why the agent can take no order, such as a full disk.
+	Blocked string `json:"blocked,omitempty"`
 	// Message is the running step, the cause of a failure, or why the host
 	// makes no claim.
 	Message string `json:"message,omitempty"`

@@ -15,6 +15,9 @@ func Unavailable(f Facts) *Condition {
 		return c
 	}
 	if b := f.Binding(); b != nil {
+		if m := f.Tenant(); m != nil && m.Failure != nil {
+			return notYet(available, v1alpha1.ReasonBound, "Bound to Machine %s, which has failed (%s)", b.Machine.Name, m.Failure.Reason)
+		}
 		return notYet(available, v1alpha1.ReasonBound, "Bound to Machine %s", b.Machine.Name)
 	}
 	if c := f.disconnected(); c != nil {
@@ -26,7 +29,7 @@ func Unavailable(f Facts) *Condition {
 	case f.hostDeleting():
 		return notYet(available, v1alpha1.ReasonDeleting, "The Host is being deleted")
 	case r.State == lease.InUse:
-		return notYet(available, v1alpha1.ReasonInUse, "The host is in use by something else: %s. If that is no longer wanted, run %s", clip(r.Message), f.hostCommand("clean"))
+		return notYet(available, v1alpha1.ReasonInUse, "%s. To erase that, run %s", clip(r.Message), f.hostCommand("clean"))
 	case r.State == lease.Deprovisioning:
 		return notYet(available, v1alpha1.ReasonCleaning, "The host is being cleaned")
 	case f.Host.Spec.Request != nil:

@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lease"
@@ -98,8 +100,9 @@ type Machine struct {
 	// HasAddresses says that the host's addresses are in the Machine's status.
 	HasAddresses bool
 
-	// HadNode says that a Node has been linked to the Machine.
-	HadNode, SkipDrain               bool
+	// LinkedNode is the Node that the Machine API has linked to it, if any.
+	LinkedNode                       *corev1.ObjectReference
+	SkipDrain                        bool
 	PreDrainHooks, PreTerminateHooks []string
 
 	// Object is for the adapter that made this. Decisions never look at it.
@@ -117,6 +120,7 @@ type Bootstrap struct {
 // Node is what matters of a Node.
 type Node struct {
 	Name, ProviderID string
+	UID              types.UID
 	Ready, Deleting  bool
 	// Heartbeat says that its Node Lease is fresh. It is known only where
 	// NeedsHeartbeat asks for it.
@@ -234,9 +238,39 @@ func (f Facts) ownsNode() bool {
 	if f.Node.ProviderID != "" {
 		return f.Node.ProviderID == f.ProviderID()
 	}
-	joinedByHand := f.Agent.Report != nil && f.Agent.Report.State == lease.InUse
-	return f.Binding() != nil && f.stage() != v1alpha1.StageReserved && !joinedByHand
+	return f.Binding() != nil && f.stage() != v1alpha1.StageReserved && !f.neverStarted()
 }
+
+// neverStarted says that no bootstrap ran, so that any Node was joined by hand.
+func (f Facts) neverStarted() bool {
+	r, m := f.Agent.Report, f.Tenant()
+	// A Machine gets its addresses before the order is sent.
+	neverOrdered := m != nil && m.ProviderID == "" && !m.HasAddresses && m.Failure == nil && (r == nil || r.Binding == "")
+	return neverOrdered || r != nil && (r.State == lease.InUse || r.Untouched)
+}
+
+// runsNode says that cleaning would kill the Node's Pods. That also holds for a
+// Node whose kubelet gave it a providerID of its own, which is never deleted.
+func (f Facts) runsNode() bool {
+	m := f.Tenant()
+	linked := m != nil && m.LinkedNode != nil && f.Node != nil && m.LinkedNode.UID == f.Node.UID
+	return f.ownsNode() || linked && f.Host != nil && !f.neverStarted()
+}
+
+// obstacle is why a connected agent cannot act on its order, or "".
+func (f Facts) obstacle() string {
+	switch r := f.report(); {
+	case r == nil || f.cleaned():
+		return ""
+	case f.Agent.Order != nil && r.OrderProblem != "":
+		return r.OrderProblem
+	default:
+		return r.Blocked
+	}
+}
+
+// agentSilent says that no agent will answer an order.
+func (f Facts) agentSilent() bool { return f.report() == nil || f.obstacle() != "" }
 
 // confirmNode is what must be fresh before the Node is touched.
 func (f Facts) confirmNode() Source {

@@ -15,6 +15,10 @@ func nextWithoutHost(f Facts) Step {
 	case f.Original != "":
 		return fail(v1alpha1.ReasonInvalidConfiguration,
 			"metadata.annotations: this Machine carries the binding of Machine %s. Delete it, and make copies without the hostlease.io annotations", f.Original)
+	case m.Host == "" && m.hadHost():
+		return fail(v1alpha1.ReasonInvalidConfiguration,
+			"metadata.annotations: this Machine has had a host, but its hostlease.io annotations are gone, as after 'kubectl replace'. "+
+				"A Machine never gets a second host, so delete this one; its Host then says how to release the server")
 	case m.Host == "":
 		return nextWaiting(f, m)
 	case m.Deleting:
@@ -53,12 +57,17 @@ func nextOrphanLeaving(f Facts, m *Machine) Step {
 	if step, ok := vacate(f); ok {
 		return step
 	}
-	if m.Failure == nil && !f.clockRanOut() {
+	if (m.Failure == nil || f.ownsNode()) && !f.clockRanOut() {
 		if f.Etcd != nil {
 			return rest(f.etcdDown(v1alpha1.Released))
 		}
 		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonHostMissing,
 			"Host %s is missing, so nothing can clean it. Unless it is restored, the deletion ends by itself after %s", f.HostName, f.LostTimeout))
+	}
+	if f.ownsNode() && f.kubeletSilent() && f.stateAtStake() {
+		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonStatefulWorkload,
+			"Host %s is missing and its kubelet is silent, but it may still be writing to %s. Make sure that it is off, and run 'kubectl delete node %s'",
+			f.HostName, f.Stateful, f.Node.Name))
 	}
 	if step, ok := removeNode(f); ok {
 		return step

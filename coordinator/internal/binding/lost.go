@@ -15,7 +15,7 @@ func (f Facts) watchesKubelet() bool {
 	case f.Host == nil:
 		return m.Deleting || m.Failure == nil
 	}
-	return f.leaving() && f.report() == nil
+	return f.leaving() && f.agentSilent()
 }
 
 // NeedsHeartbeat says that the caller must read the Node's Lease, and look
@@ -33,7 +33,7 @@ func (f Facts) clockRanOut() bool { return f.Lost && ClockRuns(f) }
 
 // confirmLost is what must be fresh before givenUp is acted on.
 func (f Facts) confirmLost() Source {
-	if f.Host == nil || f.hostDeleting() || f.Node == nil && f.Tenant() == nil {
+	if f.hostDeleting() || f.Node == nil && f.Tenant() == nil {
 		return 0
 	}
 	return NodeObject | NodePods
@@ -46,15 +46,24 @@ func (f Facts) givenUp() bool {
 	case !f.clockRanOut():
 		return false
 	case f.Host == nil:
-		return f.kubeletSilent()
+		return f.kubeletSilent() && !f.stateAtStake()
 	}
-	return f.hostDeleting() || f.Stateful == ""
+	return !f.stateAtStake()
+}
+
+// stateAtStake holds until an operator deletes the Host, and so vouches for it.
+func (f Facts) stateAtStake() bool {
+	m := f.Tenant()
+	vouched := f.hostDeleting() || m != nil && m.Failure != nil && m.Failure.Reason == v1alpha1.ReasonHostDeleted
+	return f.Stateful != "" && !vouched
 }
 
 func (f Facts) silenceWait() *Condition {
 	const released = v1alpha1.Released
 	agent := "The agent is silent"
-	if q := f.quarantine(); q != nil {
+	if why := f.obstacle(); why != "" {
+		agent = "The agent can take no order (" + clip(why) + ")"
+	} else if q := f.quarantine(); q != nil {
 		agent = "The agent has lost its journal (" + string(q.Reason) + ")"
 	}
 	wayOut := "Bring the agent back, or make sure that the host is off and run " + f.deleteHostCommand()
@@ -67,13 +76,13 @@ func (f Facts) silenceWait() *Condition {
 		return notYet(released, v1alpha1.ReasonHostSilent,
 			"%s, and the host was never cleaned. It is cleaned when the agent returns; to forget it, run %s", agent, f.deleteHostCommand())
 	case !f.kubeletSilent():
-		return notYet(released, v1alpha1.ReasonAgentSilent, "%s, but the kubelet of Node %s is not. %s", agent, f.Node.Name, wayOut)
+		return notYet(released, v1alpha1.ReasonAgentSilent, "%s, but the kubelet of Node %s is alive. %s", agent, f.Node.Name, wayOut)
 	case f.Stateful != "":
 		return notYet(released, v1alpha1.ReasonStatefulWorkload,
-			"%s, and so is the kubelet, but the host may still be writing to %s. %s", agent, f.Stateful, wayOut)
+			"%s, and the kubelet is silent, but the host may still be writing to %s. %s", agent, f.Stateful, wayOut)
 	}
 	return notYet(released, v1alpha1.ReasonHostSilent,
-		"%s, and so is the kubelet. The deletion ends by itself after %s of that, unless the Node has volumes or StatefulSet Pods", agent, f.LostTimeout)
+		"%s, and the kubelet is silent. The deletion ends by itself after %s of that, unless the Node has volumes or StatefulSet Pods", agent, f.LostTimeout)
 }
 
 // unfenced warns when a deletion ends with no word from the host.

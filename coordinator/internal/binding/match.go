@@ -21,7 +21,12 @@ type Win struct {
 // Waiting says that the Machine lacks nothing but a host.
 func (m *Machine) Waiting() bool {
 	_, stopped := needsBootstrap(m)
-	return m.Host == "" && !m.Deleting && !m.Paused && m.Failure == nil && !stopped
+	return m.Host == "" && !m.hadHost() && !m.Deleting && !m.Paused && m.Failure == nil && !stopped
+}
+
+// hadHost finds the traces of a binding whose annotations were edited away.
+func (m *Machine) hadHost() bool {
+	return HostOf(m.ProviderID) != "" || m.LinkedNode != nil || m.HasAddresses
 }
 
 const (
@@ -104,5 +109,5 @@ func explain(total int, counts map[string]int) string {
 	for _, reason := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d %s", counts[reason], reason))
 	}
-	return fmt.Sprintf("0 of %d Hosts fit: %s. 'kubectl get hosts -o wide' has the details", total, strings.Join(parts, ", "))
+	return fmt.Sprintf("0 of %d Hosts fit: %s. 'kubectl get hosts -A -o wide' has the details", total, strings.Join(parts, ", "))
 }

@@ -19,7 +19,8 @@ func claiming(name string, place int64, edits ...edit) Facts {
 }
 
 func waitingFor(name string, age time.Duration) *Machine {
-	m := given(uncommitted).Machine
+	m := given(uncommitted, unstarted).Machine
+	m.HasAddresses = false
 	m.Ref.Name, m.Ref.ID, m.Created = name, name, now.Add(-age)
 	return m
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -59,6 +60,13 @@ func lost(f *Facts)          { f.Lost = true }
 func stateful(f *Facts)      { f.Stateful = "volume v" }
 func otherJournal(f *Facts)  { f.Agent.Report.Journal = "another" }
 func etcdDown(f *Facts)      { f.Etcd = errors.New("down") }
+
+func drained(f *Facts) { f.Drain.Done = true }
+func blocked(f *Facts) { f.Agent.Report.Blocked = "the disk is full" }
+
+func answered(o lease.Outcome) edit {
+	return func(f *Facts) { f.Agent.Report.Request = &lease.RequestResult{ID: "r", Outcome: o} }
+}
 
 func unstarted(f *Facts) {
 	f.Machine.ProviderID, f.Node = "", nil
@@ -160,9 +168,20 @@ func TestNext(t *testing.T) {
 		"and never frees the Host":                 {given(releasing, cleaningFailed(true), noMachine, noNode), "CleaningFailed"},
 		"a foreign finalizer is named":             {given(releasing, cleaned, func(f *Facts) { f.Node.Deleting, f.Node.Held = true, []string{"x"} }), "NodeFinalizer"},
 
+		"an agent that can take no order says why":                {given(releasing, blocked), "AgentSilent"},
+		"and deleting its Host ends the wait":                     {given(releasing, blocked, hostDeleted, lost), "RemoveNode"},
+		"a missing Host does not waive the guard for state":       {given(deleted, failedMachine, deadNode, noHost, lost, stateful, drained), "StatefulWorkload"},
+		"a linked Node is drained whatever its providerID":        {given(deleted, foreignNode, func(f *Facts) { f.Machine.LinkedNode = &corev1.ObjectReference{Name: "h"} }), "DrainNode"},
+		"a Node joined by hand before the order is not":           {given(deleted, bareNode, func(f *Facts) { f.Agent.Report.Untouched = true }), "Releasing"},
+		"nor removed if it kept the Host from being bound":        {given(releasing, unstarted, cleaned, bareNode, func(f *Facts) { f.Machine.HasAddresses = false }), "ReleaseMachine"},
+		"a Machine that lost its annotations gets no second host": {given(uncommitted, noHost), "Fail InvalidConfiguration"},
+		"a report at odds with itself is no crash":                {given(releasing, cleaningFailed(false), requested(0), answered(lease.Running)), "Cleaning"},
+
 		"clean is refused under a Machine":        {given(noNode, requested(0)), "CleanRefused"},
 		"and under a Ready Node":                  {given(noMachine, requested(0)), "CleanRefused"},
-		"else it is recorded first":               {given(noMachine, noNode, requested(0)), "Releasing"},
+		"else it is ordered":                      {given(noMachine, noNode, requested(0)), "clean"},
+		"and ends the binding once it is taken":   {given(noMachine, noNode, requested(0), answered(lease.Running)), "Releasing"},
+		"but not if the agent refuses":            {given(noMachine, noNode, requested(0), answered(lease.Refused)), "CleanRefused"},
 		"it retries a failed release":             {given(releasing, cleaningFailed(false), requested(0)), "clean"},
 		"it lapses":                               {given(releasing, requested(11*time.Minute)), "CleanExpired"},
 		"and cannot be dated ahead to stay fresh": {given(releasing, requested(-time.Hour)), "CleanRefused"},

@@ -12,11 +12,11 @@ import (
 func randomFacts(random *rand.Rand) Facts {
 	f := given()
 	for _, choices := range [][]edit{
-		{reserved, releasing, unstarted}, {cleaned, cleaningFailed(true), cleaningFailed(false)}, {otherJournal}, {silent},
+		{reserved, releasing, unstarted}, {cleaned, cleaningFailed(true), cleaningFailed(false)}, {otherJournal, blocked}, {silent},
 		{uncommitted, elsewhere}, {deleted}, {failedMachine}, {hostDeleted}, {requested(0)},
 		{func(f *Facts) { f.Machine.PreTerminateHooks = []string{"hook"} }},
 		{noNode, bareNode, foreignNode, func(f *Facts) { f.Node = &Node{Name: "h", ProviderID: ProviderID("h", "b")} }},
-		{lost}, {stateful}, {etcdDown}, {func(f *Facts) { f.Drain.Done = true }},
+		{lost}, {stateful}, {etcdDown}, {drained},
 		{func(f *Facts) { f.HostsUninstalling = true }, func(f *Facts) { f.MachinesUninstalling = true }},
 		{noMachine, noHost},
 	} {

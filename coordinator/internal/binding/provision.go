@@ -24,7 +24,7 @@ func nextBound(f Facts) Step {
 	case m.Failure != nil:
 		return Step{}
 	case f.reports(lease.ProvisioningFailed):
-		return fail(v1alpha1.ReasonProvisioningFailed, "Provisioning host %s failed: %s", f.HostName, clip(f.report().Message))
+		return fail(v1alpha1.ReasonProvisioningFailed, "Provisioning host %s failed; delete this Machine to release it. The cause: %s", f.HostName, clip(f.report().Message))
 	case f.cleaned() && f.stale(HostObject):
 		return f.read(HostObject)
 	case f.cleaned():
@@ -51,6 +51,9 @@ func nextProvisioned(f Facts, m *Machine) Step {
 func nextProvisioning(f Facts, m *Machine) Step {
 	working := notYet(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning, "Host %s is applying the bootstrap data", f.HostName)
 	r := f.report()
+	if why := f.obstacle(); why != "" {
+		return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning, "The agent on host %s is held up: %s", f.HostName, clip(why)))
+	}
 	if f.reports(lease.Provisioning) {
 		return rest(working)
 	}

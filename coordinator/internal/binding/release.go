@@ -29,7 +29,7 @@ func vacate(f Facts) (Step, bool) {
 	if hooked && f.preDrainHeld(m) {
 		return rest(f.hookWait(m, "preDrain", m.PreDrainHooks)), true
 	}
-	if f.ownsNode() && !f.Drain.Done && !f.givenUp() && (m == nil || !m.SkipDrain) {
+	if f.runsNode() && !f.Drain.Done && !f.givenUp() && (m == nil || !m.SkipDrain) {
 		if f.stale(f.confirmNode()) {
 			return f.read(f.confirmNode()), true
 		}
@@ -42,7 +42,7 @@ func vacate(f Facts) (Step, bool) {
 }
 
 func (f Facts) preDrainHeld(m *Machine) bool {
-	return len(m.PreDrainHooks) > 0 && !m.SkipDrain && (m.HadNode || f.ownsNode())
+	return len(m.PreDrainHooks) > 0 && !m.SkipDrain && (m.LinkedNode != nil || f.ownsNode())
 }
 
 func (f Facts) hookWait(m *Machine, kind string, hooks []string) *Condition {
@@ -56,7 +56,7 @@ func (f Facts) drainWait() *Condition {
 	if f.Drain.Problem != "" {
 		c.Message += ": " + f.Drain.Problem + ". To give up on its Pods, run 'kubectl delete node " + f.Node.Name + "'"
 	}
-	if f.Host != nil && f.report() == nil && !f.Blip {
+	if f.Host != nil && f.agentSilent() && !f.Blip {
 		c.Message += ". " + f.silenceWait().Message
 	}
 	return c
@@ -111,13 +111,13 @@ func stopHost(f Facts) (stopped bool, step Step) {
 	switch {
 	case f.cleaned():
 		return true, Step{}
+	case !f.agentSilent() && f.reports(lease.Deprovisioning), f.requestRunning():
+		return false, rest(cleaning)
 	case f.reports(lease.CleaningFailed):
 		c := f.quarantine()
 		c.Type = v1alpha1.Released
 		return f.report().Stopped || f.hostDeleting(), rest(c)
-	case f.reports(lease.Deprovisioning) || f.requestRunning():
-		return false, rest(cleaning)
-	case f.report() != nil:
+	case !f.agentSilent():
 		return false, f.order(lease.Order{Verb: lease.Deprovision, Binding: lease.BindingID(f.BindingID())}, HostObject, cleaning)
 	case f.clockRanOut() && f.stale(f.confirmLost()):
 		return false, f.read(f.confirmLost())

@@ -102,7 +102,10 @@ func nextForRequest(f Facts) (Step, bool) {
 	}
 	const evidence = NodeObject | MachineObject | HostObject
 	s := RequestStatus(f)
-	switch {
+	switch a := f.answer(); {
+	// Releasing is an order that never lapses, so it waits for the agent to take this one.
+	case a != nil && a.Outcome != lease.Refused && f.Binding() != nil && f.stage() != v1alpha1.StageReleasing && req.BindingID == f.BindingID() && f.Tenant() == nil:
+		return f.advance(v1alpha1.StageReleasing), true
 	case s.State == v1alpha1.RequestRunning, s.State == v1alpha1.RequestPending && (f.Agent.Report == nil || f.Etcd != nil):
 		return Step{}, false
 	case f.stale(evidence):
@@ -113,12 +116,10 @@ func nextForRequest(f Facts) (Step, bool) {
 			Reason:  string(req.Action) + string(s.State),
 			Message: cmp.Or(s.Message, "Request "+req.ID+" is done"),
 		}}
-		if a := f.answer(); a != nil && a.Outcome == lease.Done {
+		if a != nil && a.Outcome == lease.Done {
 			step.Journal = f.Agent.Report.Journal
 		}
 		return step, true
-	case f.Binding() != nil && f.stage() != v1alpha1.StageReleasing:
-		return f.advance(v1alpha1.StageReleasing), true
 	}
 	return f.order(lease.Order{
 		Verb: lease.Clean, Binding: lease.BindingID(f.BindingID()),

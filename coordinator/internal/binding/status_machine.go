@@ -39,7 +39,7 @@ func StatusOfMachine(f Facts, step Step) (MachineStatus, bool) {
 		if s.KeepAgentCondition = f.Blip; !f.Blip {
 			s.Conditions = append(s.Conditions, f.agentCondition())
 		}
-		if r := f.report(); r != nil && m.Host != "" {
+		if r := f.report(); r != nil && m.Host != "" && f.stage() == v1alpha1.StageBound {
 			s.Hostname, s.IPs = f.HostName, r.Addresses
 		}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -47,7 +48,12 @@ func hostCommand(target *cluster, verb, short string, act func(context.Context, 
 	return &cobra.Command{
 		Use: verb + " NAME", Short: short,
 		Example: "  hostlease-coordinator host " + verb + " worker-0 --namespace fleet",
-		Args:    cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one Host")
+			}
+			return nil
+		},
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			return hostNames(cmd.Context(), target, args), cobra.ShellCompDirectiveNoFileComp
 		},

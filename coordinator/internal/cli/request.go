@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,8 +56,8 @@ func (h hostClient) request(ctx context.Context, action v1alpha1.Action, wait ti
 	case binding.RequestClosed(status.State):
 		return "", errors.New(string(status.State) + ": " + status.Message)
 	}
-	return fmt.Sprintf("%s: ordered, and still %s; 'kubectl -n %s describe hosts.hostlease.io %s' will have the outcome",
-		action, status.State, h.key.Namespace, h.key.Name), nil
+	return fmt.Sprintf("%s: ordered, and %s (%s); 'kubectl -n %s describe hosts.hostlease.io %s' will have the outcome",
+		action, status.State, cmp.Or(status.Message, "no outcome yet"), h.key.Namespace, h.key.Name), nil
 }
 
 // await returns the last that was seen of the Host's request. An error only ends

@@ -46,7 +46,7 @@ func Main(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
-	root.PrintErrln("Error:", err)
+	root.PrintErrf("%s: %v\n", root.Name(), err)
 	if errors.As(err, &failure{}) {
 		return exitFailed
 	}

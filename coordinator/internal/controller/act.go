@@ -151,7 +151,7 @@ func (c *Controller) announce(subject runtime.Object, e binding.Event) {
 	}
 	headline, _, cut := strings.Cut(e.Message, "\n")
 	if cut {
-		headline += " see the status"
+		headline = strings.TrimSuffix(headline, "; its output ends:") + "; the status has its output"
 	}
 	c.events.Event(subject, kind, e.Reason, headline)
 }

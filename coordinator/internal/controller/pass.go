@@ -52,7 +52,7 @@ func (p *pass) run(ctx context.Context) error {
 			return nil // the Host's pass sees to it, and every change wakes that too
 		}
 		if err := p.derive(ctx); err != nil {
-			return err
+			return p.failed(ctx, binding.Step{Action: binding.Read}, err)
 		}
 		step := binding.Next(p.facts)
 		if err := p.do(ctx, step); err != nil {

@@ -63,6 +63,9 @@ func (c *Controller) Watch(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list the Hosts in namespace %s: %w; check --kubeconfig and its user's permissions", c.config.Namespace, err)
 	}
+	if err := c.client.Get(ctx, client.ObjectKey{Name: c.config.Namespace}, &corev1.Namespace{}); err != nil {
+		return fmt.Errorf("%w; check --namespace, or create the namespace", err)
+	}
 	go c.mirror.Run(ctx)
 	var g errgroup.Group
 	g.Go(func() error { return c.hosts.Start(ctx, c.hostObjectChanged) })

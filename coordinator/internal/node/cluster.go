@@ -91,7 +91,7 @@ func (c *Cluster) Describe(n *corev1.Node) *binding.Node {
 	}
 	held := slices.DeleteFunc(slices.Clone(n.Finalizers), c.mayStrip)
 	return &binding.Node{
-		Name: n.Name, ProviderID: n.Spec.ProviderID,
+		Name: n.Name, UID: n.UID, ProviderID: n.Spec.ProviderID,
 		Ready: readiness(n) == corev1.ConditionTrue, Deleting: n.DeletionTimestamp != nil,
 		Strippable: len(held) < len(n.Finalizers), Held: held,
 	}

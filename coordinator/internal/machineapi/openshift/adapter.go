@@ -156,7 +156,7 @@ func view(o *machinev1.Machine) *binding.Machine {
 	m.Paused = paused(o)
 	m.Failure = failure(o)
 	m.HasAddresses = len(o.Status.Addresses) > 0
-	m.HadNode = o.Status.NodeRef != nil
+	m.LinkedNode = o.Status.NodeRef
 	m.SkipDrain = metav1.HasAnnotation(o.ObjectMeta, excludeDrainAnnotation)
 	m.PreDrainHooks = hookNames(o.Spec.LifecycleHooks.PreDrain)
 	m.PreTerminateHooks = hookNames(o.Spec.LifecycleHooks.PreTerminate)

@@ -15,7 +15,6 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
-	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
 )
 
 func rawSpec(o *machinev1.Machine) []byte {
@@ -26,9 +25,9 @@ func rawSpec(o *machinev1.Machine) []byte {
 }
 
 // ours goes by the API group, so that a mistyped kind or version gets an error
-// and not silence. A bound Machine stays ours whatever its spec is edited to.
+// and not silence. An adopted Machine stays ours whatever its spec is edited to.
 func ours(o *machinev1.Machine) bool {
-	if machineapi.HostOf(o) != "" && metav1.HasAnnotation(o.ObjectMeta, v1alpha1.BindingAnnotation) {
+	if metav1.HasAnnotation(o.ObjectMeta, v1alpha1.MachineIDAnnotation) {
 		return true
 	}
 	var t metav1.TypeMeta
@@ -47,7 +46,7 @@ func readProviderSpec(o *machinev1.Machine, m *binding.Machine) error {
 	case err != nil:
 		return err
 	case len(unknown) > 0:
-		return fmt.Errorf("%w (the fields are hostSelector, userData, image and hostReuse, in that letter case)", utilerrors.NewAggregate(unknown))
+		return fmt.Errorf("%w (write userData.name, and hostSelector.matchLabels or .matchExpressions, in that letter case)", utilerrors.NewAggregate(unknown))
 	case spec.APIVersion != v1alpha1.GroupVersion.String():
 		return fmt.Errorf("apiVersion must be %s", v1alpha1.GroupVersion)
 	case spec.Kind != v1alpha1.ProviderSpecKind:
