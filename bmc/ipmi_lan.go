@@ -1,0 +1,134 @@
+package bmc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/bougou/go-ipmi/pkg/client"
+	"github.com/bougou/go-ipmi/pkg/types"
+)
+
+const (
+	lanTimeout = time.Second
+	lanTries   = 4
+
+	maxUsernameBytes, maxPasswordBytes = 16, 20
+)
+
+// cipherSuites are the two that are safe, the better first.
+var cipherSuites = []types.CipherSuiteID{17, 3}
+
+// openLAN logs in with go-ipmi, which tells a wrong password from a dead BMC.
+// Power then goes through ipmitool where that is installed and needs no option.
+func openLAN(ctx context.Context, c Config) (Conn, error) {
+	if len(c.Username) > maxUsernameBytes || len(c.Password) > maxPasswordBytes {
+		return nil, fmt.Errorf("%w: IPMI allows %d bytes for a user name and %d for a password", ErrUnauthorized, maxUsernameBytes, maxPasswordBytes)
+	}
+	probeCtx, stopProbe := context.WithCancel(ctx)
+	defer stopProbe()
+	var toolServes atomic.Bool
+	// The login takes six round trips and the probe one, so nobody waits for it.
+	go func() { toolServes.Store(ipmitoolServes(probeCtx, c)) }()
+
+	var conn *ipmi
+	err := whileBusy(ctx, func() (err error) {
+		conn, err = loginLAN(ctx, c)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if toolServes.Load() {
+		return withIPMITool(conn, c), nil
+	}
+	return conn, nil
+}
+
+func lanClient(c Config) (*client.Client, error) {
+	lan, err := client.NewClient(c.Address.host, c.Address.port, c.Username, c.Password)
+	if err != nil {
+		return nil, err
+	}
+	return lan.WithTimeout(lanTimeout).WithRetry(lanTries - 1).WithMaxPrivilegeLevel(c.Address.privilege), nil
+}
+
+// abandon frees the socket of a client that has no session.
+func abandon(ctx context.Context, lan *client.Client) {
+	ctx, cancel := context.WithCancel(ctx)
+	cancel()
+	_ = lan.Close(ctx)
+}
+
+var errCipherSuite = fmt.Errorf("%w: it accepts neither cipher suite 17 nor 3, or not the one named; enable one in the BMC", ErrUnsupported)
+
+// loginLAN tries the suites one by one. Left to go-ipmi, it would try a wrong
+// password with each.
+func loginLAN(ctx context.Context, c Config) (*ipmi, error) {
+	suites := cipherSuites
+	if c.Address.cipherSuite != 0 {
+		suites = []types.CipherSuiteID{c.Address.cipherSuite}
+	}
+	for _, suite := range suites {
+		lan, err := lanClient(c)
+		if err != nil {
+			return nil, err
+		}
+		if err = lan.WithCipherSuiteID(suite).Connect(ctx); err == nil {
+			return newIPMI(lan), nil
+		}
+		abandon(ctx, lan)
+		if ended(ctx) {
+			return nil, errNoAnswer
+		}
+		if err = classifyLogin(err); !errors.Is(err, errCipherSuite) {
+			return nil, err
+		}
+	}
+	return nil, errCipherSuite
+}
+
+// classifyLogin reads text, since go-ipmi flattens a login's errors.
+func classifyLogin(err error) error {
+	text := strings.ToLower(err.Error())
+	says := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+	}
+	switch {
+	case says("insufficient resources"):
+		return &busyError{cause: errors.New("it has no free session"), after: time.Second}
+	case says("authentication code mismatch"):
+		return fmt.Errorf("%w: the password is wrong", ErrUnauthorized)
+	case says("unauthorized", "role", "setsessionprivilegelevel"):
+		return fmt.Errorf("%w: the user is unknown, or lacks the privilege level (an operator needs ?privilegelevel=OPERATOR in the address)", ErrUnauthorized)
+	case says("open session failed"):
+		return errCipherSuite
+	case says("connection refused"):
+		return fmt.Errorf("%w: nothing listens on its UDP port", ErrUnreachable)
+	}
+	return classifyIPMI(err)
+}
+
+// ipmitoolServes says whether ipmitool works with no option, as bmclib runs it.
+// That takes a BMC that lists its cipher suites: with any other, ipmitool waits
+// half a minute for the list in each call.
+func ipmitoolServes(ctx context.Context, c Config) bool {
+	if c.Address.cipherSuite != 0 || c.Address.privilege != types.PrivilegeLevelAdministrator {
+		return false
+	}
+	if _, err := exec.LookPath("ipmitool"); err != nil {
+		return false
+	}
+	lan, err := lanClient(c)
+	if err != nil {
+		return false
+	}
+	defer func() { go abandon(ctx, lan) }()
+	_, err = lan.GetChannelCipherSuites(ctx, types.ChannelNumberSelf, 0)
+	return err == nil && ctx.Err() == nil
+}
