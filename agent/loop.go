@@ -14,6 +14,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/agent/internal/steps"
 	"github.com/hostlease/hostlease/lease"
@@ -34,6 +35,7 @@ type loop struct {
 	journal  journal.File
 	host     host.Host
 	steps    *steps.Steps
+	bmc      *ownbmc.Monitor
 	board    status.Board
 
 	facts     decide.Facts
@@ -42,6 +44,7 @@ type loop struct {
 	shown     status.Status
 
 	worker worker
+	power  powerOrder
 	// unsaved is a step's result that the journal has yet to take.
 	unsaved *decide.Result
 
@@ -57,6 +60,7 @@ func (l *loop) run(ctx context.Context) {
 	recheck := time.NewTicker(l.config.LeaseTTL)
 	defer recheck.Stop()
 	watchdog := systemd.WatchdogTicks()
+	firstWord := time.After(firstWordLimit)
 	systemd.NotifyReady()
 	for {
 		l.worker.follow(ctx, l.steps, l.facts.Journal.Job)
@@ -66,6 +70,16 @@ func (l *loop) run(ctx context.Context) {
 			return
 		case <-l.presence.Changed():
 			l.takeOrder()
+		case l.facts.BMC = <-l.bmc.News():
+			l.facts.AwaitingBMC = false
+		case <-firstWord:
+			l.facts.AwaitingBMC = false
+		case <-l.power.due:
+			l.sendPower()
+		case err := <-l.power.result:
+			l.powerAnswered(err)
+		case <-l.power.over:
+			l.facts.GoingDown = false
 		case result := <-l.worker.result:
 			l.unsaved = &result
 			l.saveResult()
@@ -82,15 +96,18 @@ func (l *loop) run(ctx context.Context) {
 		if ctx.Err() == nil {
 			l.publish()
 		}
+		if l.power.due != nil && l.presence.Flushed() {
+			l.sendPower()
+		}
 	}
 }
 
 func fresh() decide.Fresh {
-	return decide.Fresh{Now: time.Now(), Job: journal.JobID(rand.Text()), Journal: lease.JournalID(rand.Text())}
+	return decide.Fresh{Now: time.Now(), Job: journal.JobID(rand.Text()), Journal: lease.JournalID(rand.Text()), BootID: bootID()}
 }
 
 func (l *loop) takeOrder() {
-	if l.resume != nil {
+	if l.resume != nil || l.power.busy() {
 		return
 	}
 	order, ok := l.presence.Take()
@@ -106,6 +123,9 @@ func (l *loop) takeOrder() {
 	} else if l.commit(next, order.Bootstrap) {
 		log.Info("Took an order")
 		l.pause = 0
+		if next.Power.Request != "" {
+			l.power.due = time.After(lastWordLimit)
+		}
 	}
 }
 

@@ -18,9 +18,11 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/agent/internal/steps"
 	"github.com/hostlease/hostlease/lease"
@@ -55,8 +57,8 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 	defer client.Close()
 
 	log.Info("Starting", "name", c.Name, "version", status.Version(), "root", c.Root, "stateDir", c.StateDir, "etcd", c.Etcd.Endpoints)
-	if c.BMC.Username != "" || c.BMC.PasswordFile != "" {
-		log.Warn("bmc.username and bmc.passwordFile are not used: this version drives no BMC")
+	if !c.BMC.Remote() && c.BMC.Username+c.BMC.PasswordFile != "" {
+		log.Warn("bmc.username and bmc.passwordFile are not used, since bmc.address is no address")
 	}
 	l, err := newLoop(c, lease.NewPresence(client, c.Name, c.LeaseTTL), log)
 	if err != nil {
@@ -75,10 +77,11 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 		defer stopProbes()
 	}
 
-	var presence sync.WaitGroup
-	presence.Go(func() { l.presence.Run(ctx) })
+	var beside sync.WaitGroup
+	beside.Go(func() { l.presence.Run(ctx) })
+	beside.Go(func() { l.bmc.Run(ctx) })
 	l.run(ctx)
-	presence.Wait()
+	beside.Wait()
 	log.Info("Stopped; what runs on the host goes on")
 	return nil
 }
@@ -117,6 +120,11 @@ func newLoop(c *config.Config, presence *lease.Presence, log *slog.Logger) (*loo
 		if err := l.journal.Save(l.facts.Journal); err != nil {
 			return nil, stateDirError(c.StateDir, err)
 		}
+	}
+	l.facts.Journal = decide.OnStart(l.facts.Journal, bootID())
+	l.bmc, l.facts.AwaitingBMC = ownbmc.NewMonitor(c.BMC, c.Root, log), true
+	if err := ownbmc.Usable(c.BMC, c.Root); err != nil {
+		l.facts.BMC, l.facts.AwaitingBMC = lease.BMC{State: lease.BMCAbsent, Problem: err.Error()}, false
 	}
 	l.dropSpentBootstrap()
 	l.lookForTenants()

@@ -22,6 +22,9 @@ const (
 	Deprovision Verb = "deprovision"
 	// Clean is an operator's one-shot order to clean whatever the host holds.
 	Clean Verb = "clean"
+	// PowerOff and PowerCycle are one-shot orders for the host's own BMC.
+	PowerOff   Verb = "powerOff"
+	PowerCycle Verb = "powerCycle"
 )
 
 // Format is a kind of bootstrap data.
@@ -62,7 +65,7 @@ func (o sealedOrder) validate() error {
 		if o.Binding == "" {
 			return errors.New("it names no binding")
 		}
-	case Clean:
+	case Clean, PowerOff, PowerCycle:
 		if o.Request == "" || o.Expires.IsZero() {
 			return errors.New("it has no ID or no expiry")
 		}

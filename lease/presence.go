@@ -44,6 +44,8 @@ type Presence struct {
 	order        *Order
 	orderProblem string
 	link         Link
+	// flushed is the report that was last written.
+	flushed string
 }
 
 // NewPresence returns the Presence of the named host. It joins once it is
@@ -87,6 +89,15 @@ func (p *Presence) Link() Link {
 	return p.link
 }
 
+// Flushed reports whether etcd has what was last published. Changed fires when
+// that becomes true.
+func (p *Presence) Flushed() bool {
+	want, ready, _ := p.wanted()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return ready && p.link.Connected && want.report == p.flushed
+}
+
 // Run holds the lease, taking it again whenever it is lost, until ctx ends.
 // Then it gives the lease up.
 func (p *Presence) Run(ctx context.Context) {
@@ -122,7 +133,7 @@ type records struct {
 func (p *Presence) wanted() (records, bool, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.spent {
+	if p.spent || p.report == nil {
 		return records{}, false, nil
 	}
 	var err error

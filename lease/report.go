@@ -62,6 +62,7 @@ type Report struct {
 	// Addresses are the host's IP addresses, the Node's first.
 	Addresses []string  `json:"addresses,omitempty"`
 	Inventory Inventory `json:"inventory,omitzero"`
+	BMC       BMC       `json:"bmc,omitzero"`
 }
 
 func (r Report) validate() error {
@@ -85,6 +86,8 @@ const (
 	Done    Outcome = "done"
 	Failed  Outcome = "failed"
 	Refused Outcome = "refused"
+	// Unconfirmed means that the order may have been carried out, and nobody saw it.
+	Unconfirmed Outcome = "unconfirmed"
 )
 
 // RequestResult answers a one-shot order.
@@ -98,6 +101,9 @@ type RequestResult struct {
 type Claim struct {
 	// Formats are the kinds of bootstrap data that the host can apply.
 	Formats []Format `json:"formats"`
+	// Critical voids the claim, unless an operator has waived that on the Host,
+	// which the agent cannot read. It says that the BMC reports a critical fault.
+	Critical bool `json:"critical,omitempty"`
 }
 
 func (c Claim) validate() error {

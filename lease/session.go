@@ -139,7 +139,7 @@ func (s *session) publish(ctx context.Context) error {
 		return err
 	}
 	s.written = want
-	s.update(func() { s.link.Connected, s.link.Err = true, nil })
+	s.update(func() { s.link.Connected, s.link.Err, s.flushed = true, nil, want.report })
 	return nil
 }
 

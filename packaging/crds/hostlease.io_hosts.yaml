@@ -129,6 +129,11 @@ spec:
                 description: Cordoned keeps the host from taking a Machine. It keeps
                   the one it has.
                 type: boolean
+              ignoreBMCHealth:
+                description: |-
+                  IgnoreBMCHealth lets the host take a Machine although its BMC reports a
+                  critical fault.
+                type: boolean
               journalID:
                 description: |-
                   JournalID pins the agent's journal. The coordinator sets it at first
@@ -144,6 +149,9 @@ spec:
                     description: Action is what to do.
                     enum:
                     - Clean
+                    - PowerOn
+                    - PowerOff
+                    - PowerCycle
                     type: string
                   bindingID:
                     description: |-
@@ -185,6 +193,21 @@ spec:
                 description: AgentVersion is the release of the agent that reported
                   last.
                 type: string
+              bmc:
+                description: BMC is what the host's own BMC last said.
+                properties:
+                  health:
+                    description: Health is OK, Warning or Critical.
+                    type: string
+                  manufacturer:
+                    type: string
+                  model:
+                    type: string
+                  serial:
+                    type: string
+                  uuid:
+                    type: string
+                type: object
               conditions:
                 description: Conditions say what the Host waits for, and what ends
                   the wait.
@@ -319,6 +342,9 @@ spec:
                     description: Action is the request's.
                     enum:
                     - Clean
+                    - PowerOn
+                    - PowerOff
+                    - PowerCycle
                     type: string
                   id:
                     description: ID is the request's.
@@ -328,8 +354,8 @@ spec:
                       failure.
                     type: string
                   state:
-                    description: State is Pending, Running, Done, Failed, Refused
-                      or Expired.
+                    description: State is Pending, Running, Done, Failed, Refused,
+                      Expired or Unconfirmed.
                     type: string
                 required:
                 - action
@@ -350,7 +376,8 @@ spec:
                 - "Off"
                 type: string
               power:
-                description: Power is Unknown unless a BMC has said otherwise.
+                description: Power is On, Off, OffUnconfirmed or Unknown. Only a BMC's
+                  word makes it Off.
                 type: string
             type: object
         type: object

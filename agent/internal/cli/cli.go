@@ -68,8 +68,9 @@ func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	}
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	configFile := root.PersistentFlags().String("config", config.DefaultFile, "the config `file` of run and status")
-	root.AddCommand(runCommand(configFile), statusCommand(configFile), inventoryCommand(), versionCommand())
+	configFile := root.PersistentFlags().String("config", config.DefaultFile, "the agent's config `file`")
+	root.AddCommand(runCommand(configFile), statusCommand(configFile), inventoryCommand(), doctorCommand(configFile),
+		powerCommand(configFile), bootCommand(configFile), bmcCommand(configFile), versionCommand())
 
 	// Left alone, cobra answers an unknown shell with its help and status 0.
 	root.InitDefaultCompletionCmd()

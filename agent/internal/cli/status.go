@@ -51,6 +51,7 @@ func statusRows(s status.Status) []row {
 		{"Last released", string(s.Deprovisioned)},
 		{"Last request", request},
 		{"Addresses", strings.Join(s.Addresses, ", ")},
+		{"BMC", words(string(s.BMC.State), string(s.BMC.Power), s.BMC.Health, s.BMC.Problem)},
 		{"Journal", string(s.Journal)},
 		{"Version", s.Version},
 	}

@@ -24,7 +24,7 @@ const maxNameLength = 253
 // check returns the first fault, and brings values into their one form.
 func (c *Config) check() error {
 	return cmp.Or(c.checkName(), c.checkFolders(), c.checkDurations(), c.checkAddresses(),
-		c.checkKeepPaths(), c.checkSupported(), c.Etcd.check())
+		c.checkKeepPaths(), c.checkSupported(), c.checkBMC(), c.Etcd.check())
 }
 
 func (c *Config) checkName() error {
@@ -104,10 +104,7 @@ func (c *Config) checkKeepPaths() error {
 }
 
 func (c *Config) checkSupported() error {
-	c.BMC.Address = cmp.Or(c.BMC.Address, "auto")
 	switch {
-	case !strings.EqualFold(c.BMC.Address, "auto") && !strings.EqualFold(c.BMC.Address, "none"):
-		return errors.New("bmc.address: this version drives no BMC; write auto or none")
 	case len(c.Clean.WipeDisks) > 0:
 		return errors.New("clean.wipeDisks: this version wipes no disk; remove the key, and wipe them in hooks.deprovision")
 	case c.Clean.Reboot:

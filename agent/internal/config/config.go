@@ -43,13 +43,6 @@ type Etcd struct {
 	Insecure  bool     `yaml:"insecure"`
 }
 
-// BMC says how to reach the host's own BMC.
-type BMC struct {
-	Address      string `yaml:"address"`
-	Username     string `yaml:"username"`
-	PasswordFile string `yaml:"passwordFile"`
-}
-
 // Hooks are the operator's programs. An empty path is no hook.
 type Hooks struct {
 	Provision          string        `yaml:"provision"`
@@ -92,7 +85,7 @@ func (e *Error) Unwrap() error { return e.Err }
 func Load(file string) (*Config, error) {
 	c := &Config{
 		Root: "/", StateDir: "/var/lib/hostlease", LeaseTTL: 15 * time.Second, ListenAddress: "127.0.0.1:9742",
-		BMC:   BMC{Address: "auto"},
+		BMC:   BMC{Address: InBand},
 		Hooks: Hooks{ProvisionTimeout: 30 * time.Minute, DeprovisionTimeout: 2 * time.Minute},
 		file:  file,
 	}
@@ -116,7 +109,7 @@ func (c *Config) load() error {
 	}
 	for _, path := range []*string{
 		&c.Root, &c.StateDir, &c.Etcd.CAFile, &c.Etcd.CertFile, &c.Etcd.KeyFile,
-		&c.BMC.PasswordFile, &c.Hooks.Provision, &c.Hooks.Deprovision,
+		&c.BMC.PasswordFile, &c.BMC.CAFile, &c.Hooks.Provision, &c.Hooks.Deprovision,
 	} {
 		if filepath.IsAbs(*path) {
 			*path = filepath.Clean(*path)

@@ -2,11 +2,9 @@ package config
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 )
 
@@ -47,11 +45,8 @@ func (c *Config) TLS() (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if c.Etcd.CAFile != "" {
-		pem, err := os.ReadFile(c.Etcd.CAFile)
-		if config.RootCAs = x509.NewCertPool(); err == nil && !config.RootCAs.AppendCertsFromPEM(pem) {
-			err = fmt.Errorf("%s holds no certificate", c.Etcd.CAFile)
-		}
-		if err != nil {
+		var err error
+		if config.RootCAs, err = readCAs(c.Etcd.CAFile); err != nil {
 			return nil, &Error{c.file, fmt.Errorf("etcd.caFile: %w; name the PEM file of etcd's CA", err)}
 		}
 	}

@@ -29,6 +29,11 @@ type Facts struct {
 	// Evidence names the kubelet credentials and etcd data on a free host.
 	Evidence []string
 
+	BMC lease.BMC
+	// AwaitingBMC holds for the first moments, until the BMC has answered.
+	// GoingDown holds for a while after it has accepted a power command.
+	AwaitingBMC, GoingDown bool
+
 	HasProvisionHook, HasDeprovisionHook bool
 }
 
@@ -37,6 +42,7 @@ type Fresh struct {
 	Now     time.Time
 	Job     journal.JobID
 	Journal lease.JournalID
+	BootID  journal.BootID
 }
 
 // OnOrder returns the state that answers an order. One that changes nothing
@@ -46,6 +52,8 @@ func OnOrder(f Facts, o lease.Order, fresh Fresh) journal.State {
 	switch {
 	case o.Verb == lease.Clean:
 		return onClean(f, o, fresh)
+	case o.Verb == lease.PowerOff, o.Verb == lease.PowerCycle:
+		return onPower(f, o, fresh)
 	case f.Damage != nil:
 		// Nobody can tell what was started.
 	case o.Verb == lease.Provision:
@@ -103,15 +111,23 @@ func onDeprovision(f Facts, b lease.BindingID, fresh Fresh) journal.State {
 	return s
 }
 
-func onClean(f Facts, o lease.Order, fresh Fresh) journal.State {
-	s := f.Journal
+// answerOld answers a one-shot order that has been taken before, or has lapsed.
+func answerOld(s journal.State, o lease.Order, fresh Fresh) (journal.State, bool) {
 	if i := slices.IndexFunc(s.Requests, hasID(o.Request)); i >= 0 {
-		return answer(s, s.Requests[i])
+		return answer(s, s.Requests[i]), true
 	}
 	if fresh.Now.After(o.Expires) {
 		return answer(s, lease.RequestResult{ID: o.Request, Outcome: lease.Refused, Message: fmt.Sprintf(
 			"the order lapsed at %s, and this host's clock says %s; check the clock and order it again",
-			o.Expires.UTC().Format(time.RFC3339), fresh.Now.UTC().Format(time.RFC3339))})
+			o.Expires.UTC().Format(time.RFC3339), fresh.Now.UTC().Format(time.RFC3339))}), true
+	}
+	return s, false
+}
+
+func onClean(f Facts, o lease.Order, fresh Fresh) journal.State {
+	s := f.Journal
+	if answered, ok := answerOld(s, o, fresh); ok {
+		return answered
 	}
 	if s.Job.Phase.Cleaning() {
 		s = answer(s, lease.RequestResult{ID: s.Job.Request, Outcome: lease.Failed, Message: "a later order took its place"})

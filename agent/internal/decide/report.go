@@ -32,6 +32,9 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 		Journal: s.ID, State: reported[job.Phase].state, Binding: job.Binding,
 		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Message: progress(job),
 	}
+	if r.BMC = f.BMC; s.Power.Verb == lease.PowerOff {
+		r.BMC.Power = lease.PowerOffOrdered
+	}
 	if n := len(s.Requests); n > 0 {
 		r.Request = new(s.Requests[n-1])
 	}
@@ -46,7 +49,9 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 		r.Message = strings.TrimSpace(fmt.Sprintf("the journal cannot be written, so no work starts: %v; "+
 			"give stateDir free space and make it writable\n%s", f.Unwritable, r.Message))
 	} else if r.State == lease.Idle {
-		return r, &lease.Claim{Formats: []lease.Format{lease.Script}}
+		var bid *lease.Claim
+		bid, r.Message = claim(f, r)
+		return r, bid
 	}
 	return r, nil
 }

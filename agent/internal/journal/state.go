@@ -19,6 +19,18 @@ type State struct {
 	Finished []lease.BindingID `json:"finished,omitempty"`
 	// Requests lists the one-shot orders that were taken. The last is reported.
 	Requests []lease.RequestResult `json:"requests,omitempty"`
+	// Power is set from a power order's arrival until the BMC has answered.
+	Power Power `json:"power,omitzero"`
+}
+
+// BootID is the kernel's, which changes at each boot.
+type BootID string
+
+// Power is a power order that may have reached the BMC.
+type Power struct {
+	Request lease.RequestID `json:"request"`
+	Verb    lease.Verb      `json:"verb"`
+	BootID  BootID          `json:"bootID"`
 }
 
 // JobID is random. It keeps what one job's steps leave on disk from being
@@ -74,7 +86,7 @@ func (p Phase) Working() bool { return p.Provisioning() || p.Cleaning() }
 
 // Equal reports whether two states say the same.
 func (s State) Equal(other State) bool {
-	return s.ID == other.ID && s.Job == other.Job && s.Deprovisioned == other.Deprovisioned &&
+	return s.ID == other.ID && s.Job == other.Job && s.Power == other.Power && s.Deprovisioned == other.Deprovisioned &&
 		slices.Equal(s.Finished, other.Finished) && slices.Equal(s.Requests, other.Requests)
 }
 

@@ -27,6 +27,7 @@ type Status struct {
 	Request       *lease.RequestResult `json:"request,omitempty"`
 	Journal       lease.JournalID      `json:"journal,omitempty"`
 	Addresses     []string             `json:"addresses,omitempty"`
+	BMC           lease.BMC            `json:"bmc,omitzero"`
 	Version       string               `json:"version"`
 }
 

@@ -10,6 +10,8 @@ const (
 	AgentConnected ConditionType = "AgentConnected"
 	// Available, on Hosts, is true while the host can take a Machine.
 	Available ConditionType = "Available"
+	// BMCReady, on Hosts, is true while the agent can use its own BMC.
+	BMCReady ConditionType = "BMCReady"
 	// Provisioned, on Machines and bound Hosts, is true once the bootstrap
 	// data has been applied.
 	Provisioned ConditionType = "Provisioned"
@@ -40,12 +42,23 @@ const (
 	ReasonNotClaiming    Reason = "NotClaiming"
 	ReasonRequestPending Reason = "RequestPending"
 	ReasonCleaning       Reason = "Cleaning"
+	ReasonCriticalFault  Reason = "CriticalFault"
 
 	// These four are quarantines.
 	ReasonJournalDamaged Reason = "JournalDamaged"
 	ReasonJournalChanged Reason = "JournalChanged"
 	ReasonUnknownBinding Reason = "UnknownBinding"
 	ReasonCleaningFailed Reason = "CleaningFailed"
+)
+
+// Reasons of BMCReady.
+const (
+	ReasonBMCReady        Reason = "Ready"
+	ReasonNoBMC           Reason = "NoBMC"
+	ReasonBMCFailing      Reason = "Failing"
+	ReasonBMCUnauthorized Reason = "Unauthorized"
+	ReasonBMCUnproven     Reason = "OwnershipUnproven"
+	ReasonForeignBMC      Reason = "ForeignBMC"
 )
 
 // Reasons of Provisioned.

@@ -46,6 +46,11 @@ type HostSpec struct {
 	// +optional
 	Cordoned bool `json:"cordoned,omitempty"`
 
+	// IgnoreBMCHealth lets the host take a Machine although its BMC reports a
+	// critical fault.
+	// +optional
+	IgnoreBMCHealth bool `json:"ignoreBMCHealth,omitempty"`
+
 	// Request is an operator's one-shot order. The coordinator removes it once
 	// status.lastRequest has the outcome.
 	// +optional
@@ -118,11 +123,19 @@ type MachineReference struct {
 
 // Action is what a Request asks for.
 //
-// +kubebuilder:validation:Enum=Clean
+// +kubebuilder:validation:Enum=Clean;PowerOn;PowerOff;PowerCycle
 type Action string
 
-// ActionClean cleans whatever the host holds, and lifts a quarantine.
-const ActionClean Action = "Clean"
+// The actions.
+const (
+	// ActionClean cleans whatever the host holds, and lifts a quarantine.
+	ActionClean Action = "Clean"
+	// ActionPowerOn is done if the agent is connected, and refused if not.
+	ActionPowerOn Action = "PowerOn"
+	// ActionPowerOff and ActionPowerCycle cut the power, with no drain.
+	ActionPowerOff   Action = "PowerOff"
+	ActionPowerCycle Action = "PowerCycle"
+)
 
 // Request runs at most once, and lapses 10 minutes after it was made, so that
 // a returning host or a restored backup runs nothing.

@@ -26,8 +26,27 @@ const (
 // Power is a host's power state, as its BMC gave it.
 type Power string
 
-// PowerUnknown means that no BMC has said.
-const PowerUnknown Power = "Unknown"
+// The power states.
+const (
+	// PowerUnknown means that no BMC has said.
+	PowerUnknown Power = "Unknown"
+	PowerOn      Power = "On"
+	PowerOff     Power = "Off"
+	// PowerOffUnconfirmed means that a power-off was ordered, and nobody saw it.
+	PowerOffUnconfirmed Power = "OffUnconfirmed"
+)
+
+// BMC is what a host's own BMC knows of it.
+//
+// +kubebuilder:validation:Optional
+type BMC struct {
+	Manufacturer string `json:"manufacturer,omitempty"`
+	Model        string `json:"model,omitempty"`
+	Serial       string `json:"serial,omitempty"`
+	UUID         string `json:"uuid,omitempty"`
+	// Health is OK, Warning or Critical.
+	Health string `json:"health,omitempty"`
+}
 
 // HostStatus is rebuilt from the spec and the agent's report.
 type HostStatus struct {
@@ -35,9 +54,13 @@ type HostStatus struct {
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 
-	// Power is Unknown unless a BMC has said otherwise.
+	// Power is On, Off, OffUnconfirmed or Unknown. Only a BMC's word makes it Off.
 	// +optional
 	Power Power `json:"power,omitempty"`
+
+	// BMC is what the host's own BMC last said.
+	// +optional
+	BMC BMC `json:"bmc,omitzero"`
 
 	// Conditions say what the Host waits for, and what ends the wait.
 	// +optional
@@ -74,6 +97,8 @@ const (
 	RequestFailed  RequestState = "Failed"
 	RequestRefused RequestState = "Refused"
 	RequestExpired RequestState = "Expired"
+	// RequestUnconfirmed means that it may have been carried out, and nobody saw it.
+	RequestUnconfirmed RequestState = "Unconfirmed"
 )
 
 // RequestStatus answers a Request.
@@ -82,7 +107,7 @@ type RequestStatus struct {
 	ID string `json:"id"`
 	// Action is the request's.
 	Action Action `json:"action"`
-	// State is Pending, Running, Done, Failed, Refused or Expired.
+	// State is Pending, Running, Done, Failed, Refused, Expired or Unconfirmed.
 	State RequestState `json:"state"`
 	// Message gives the cause of a wait, a refusal or a failure.
 	// +optional

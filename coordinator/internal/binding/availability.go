@@ -40,6 +40,9 @@ func Unavailable(f Facts) *Condition {
 		return notYet(available, v1alpha1.ReasonCordoned, "The Host is cordoned. To undo that, run %s", f.hostCommand("uncordon"))
 	case r.State != lease.Idle || f.Agent.Claim == nil:
 		return notYet(available, v1alpha1.ReasonNotClaiming, "The agent makes no claim: %s", clip(r.Message))
+	case f.Agent.Claim.Critical && !f.Host.Spec.IgnoreBMCHealth:
+		return notYet(available, v1alpha1.ReasonCriticalFault, "The BMC reports a critical fault. See its event log; to use the host all the same, run "+
+			`'kubectl -n %s patch hosts.hostlease.io %s --type merge -p "{\"spec\":{\"ignoreBMCHealth\":true}}"'`, f.Namespace, f.HostName)
 	case f.report() == nil:
 		return notYet(available, v1alpha1.ReasonNotClaiming, "The agent's journal is not pinned yet")
 	}
@@ -49,7 +52,7 @@ func Unavailable(f Facts) *Condition {
 // quarantine says why the host stays untouched until an operator cleans it.
 func (f Facts) quarantine() *Condition {
 	r := f.Agent.Report
-	if r == nil || f.requestRunning() {
+	if r == nil || f.cleanRunning() {
 		return nil
 	}
 	because := func(reason v1alpha1.Reason, cause string) *Condition {

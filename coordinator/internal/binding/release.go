@@ -111,7 +111,7 @@ func stopHost(f Facts) (stopped bool, step Step) {
 	switch {
 	case f.cleaned():
 		return true, Step{}
-	case !f.agentSilent() && f.reports(lease.Deprovisioning), f.requestRunning():
+	case !f.agentSilent() && f.reports(lease.Deprovisioning), f.cleanRunning():
 		return false, rest(cleaning)
 	case f.reports(lease.CleaningFailed):
 		c := f.quarantine()

@@ -21,6 +21,12 @@ var requestStates = map[lease.Outcome]v1alpha1.RequestState{
 	lease.Done:    v1alpha1.RequestDone,
 	lease.Failed:  v1alpha1.RequestFailed,
 	lease.Refused: v1alpha1.RequestRefused,
+
+	lease.Unconfirmed: v1alpha1.RequestUnconfirmed,
+}
+
+var requestVerbs = map[v1alpha1.Action]lease.Verb{
+	v1alpha1.ActionClean: lease.Clean, v1alpha1.ActionPowerOff: lease.PowerOff, v1alpha1.ActionPowerCycle: lease.PowerCycle,
 }
 
 // RequestClosed says that a request has its outcome.
@@ -37,9 +43,9 @@ func (f Facts) answer() *lease.RequestResult {
 	return r.Request
 }
 
-func (f Facts) requestRunning() bool {
+func (f Facts) cleanRunning() bool {
 	a := f.answer()
-	return a != nil && a.Outcome == lease.Running
+	return a != nil && a.Outcome == lease.Running && f.Host.Spec.Request.Action == v1alpha1.ActionClean
 }
 
 // RequestStatus returns how the Host's latest request stands.
@@ -51,14 +57,21 @@ func RequestStatus(f Facts) *v1alpha1.RequestStatus {
 	}
 	s := &v1alpha1.RequestStatus{ID: req.ID, Action: req.Action, State: v1alpha1.RequestPending, Message: "Waiting for the agent"}
 	age := f.Now.Sub(req.RequestedAt.Time)
-	if a := f.answer(); a != nil {
+	taken, refusal := known && last.State == v1alpha1.RequestRunning, f.refusal(req, age)
+	switch a := f.answer(); {
+	case a != nil:
 		s.State, s.Message = cmp.Or(requestStates[a.Outcome], v1alpha1.RequestFailed), clip(a.Message)
-	} else if known && last.State == v1alpha1.RequestRunning && f.Agent.Report == nil {
+	// What an agent has taken is never sent again, whatever a restored etcd says.
+	case taken && (age > RequestLifetime || req.Action == v1alpha1.ActionPowerOff && f.Agent.Report == nil && f.Etcd == nil):
+		s.State, s.Message = v1alpha1.RequestUnconfirmed, "The agent took the order, and has not told of it since"
+	case taken:
 		return last
-	} else if age > RequestLifetime {
+	case age > RequestLifetime:
 		s.State, s.Message = v1alpha1.RequestExpired, fmt.Sprintf("The agent did not take it within %s. Ask again", RequestLifetime)
-	} else if why := f.refusal(req, age); why != "" {
-		s.State, s.Message = v1alpha1.RequestRefused, why
+	case refusal != "":
+		s.State, s.Message = v1alpha1.RequestRefused, refusal
+	case req.Action == v1alpha1.ActionPowerOn:
+		s.State, s.Message = v1alpha1.RequestDone, "The host is on already: its agent is connected"
 	}
 	return s
 }
@@ -67,11 +80,16 @@ func (f Facts) refusal(req *v1alpha1.Request, age time.Duration) string {
 	switch {
 	case age < -requestSkew:
 		return "requestedAt is in the future. Set the clock right and ask again"
+	case req.Action == v1alpha1.ActionClean && CleanRefusal(f) != "":
+		return CleanRefusal(f)
 	case req.BindingID != f.BindingID():
-		// The likelier cause is the more useful one to name.
-		return cmp.Or(CleanRefusal(f), fmt.Sprintf("It names binding %q, but the Host has %q. Look at the Host and ask again", req.BindingID, f.BindingID()))
+		return fmt.Sprintf("It names binding %q, but the Host has %q. Look at the Host and ask again", req.BindingID, f.BindingID())
+	case req.Action == v1alpha1.ActionPowerOn && (f.Agent.Report == nil || power(f) == v1alpha1.PowerOffUnconfirmed):
+		return "An agent cannot power its own host on. From another machine, run 'hostlease-agent power on --bmc ADDRESS'"
+	case req.Action != v1alpha1.ActionClean && f.Agent.Report != nil && f.report() == nil:
+		return "The agent has lost its journal, or runs on another server. Use the BMC directly: 'hostlease-agent power --bmc ADDRESS'"
 	}
-	return CleanRefusal(f)
+	return ""
 }
 
 // CleanRefusal says why the host must not be cleaned, or returns "".
@@ -101,12 +119,13 @@ func nextForRequest(f Facts) (Step, bool) {
 		return Step{}, false
 	}
 	const evidence = NodeObject | MachineObject | HostObject
-	s := RequestStatus(f)
+	s, cleans := RequestStatus(f), req.Action == v1alpha1.ActionClean
 	switch a := f.answer(); {
 	// Releasing is an order that never lapses, so it waits for the agent to take this one.
-	case a != nil && a.Outcome != lease.Refused && f.Binding() != nil && f.stage() != v1alpha1.StageReleasing && req.BindingID == f.BindingID() && f.Tenant() == nil:
+	case cleans && a != nil && a.Outcome != lease.Refused && req.BindingID == f.BindingID() &&
+		f.Binding() != nil && f.stage() != v1alpha1.StageReleasing && f.Tenant() == nil:
 		return f.advance(v1alpha1.StageReleasing), true
-	case s.State == v1alpha1.RequestRunning, s.State == v1alpha1.RequestPending && (f.Agent.Report == nil || f.Etcd != nil):
+	case s.State == v1alpha1.RequestRunning, s.State == v1alpha1.RequestPending && (f.Agent.Report == nil || f.Etcd != nil || f.obstacle() != ""):
 		return Step{}, false
 	case f.stale(evidence):
 		return f.read(evidence), true
@@ -116,13 +135,21 @@ func nextForRequest(f Facts) (Step, bool) {
 			Reason:  string(req.Action) + string(s.State),
 			Message: cmp.Or(s.Message, "Request "+req.ID+" is done"),
 		}}
-		if a != nil && a.Outcome == lease.Done {
+		if cleans && a != nil && a.Outcome == lease.Done {
 			step.Journal = f.Agent.Report.Journal
 		}
 		return step, true
 	}
 	return f.order(lease.Order{
-		Verb: lease.Clean, Binding: lease.BindingID(f.BindingID()),
+		Verb: requestVerbs[req.Action], Binding: lease.BindingID(f.BindingID()),
 		Request: lease.RequestID(req.ID), Expires: req.RequestedAt.Add(RequestLifetime),
-	}, evidence, notYet(v1alpha1.Released, v1alpha1.ReasonCleaning, "Host %s is being cleaned", f.HostName)), true
+	}, evidence, f.requestWait()), true
+}
+
+// requestWait is what a binding waits for while a request goes first.
+func (f Facts) requestWait() *Condition {
+	if f.provisioned() && !f.leaving() {
+		return nil
+	}
+	return notYet(f.waitType(), v1alpha1.ReasonRequestPending, "Waiting for the agent to take request %s", f.Host.Spec.Request.ID)
 }

@@ -20,12 +20,16 @@ func HostStatus(f Facts, wait *Condition) v1alpha1.HostStatus {
 	}
 	unavailable := Unavailable(f)
 	s.Phase = phase(f, unavailable)
-	s.Power = cmp.Or(s.Power, v1alpha1.PowerUnknown)
+	s.Power = power(f)
 	if r := f.Agent.Report; r != nil {
 		s.AgentVersion, s.Addresses, s.Inventory = r.AgentVersion, r.Addresses, inventory(r.Inventory)
+		s.BMC = v1alpha1.BMC{Manufacturer: r.BMC.Manufacturer, Model: r.BMC.Model, Serial: r.BMC.Serial, UUID: r.BMC.UUID, Health: r.BMC.Health}
 	}
 
 	wanted := []Condition{f.agentCondition(), *cmp.Or(unavailable, &Condition{Type: v1alpha1.Available, True: true, Reason: v1alpha1.ReasonAvailable})}
+	if c := f.bmcCondition(); c != nil {
+		wanted = append(wanted, *c)
+	}
 	if f.Binding() != nil {
 		wanted = append(wanted, f.progress(wait)...)
 	}

@@ -93,7 +93,7 @@ func fail(reason v1alpha1.Reason, format string, args ...any) Step {
 // after the nonce that it echoes, so a paused coordinator cannot replay it.
 func (f Facts) order(o lease.Order, justifiedBy Source, meanwhile *Condition) Step {
 	if f.Etcd != nil {
-		return rest(f.etcdDown(meanwhile.Type))
+		return rest(f.etcdDown(f.waitType()))
 	}
 	if sent := f.Agent.Order; sent != nil && sent.Verb == o.Verb && sent.Binding == o.Binding && sent.Request == o.Request {
 		return rest(meanwhile)
@@ -108,11 +108,15 @@ func (f Facts) etcdDown(t v1alpha1.ConditionType) *Condition {
 	return notYet(t, v1alpha1.ReasonEtcdUnavailable, "%v. Bring etcd back; an empty one will do", f.Etcd)
 }
 
+// waitType is the condition that a wait belongs to.
+func (f Facts) waitType() v1alpha1.ConditionType {
+	if f.leaving() {
+		return v1alpha1.Released
+	}
+	return v1alpha1.Provisioned
+}
+
 // Retrying is the wait after a step has failed.
 func Retrying(f Facts, err error) *Condition {
-	t := v1alpha1.Provisioned
-	if f.leaving() {
-		t = v1alpha1.Released
-	}
-	return notYet(t, v1alpha1.ReasonRetrying, "%v. The coordinator keeps trying", err)
+	return notYet(f.waitType(), v1alpha1.ReasonRetrying, "%v. The coordinator keeps trying", err)
 }

@@ -28,7 +28,7 @@ func newHost(target *cluster) *cobra.Command {
 	cmd.AddCommand(
 		newCordon(target, "cordon", "Keep a host from taking a Machine; it keeps the one it has", true),
 		newCordon(target, "uncordon", "Let a cordoned host take Machines again", false),
-		newClean(target),
+		newClean(target), newPower(target),
 	)
 	return cmd
 }
@@ -43,11 +43,12 @@ func newCordon(target *cluster, verb, short string, cordoned bool) *cobra.Comman
 	})
 }
 
-// hostCommand makes "host VERB NAME". What act returns is printed after the name.
-func hostCommand(target *cluster, verb, short string, act func(context.Context, hostClient) (string, error)) *cobra.Command {
+// hostCommand makes "host PATH NAME". What act returns is printed after the name.
+func hostCommand(target *cluster, path, short string, act func(context.Context, hostClient) (string, error)) *cobra.Command {
+	verb := path[strings.LastIndex(path, " ")+1:]
 	return &cobra.Command{
 		Use: verb + " NAME", Short: short,
-		Example: "  hostlease-coordinator host " + verb + " worker-0 --namespace fleet",
+		Example: "  hostlease-coordinator host " + path + " worker-0 --namespace fleet",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("name one Host")

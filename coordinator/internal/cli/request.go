@@ -19,32 +19,52 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/controller"
 )
 
-func newClean(target *cluster) *cobra.Command {
+// requestCommand makes a command that gives a one-shot order.
+func requestCommand(target *cluster, path, short string, action v1alpha1.Action) *cobra.Command {
 	var wait time.Duration
-	cmd := hostCommand(target, "clean", "Clean a host that no Machine or Ready Node uses, and lift its quarantine",
-		func(ctx context.Context, h hostClient) (string, error) {
-			return h.request(ctx, v1alpha1.ActionClean, wait, func(host *v1alpha1.Host) error {
-				return controller.CheckClean(ctx, h.WithWatch, host)
-			})
-		})
+	cmd := hostCommand(target, path, short, func(ctx context.Context, h hostClient) (string, error) { return h.request(ctx, action, wait) })
+	cmd.Flags().DurationVar(&wait, "wait", 10*time.Second, "how long to wait for the outcome; the order stands either way")
+	return cmd
+}
+
+func newPower(target *cluster) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "power on|off|cycle NAME", Short: "Have a host's agent send a power command to its own BMC",
+		Long: `Have a host's agent send a power command to its own BMC. Nothing is drained first.
+The order runs once, and lapses if the agent has not taken it within 10 minutes.`,
+		Example: "  hostlease-coordinator host power cycle worker-0 --namespace fleet",
+		RunE:    func(*cobra.Command, []string) error { return errors.New("name one of: on, off, cycle") },
+	}
+	cmd.AddCommand(
+		requestCommand(target, "power on", "Succeed if the host is on; its own agent cannot start it", v1alpha1.ActionPowerOn),
+		requestCommand(target, "power off", "Cut a host's power; its own agent cannot confirm that", v1alpha1.ActionPowerOff),
+		requestCommand(target, "power cycle", "Restart a host with one command to its BMC", v1alpha1.ActionPowerCycle),
+	)
+	return cmd
+}
+
+func newClean(target *cluster) *cobra.Command {
+	cmd := requestCommand(target, "clean", "Clean a host that no Machine or Ready Node uses, and lift its quarantine", v1alpha1.ActionClean)
 	cmd.Long = cmd.Short + `.
 
 This removes the kubelet's credentials and etcd's data from the host, whoever
 put them there. The order runs once, and lapses if the agent has not taken it
 within 10 minutes.`
-	cmd.Flags().DurationVar(&wait, "wait", 10*time.Second, "how long to wait for the outcome; the order stands either way")
 	return cmd
 }
 
 // request gives a one-shot order, and returns how it stands after the wait.
-func (h hostClient) request(ctx context.Context, action v1alpha1.Action, wait time.Duration, check func(*v1alpha1.Host) error) (string, error) {
+func (h hostClient) request(ctx context.Context, action v1alpha1.Action, wait time.Duration) (string, error) {
 	req := &v1alpha1.Request{ID: uuid.NewString(), Action: action, RequestedAt: metav1.Now()}
 	host, err := h.edit(ctx, func(host *v1alpha1.Host) error {
 		if last := host.Status.LastRequest; host.Spec.Request != nil && last != nil && last.State == v1alpha1.RequestRunning {
 			return fmt.Errorf("Host %s is still running a %s request; wait for it to end", host.Name, last.Action)
 		}
 		req.BindingID, host.Spec.Request = binding.Facts{Host: host}.BindingID(), req
-		return check(host)
+		if action != v1alpha1.ActionClean {
+			return nil
+		}
+		return controller.CheckClean(ctx, h.WithWatch, host)
 	})
 	if err != nil {
 		return "", err
@@ -53,6 +73,8 @@ func (h hostClient) request(ctx context.Context, action v1alpha1.Action, wait ti
 	switch {
 	case status.State == v1alpha1.RequestDone:
 		return fmt.Sprintf("%s: done", action), nil
+	case status.State == v1alpha1.RequestUnconfirmed:
+		return fmt.Sprintf("%s: ordered and unconfirmed (%s)", action, status.Message), nil
 	case binding.RequestClosed(status.State):
 		return "", errors.New(string(status.State) + ": " + status.Message)
 	}

@@ -1,0 +1,107 @@
+package config
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/hostlease/hostlease/bmc"
+)
+
+// The two values of bmc.address that are no address.
+const (
+	InBand = "auto"
+	NoBMC  = "none"
+)
+
+const maxPasswordBytes = 1024
+
+// BMC says how to reach a BMC.
+type BMC struct {
+	Address            string `yaml:"address"`
+	Username           string `yaml:"username"`
+	PasswordFile       string `yaml:"passwordFile"`
+	CAFile             string `yaml:"caFile"`
+	InsecureSkipVerify bool   `yaml:"insecureSkipVerify"`
+}
+
+// Remote reports whether the BMC is reached over a network.
+func (b BMC) Remote() bool { return b.Address != InBand && b.Address != NoBMC }
+
+func (c *Config) checkBMC() error {
+	b := &c.BMC
+	if word := strings.ToLower(cmp.Or(b.Address, InBand)); word == InBand || word == NoBMC {
+		b.Address = word
+		return nil
+	}
+	if _, err := bmc.ParseAddress(b.Address); err != nil {
+		return fmt.Errorf("bmc.address: %w", err)
+	}
+	if b.Username == "" || b.PasswordFile == "" {
+		return errors.New("bmc.address needs bmc.username and bmc.passwordFile; set both, or write auto to use the BMC in band")
+	}
+	return nil
+}
+
+// Resolve reads the files that b names, as they are now.
+func (b BMC) Resolve() (c bmc.Config, err error) {
+	if !b.Remote() {
+		return c, nil
+	}
+	c.Username, c.InsecureSkipVerify = b.Username, b.InsecureSkipVerify
+	if c.Address, err = bmc.ParseAddress(b.Address); err != nil {
+		return c, err
+	}
+	if b.CAFile != "" {
+		if c.RootCAs, err = readCAs(b.CAFile); err != nil {
+			return c, fmt.Errorf("%w; name the PEM file of the BMC's certificate or its CA", err)
+		}
+	}
+	if b.PasswordFile != "" {
+		if c.Password, err = readPassword(b.PasswordFile); err != nil {
+			return c, fmt.Errorf("%w; name a file that holds the BMC's password alone, on one line", err)
+		}
+	}
+	return c, nil
+}
+
+// readPassword drops what an editor adds. Spaces stay: they may be meant.
+func readPassword(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxPasswordBytes+1))
+	switch password := strings.Trim(string(text), "\r\n"); {
+	case err != nil:
+		return "", err
+	case len(text) > maxPasswordBytes:
+		return "", fmt.Errorf("%s has over %d bytes", path, maxPasswordBytes)
+	case password == "":
+		return "", fmt.Errorf("%s is empty", path)
+	case strings.ContainsAny(password, "\r\n"):
+		return "", fmt.Errorf("%s has several lines", path)
+	default:
+		return password, nil
+	}
+}
+
+func readCAs(path string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(path)
+	if err == nil {
+		pem, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), pem)
+	}
+	pool := x509.NewCertPool()
+	if err == nil && !pool.AppendCertsFromPEM(pem) {
+		err = fmt.Errorf("%s holds no certificate", path)
+	}
+	return pool, err
+}

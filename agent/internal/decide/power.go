@@ -1,0 +1,62 @@
+package decide
+
+import (
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/lease"
+)
+
+func onPower(f Facts, o lease.Order, fresh Fresh) journal.State {
+	s := f.Journal
+	if answered, ok := answerOld(s, o, fresh); ok {
+		return answered
+	}
+	refuse := func(why string) journal.State {
+		return answer(s, lease.RequestResult{ID: o.Request, Outcome: lease.Refused, Message: why})
+	}
+	switch state := f.BMC.State; {
+	case f.Damage != nil:
+		return refuse("the journal is damaged, so nothing could keep the order from running twice; use the BMC directly")
+	case state == lease.BMCAbsent, state == lease.BMCForeign, state == lease.BMCUnproven:
+		return refuse(f.BMC.Problem)
+	}
+	s.Power = journal.Power{Request: o.Request, Verb: o.Verb, BootID: fresh.BootID}
+	return answer(s, lease.RequestResult{ID: o.Request, Outcome: lease.Running})
+}
+
+// OnPowerResult returns the state once the BMC has answered. failure is empty
+// if it accepted the command.
+func OnPowerResult(s journal.State, failure string) journal.State {
+	switch {
+	case failure != "":
+		return endPower(s, lease.Failed, failure)
+	case s.Power.Verb == lease.PowerOff:
+		return endPower(s, lease.Unconfirmed, "the BMC accepted the order; a host cannot see its own power-off")
+	}
+	return endPower(s, lease.Done, "the BMC accepted the order")
+}
+
+// OnStart closes a power order that the last agent left open. It is never sent
+// again: a host that cycled at each boot would never come up.
+func OnStart(s journal.State, bootID journal.BootID) journal.State {
+	if s.Power.BootID == bootID {
+		return endPower(s, lease.Unconfirmed, "the agent was restarted before the BMC answered, and the host has not restarted since")
+	}
+	return endPower(s, lease.Done, "the host has restarted since")
+}
+
+func endPower(s journal.State, outcome lease.Outcome, message string) journal.State {
+	id := s.Power.Request
+	s.Power = journal.Power{}
+	return answer(s, lease.RequestResult{ID: id, Outcome: outcome, Message: message})
+}
+
+// claim is the bid of a host that is free.
+func claim(f Facts, r lease.Report) (_ *lease.Claim, whyNot string) {
+	switch {
+	case f.Journal.Power.Request != "" || f.GoingDown || r.BMC.Power == lease.PowerOffOrdered:
+		return nil, "the host was ordered to power off or cycle"
+	case f.AwaitingBMC:
+		return nil, "waiting a moment for the BMC's word on the host's health"
+	}
+	return &lease.Claim{Formats: []lease.Format{lease.Script}, Critical: r.BMC.Health == "Critical"}, ""
+}

@@ -1,0 +1,104 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/journal"
+)
+
+func checkConfig(_ context.Context, c *config.Config) (Verdict, string) {
+	if err := c.CheckHooks(); err != nil {
+		return Failed, err.Error()
+	}
+	return OK, "valid, for host " + c.Name
+}
+
+func checkState(_ context.Context, c *config.Config) (Verdict, string) {
+	// The agent makes the folder, so before its first start the parent counts.
+	dir := c.StateDir
+	for errors.Is(unix.Access(dir, unix.F_OK), fs.ErrNotExist) {
+		dir = filepath.Dir(dir)
+	}
+	var disk unix.Statfs_t
+	if err := errors.Join(unix.Access(dir, unix.W_OK), unix.Statfs(dir, &disk)); err != nil {
+		return Failed, fmt.Sprintf("%s cannot be written: %v; run as root, or set stateDir to a writable folder", dir, err)
+	}
+	if disk.Flags&unix.ST_NOEXEC != 0 {
+		return Failed, dir + " is mounted noexec, so no bootstrap script can run; set stateDir to a folder elsewhere"
+	}
+	if disk.Bavail == 0 {
+		return Failed, dir + " is full; free some space"
+	}
+	if _, err := journal.In(c.StateDir).Load(); err != nil && !errors.Is(err, journal.ErrAbsent) {
+		return Failed, fmt.Sprintf("%v; put a good copy back, or run 'hostlease-coordinator host clean %s'", err, c.Name)
+	}
+	return OK, c.StateDir + " is writable"
+}
+
+func checkCredentials(_ context.Context, c *config.Config) (Verdict, string) {
+	credentials, err := c.TLS()
+	if err != nil {
+		return Failed, err.Error()
+	}
+	verdict, detail := Warning, "etcd is reached without a certificate, so whoever can write to it can run scripts here; keep it on a private network"
+	if credentials != nil && credentials.GetClientCertificate != nil {
+		pair, err := credentials.GetClientCertificate(nil)
+		if err != nil {
+			return Failed, err.Error() + "; check etcd.certFile and etcd.keyFile"
+		}
+		until := pair.Leaf.NotAfter.UTC().Format(time.RFC3339)
+		if now := time.Now(); now.Before(pair.Leaf.NotBefore) || now.After(pair.Leaf.NotAfter) {
+			return Failed, fmt.Sprintf("%s is valid only from %s to %s; check the clock, or get a new certificate",
+				c.Etcd.CertFile, pair.Leaf.NotBefore.UTC().Format(time.RFC3339), until)
+		}
+		verdict, detail = OK, "the certificate is valid until "+until
+	}
+	for _, secret := range []string{c.Etcd.KeyFile, c.BMC.PasswordFile} {
+		if info, err := os.Stat(secret); err == nil && info.Mode().Perm()&0o004 != 0 {
+			return Warning, fmt.Sprintf("every user can read %s; run 'chmod 600' on it", secret)
+		}
+	}
+	return verdict, detail
+}
+
+func checkClock(context.Context, *config.Config) (Verdict, string) {
+	if state, err := unix.Adjtimex(&unix.Timex{}); err != nil || state == unix.TIME_ERROR {
+		return Warning, "the clock is not synchronised, and certificates and one-shot orders go by it; run 'timedatectl set-ntp true', or start chrony"
+	}
+	return OK, "synchronised"
+}
+
+func checkTools(_ context.Context, c *config.Config) (Verdict, string) {
+	if c.Root != "/" {
+		return OK, "not needed under a test root"
+	}
+	installed := func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err == nil
+	}
+	if _, err := os.Stat("/run/systemd/system"); err != nil {
+		return Failed, "systemd does not run this host, so the agent cannot stop its kubelet; use a distribution that boots with systemd"
+	}
+	var missing []string
+	for _, choices := range [][]string{{"kubelet"}, {"kubeadm"}, {"containerd", "crio"}} {
+		if !slices.ContainsFunc(choices, installed) {
+			missing = append(missing, strings.Join(choices, " or "))
+		}
+	}
+	if len(missing) > 0 {
+		return Warning, "not on PATH: " + strings.Join(missing, ", ") + "; install them, or have hooks.provision or the bootstrap data do so"
+	}
+	return OK, "systemd, kubelet, kubeadm and a container runtime are there"
+}

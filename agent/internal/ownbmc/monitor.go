@@ -1,0 +1,213 @@
+package ownbmc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/bmc"
+	"github.com/hostlease/hostlease/lease"
+)
+
+const (
+	pollInterval = time.Minute
+	callTimeout  = 30 * time.Second
+	logoutLimit  = 3 * time.Second
+
+	// BMCs lock an account after as few as three failures in ten minutes.
+	firstLoginPause, lastLoginPause = 15 * time.Minute, 6 * time.Hour
+	// mendInterval is how often the password file is looked at meanwhile.
+	mendInterval = time.Second
+)
+
+// Monitor does all of the agent's talking to its BMC, on a goroutine of its own,
+// so that a slow BMC holds nothing up.
+type Monitor struct {
+	settings config.BMC
+	root     string
+	log      *slog.Logger
+
+	news   chan lease.BMC
+	orders chan order
+
+	target bmc.Config
+	conn   bmc.Conn
+	last   lease.BMC
+	// rejected is the error of the last login, while that is not to be repeated.
+	rejected   error
+	retryAt    time.Time
+	loginPause time.Duration
+}
+
+type order struct {
+	action bmc.Action
+	result chan<- error
+}
+
+// NewMonitor returns a Monitor for the host under root.
+func NewMonitor(settings config.BMC, root string, log *slog.Logger) *Monitor {
+	return &Monitor{settings: settings, root: root, log: log, news: make(chan lease.BMC, 1), orders: make(chan order, 1)}
+}
+
+// News gives the latest state whenever it has changed.
+func (m *Monitor) News() <-chan lease.BMC { return m.news }
+
+// Command sends one power command, after proving again whose BMC it is. Wait
+// for the result before the next.
+func (m *Monitor) Command(a bmc.Action) <-chan error {
+	result := make(chan error, 1)
+	m.orders <- order{a, result}
+	return result
+}
+
+// Run polls until ctx ends, and then logs out.
+func (m *Monitor) Run(ctx context.Context) {
+	defer m.disconnect(ctx)
+	poll := time.NewTimer(0)
+	defer poll.Stop()
+	for {
+		var lookAtFile <-chan time.Time
+		if m.rejected != nil {
+			lookAtFile = time.After(mendInterval)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-lookAtFile:
+			if now, err := m.settings.Resolve(); err == nil && now.Password != m.target.Password {
+				poll.Reset(0)
+			}
+			continue
+		case <-poll.C:
+			_ = m.visit(ctx, "") // the news has it
+		case o := <-m.orders:
+			o.result <- m.visit(ctx, o.action)
+		}
+		poll.Reset(pollInterval)
+	}
+}
+
+// visit reads the BMC and, unless a is empty, then acts.
+func (m *Monitor) visit(parent context.Context, a bmc.Action) error {
+	if a != "" {
+		SyncDisks(m.root)
+	}
+	ctx, cancel := context.WithTimeout(parent, callTimeout)
+	defer cancel()
+	info, err := m.read(ctx)
+	if parent.Err() != nil {
+		return parent.Err()
+	}
+	next := m.describe(info, err)
+	if err == nil && a != "" {
+		if err = bmc.Command(ctx, m.conn, a); err == nil && a == bmc.TurnOff {
+			next.Power = lease.PowerOffOrdered
+		}
+	}
+	m.post(next)
+	// A Redfish session makes each poll one request. An IPMI one would lapse.
+	if !m.target.Address.IsRedfish() || m.rejected != nil {
+		m.disconnect(ctx)
+	}
+	return Explain(m.target.Address, ConfigKeys, err)
+}
+
+func (m *Monitor) read(ctx context.Context) (bmc.Info, error) {
+	if err := Usable(m.settings, m.root); err != nil {
+		return bmc.Info{}, err
+	}
+	target, err := m.settings.Resolve()
+	if err != nil {
+		m.rejected, m.target.Password = err, "" // so that the file is watched
+		return bmc.Info{}, err
+	}
+	if target.Password != m.target.Password {
+		m.disconnect(ctx)
+		m.rejected, m.loginPause = nil, 0
+	}
+	if m.target = target; m.rejected != nil && time.Now().Before(m.retryAt) {
+		return bmc.Info{}, m.rejected
+	}
+	info, err := m.fetch(ctx)
+	if m.rejected = nil; errors.Is(err, bmc.ErrUnauthorized) {
+		m.loginPause = min(max(2*m.loginPause, firstLoginPause), lastLoginPause)
+		m.rejected = fmt.Errorf("%w (so as not to lock the account, the next try waits for the password file to change, or %s)", err, m.loginPause)
+		m.retryAt = time.Now().Add(m.loginPause)
+		return info, m.rejected
+	}
+	if err != nil {
+		return info, err
+	}
+	m.loginPause = 0
+	return info, Prove(m.settings, m.root, info)
+}
+
+func (m *Monitor) fetch(ctx context.Context) (_ bmc.Info, err error) {
+	if m.conn == nil {
+		if m.conn, err = bmc.Open(ctx, m.target); err != nil {
+			return bmc.Info{}, err
+		}
+	}
+	return m.conn.Info(ctx)
+}
+
+func (m *Monitor) disconnect(ctx context.Context) {
+	if m.conn == nil {
+		return
+	}
+	if err := Logout(ctx, m.conn, logoutLimit); err != nil {
+		m.log.Warn("The BMC's session stays open until it expires", "error", err)
+	}
+	m.conn = nil
+}
+
+var powers = map[bmc.Power]lease.Power{bmc.On: lease.PowerIsOn, bmc.Off: lease.PowerIsOff}
+
+func (m *Monitor) describe(info bmc.Info, err error) lease.BMC {
+	heard := lease.BMC{
+		State: lease.BMCReady, Manufacturer: info.Manufacturer, Model: info.Model, Serial: info.Serial, UUID: info.UUID,
+		Power: powers[info.Power], Health: string(info.Health),
+	}
+	// A fault is not mended by the BMC falling silent.
+	remembered := m.last
+	remembered.State, remembered.Power = lease.BMCFailing, ""
+	switch {
+	case err == nil:
+		return heard
+	case errors.Is(err, ErrNone):
+		return lease.BMC{State: lease.BMCAbsent, Problem: err.Error()}
+	case errors.Is(err, bmc.ErrNoDevice):
+		heard = lease.BMC{State: lease.BMCAbsent}
+	case errors.Is(err, bmc.ErrForeign):
+		heard = lease.BMC{State: lease.BMCForeign}
+	case errors.Is(err, bmc.ErrUnproven):
+		heard.State = lease.BMCUnproven
+	case errors.Is(err, bmc.ErrUnauthorized):
+		heard = remembered
+		heard.State = lease.BMCUnauthorized
+	case m.last.State == lease.BMCFailing:
+		return remembered // a port number in the error must not cost a write each minute
+	default:
+		heard = remembered
+	}
+	heard.Problem = Explain(m.target.Address, ConfigKeys, err).Error()
+	return heard
+}
+
+func (m *Monitor) post(next lease.BMC) {
+	if next == m.last {
+		return
+	}
+	if next.Problem != m.last.Problem && next.State != lease.BMCAbsent {
+		m.log.Info("BMC", "state", next.State, "problem", next.Problem)
+	}
+	m.last = next
+	select {
+	case <-m.news: // outdated
+	default:
+	}
+	m.news <- next
+}

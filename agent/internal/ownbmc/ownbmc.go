@@ -1,0 +1,102 @@
+// Package ownbmc is the agent's use of its own BMC.
+package ownbmc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/bmc"
+)
+
+// ErrNone means that the config leaves the host without a BMC.
+var ErrNone = errors.New("this host uses no BMC")
+
+// Usable returns ErrNone unless the config allows a BMC.
+func Usable(settings config.BMC, root string) error {
+	switch {
+	case settings.Address == config.NoBMC:
+		return fmt.Errorf("%w: bmc.address is none", ErrNone)
+	case !settings.Remote() && root != "/":
+		return fmt.Errorf("%w: under a test root, the one in band is left alone", ErrNone)
+	}
+	return nil
+}
+
+// Prove returns nil if the BMC that gave info is that of the host under root.
+// One in band is, by construction.
+func Prove(settings config.BMC, root string, info bmc.Info) error {
+	if !settings.Remote() {
+		return nil
+	}
+	dmi := func(name string) string {
+		text, _ := os.ReadFile(filepath.Join(root, "sys/class/dmi/id", name)) // what is absent proves nothing
+		return strings.TrimSpace(string(text))
+	}
+	return bmc.Prove(info, bmc.Identity{UUID: dmi("product_uuid"), Serial: dmi("product_serial"), BoardSerial: dmi("board_serial")})
+}
+
+// SyncDisks saves what it can before the power goes. A dead mount cannot hold it up.
+func SyncDisks(root string) {
+	if root != "/" {
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		unix.Sync()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(10 * time.Second):
+	}
+}
+
+// Names are what the user calls the settings: config keys, or flags.
+type Names struct{ Address, Login, CA, SkipVerify, Timeout string }
+
+// ConfigKeys are the Names in agent.yaml.
+var ConfigKeys = Names{Address: "bmc.address", Login: "bmc.username and bmc.passwordFile", CA: "bmc.caFile", SkipVerify: "bmc.insecureSkipVerify"}
+
+// Explain names the BMC in an error, and adds the remedy.
+func Explain(address bmc.Address, names Names, err error) error {
+	if err == nil {
+		return nil
+	}
+	longer := ""
+	if names.Timeout != "" {
+		longer = ", or give a longer " + names.Timeout
+	}
+	for _, known := range []struct {
+		kind   error
+		remedy string
+	}{
+		{bmc.ErrUnauthorized, "check " + names.Login},
+		{bmc.ErrUntrusted, "name its CA with " + names.CA + ", or accept any certificate with " + names.SkipVerify},
+		{bmc.ErrNotConfirmed, "look at the server's console" + longer},
+		{bmc.ErrUnreachable, "check " + names.Address + ", the route to it, and that the protocol is enabled in the BMC" + longer},
+		{bmc.ErrBusy, "try again later" + longer},
+		{bmc.ErrNoDevice, "as root, run 'modprobe -a ipmi_devintf ipmi_si', or name the BMC with " + names.Address},
+		{bmc.ErrForeign, "nothing is changed through it; set " + names.Address + " to this server's own"},
+		{bmc.ErrUnproven, "nothing is changed through it; run as root, or set bmc.address to auto"},
+	} {
+		if errors.Is(err, known.kind) {
+			return fmt.Errorf("BMC %s: %w; %s", address, err, known.remedy)
+		}
+	}
+	return fmt.Errorf("BMC %s: %w", address, err)
+}
+
+// Logout closes conn even if ctx has ended.
+func Logout(ctx context.Context, conn bmc.Conn, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+	defer cancel()
+	return conn.Close(ctx)
+}

@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"os"
+	"strings"
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/bmc"
+	"github.com/hostlease/hostlease/lease"
+)
+
+const (
+	// firstWordLimit is how long a new agent holds its claim back for its BMC.
+	firstWordLimit = 5 * time.Second
+	// lastWordLimit is how long a power command waits for the report to reach etcd.
+	lastWordLimit = 3 * time.Second
+	// goingDownTime is how long a BMC may take to act on a command that it accepted.
+	goingDownTime = 20 * time.Second
+)
+
+var powerActions = map[lease.Verb]bmc.Action{lease.PowerOff: bmc.TurnOff, lease.PowerCycle: bmc.Cycle}
+
+// powerOrder is the progress of a journalled power order. It lives in memory
+// alone, so that no later agent can take the order up.
+type powerOrder struct {
+	// due is set until the command is sent, and result from then to its answer.
+	due    <-chan time.Time
+	result <-chan error
+	// over fires if the host is still up long after that.
+	over <-chan time.Time
+}
+
+func (p powerOrder) busy() bool { return p.due != nil || p.result != nil }
+
+func bootID() journal.BootID {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, a restart is only unconfirmed
+	return journal.BootID(strings.TrimSpace(string(id)))
+}
+
+// sendPower runs once the report is out, or is overdue. The report goes first
+// because the claim would otherwise outlive the host by a lease's TTL.
+func (l *loop) sendPower() {
+	l.log.Warn("Sending a power command to the BMC", "verb", l.facts.Journal.Power.Verb, "request", l.facts.Journal.Power.Request)
+	l.power = powerOrder{result: l.bmc.Command(powerActions[l.facts.Journal.Power.Verb])}
+}
+
+func (l *loop) powerAnswered(err error) {
+	l.power = powerOrder{}
+	var failure string
+	if err != nil {
+		failure = err.Error()
+		l.log.Error("The power command failed", "error", err)
+	} else {
+		l.facts.GoingDown, l.power.over = true, time.After(goingDownTime)
+	}
+	select {
+	case l.facts.BMC = <-l.bmc.News():
+	default:
+	}
+	// The result stands even if it cannot be saved now: the order itself is on disk.
+	l.facts.Journal = decide.OnPowerResult(l.facts.Journal, failure)
+	l.commit(l.facts.Journal, nil)
+	l.takeOrder()
+}
