@@ -17,8 +17,8 @@ linters:
       require-explanation: true
       require-specific: true
     staticcheck:
-      # ST1005 would refuse errors that start with a kind, such as "Host".
-      checks: [all, -ST1003, -ST1005]
+      # No rules on the form of names and comments; errors may start with a kind, such as "Host".
+      checks: [all, -ST1003, -ST1005, -ST1020, -ST1021, -ST1022]
   exclusions:
     presets:
       - std-error-handling
