@@ -30,7 +30,7 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 	s, job := f.Journal, f.Journal.Job
 	r := lease.Report{
 		Journal: s.ID, State: reported[job.Phase].state, Binding: job.Binding,
-		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Message: progress(job),
+		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Untouched: job.Phase == journal.Refused, Message: progress(job),
 	}
 	if n := len(s.Requests); n > 0 {
 		r.Request = new(s.Requests[n-1])
@@ -43,8 +43,8 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 		r.State, r.Message = lease.InUse, inUse(f.Evidence)
 	}
 	if f.Unwritable != nil {
-		r.Message = strings.TrimSpace(fmt.Sprintf("the journal cannot be written, so no work starts: %v; "+
-			"give stateDir free space and make it writable\n%s", f.Unwritable, r.Message))
+		r.Blocked = fmt.Sprintf("the journal cannot be written, so no work starts: %v; give stateDir free space and make it writable", f.Unwritable)
+		r.Message = strings.TrimSpace(r.Blocked + "\n" + r.Message)
 	} else if r.State == lease.Idle {
 		return r, &lease.Claim{Formats: []lease.Format{lease.Script}}
 	}
@@ -65,6 +65,5 @@ func progress(job journal.Job) string {
 const orderClean = "erase the host's Kubernetes data with 'hostlease-coordinator host clean'"
 
 func inUse(evidence []string) string {
-	return fmt.Sprintf("the host holds a kubelet's credentials or etcd data that Hostlease did not put there (%s); "+
-		"if nothing needs them, remove them or %s", strings.Join(evidence, ", "), orderClean)
+	return fmt.Sprintf("the host holds a kubelet's credentials or etcd data that Hostlease did not put there (%s)", strings.Join(evidence, ", "))
 }
