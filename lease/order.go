@@ -30,8 +30,13 @@ const (
 // Format is a kind of bootstrap data.
 type Format string
 
-// Script is a program that starts with "#!".
-const Script Format = "script"
+// The formats.
+const (
+	// Script is a program that starts with "#!".
+	Script Format = "script"
+	// CloudConfig starts with "#cloud-config", or with "## template: jinja" and then that.
+	CloudConfig Format = "cloud-config"
+)
 
 // Order tells an agent to do one thing.
 type Order struct {

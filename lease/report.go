@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // BindingID names one pairing of a host and a Machine. It is never reused.
@@ -53,6 +54,8 @@ type Report struct {
 	// Message is the running step, the cause of a failure, or why the host
 	// makes no claim.
 	Message string `json:"message,omitempty"`
+	// Timings are the finished steps of the latest provisioning and cleaning, in order.
+	Timings []Timing `json:"timings,omitempty"`
 	// Request is how the last one-shot order stands.
 	Request *RequestResult `json:"request,omitempty"`
 	// OrderProblem is set by the Presence while it cannot read its order.
@@ -75,6 +78,12 @@ func (r Report) validate() error {
 		return errors.New("it names no journal")
 	}
 	return nil
+}
+
+// Timing is how long a step took.
+type Timing struct {
+	Step     string        `json:"step"`
+	Duration time.Duration `json:"nanoseconds"`
 }
 
 // Outcome is how far a one-shot order got.
