@@ -5,7 +5,6 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,6 +61,11 @@ func (s *Steps) DropBootstrap() error {
 
 // Run does the step of the job's phase. If ctx ends, the result means nothing.
 func (s *Steps) Run(ctx context.Context, job journal.Job) decide.Result {
+	if job.Phase == journal.ProvisionHook || job.Phase == journal.Bootstrap {
+		if err := s.beforeProvisioning(ctx, job); err != nil {
+			return decide.Result{Failure: err.Error()}
+		}
+	}
 	var err error
 	switch hooks := s.config.Hooks; job.Phase {
 	case journal.ProvisionHook:
@@ -71,18 +75,9 @@ func (s *Steps) Run(ctx context.Context, job journal.Job) decide.Result {
 			err = fmt.Errorf("the bootstrap script %w", err)
 		}
 	case journal.DeprovisionHook:
-		// The hook runs in any case: it may be what frees a stuck process.
-		stopErr := s.stop(ctx, job)
-		if err = s.hook(ctx, job, "deprovision", hooks.Deprovision, hooks.DeprovisionTimeout); err != nil {
-			return decide.Result{Failure: err.Error(), Stopped: cmp.Or(stopErr, s.host.CheckStopped()) == nil}
-		}
+		return s.deprovisionHook(ctx, job)
 	case journal.Removal:
-		if err = cmp.Or(s.stop(ctx, job), s.host.CheckStopped()); err != nil {
-			break
-		}
-		if err = s.host.RemoveData(ctx); err != nil {
-			return decide.Result{Failure: err.Error(), Stopped: true}
-		}
+		return s.removal(ctx, job)
 	default:
 		err = fmt.Errorf("phase %q has no step", job.Phase)
 	}
@@ -90,12 +85,6 @@ func (s *Steps) Run(ctx context.Context, job journal.Job) decide.Result {
 		return decide.Result{Failure: err.Error()}
 	}
 	return decide.Result{}
-}
-
-// stop ends what earlier steps started, and the kubelet. In that order, or a
-// bootstrap that still runs could start the kubelet again.
-func (s *Steps) stop(ctx context.Context, job journal.Job) error {
-	return cmp.Or(s.runs.EndAll(ctx, runName(job)), s.host.StopKubelet(ctx))
 }
 
 func (s *Steps) hook(ctx context.Context, job journal.Job, kind, path string, limit time.Duration) error {
