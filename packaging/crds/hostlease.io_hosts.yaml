@@ -4,6 +4,9 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.21.0
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move: ""
   name: hosts.hostlease.io
 spec:
   group: hostlease.io
@@ -77,6 +80,12 @@ spec:
                 description: Binding is the Machine that the host works for. The coordinator
                   owns it.
                 properties:
+                  cluster:
+                    description: |-
+                      Cluster names the Cluster API Cluster that gets the Node. If it is empty,
+                      the Node is in the Host's own cluster.
+                    maxLength: 253
+                    type: string
                   id:
                     description: ID is random, and the last part of the Machine's
                       providerID.
@@ -96,6 +105,7 @@ spec:
                           that holds the binding.
                         enum:
                         - Machine.machine.openshift.io
+                        - HostleaseMachine.infrastructure.cluster.x-k8s.io
                         type: string
                       name:
                         description: Name is that object's name.
@@ -379,6 +389,22 @@ spec:
                 description: Power is On, Off, OffUnconfirmed or Unknown. Only a BMC's
                   word makes it Off.
                 type: string
+              steps:
+                description: Steps say where the time went in the latest provisioning
+                  and cleaning.
+                items:
+                  description: StepTiming is how long a step took on the host.
+                  properties:
+                    duration:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - duration
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         type: object
     served: true

@@ -80,14 +80,15 @@ const (
 
 // Reasons of Released, besides Cleaning, CleaningFailed and EtcdUnavailable.
 const (
-	ReasonHookPresent       Reason = "HookPresent"
-	ReasonDraining          Reason = "Draining"
-	ReasonHostSilent        Reason = "HostSilent"
-	ReasonAgentSilent       Reason = "AgentSilent"
-	ReasonStatefulWorkload  Reason = "StatefulWorkload"
-	ReasonNodeFinalizer     Reason = "NodeFinalizer"
-	ReasonMachineFinalizer  Reason = "MachineFinalizer"
-	ReasonMachineNotDeleted Reason = "MachineNotDeleted"
+	ReasonHookPresent        Reason = "HookPresent"
+	ReasonDraining           Reason = "Draining"
+	ReasonHostSilent         Reason = "HostSilent"
+	ReasonAgentSilent        Reason = "AgentSilent"
+	ReasonStatefulWorkload   Reason = "StatefulWorkload"
+	ReasonClusterUnreachable Reason = "ClusterUnreachable"
+	ReasonNodeFinalizer      Reason = "NodeFinalizer"
+	ReasonMachineFinalizer   Reason = "MachineFinalizer"
+	ReasonMachineNotDeleted  Reason = "MachineNotDeleted"
 )
 
 // ReasonRetrying, on Provisioned or Released, means that a call to Kubernetes

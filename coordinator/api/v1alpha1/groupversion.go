@@ -24,6 +24,9 @@ const (
 	// HostFinalizer is on a Host for as long as it has a binding.
 	HostFinalizer = "hostlease.io/binding"
 
+	// MoveLabel has clusterctl move a Host along with the clusters.
+	MoveLabel = "clusterctl.cluster.x-k8s.io/move"
+
 	// MachineIDAnnotation tells a Machine from a later one of the same name.
 	MachineIDAnnotation = "hostlease.io/machine-id"
 	// HostAnnotation names a bound Machine's Host. It never changes.

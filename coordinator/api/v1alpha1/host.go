@@ -8,6 +8,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=hostlease
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=".status.phase"
 // +kubebuilder:printcolumn:name="Machine",type=string,JSONPath=".spec.binding.machine.name"
 // +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=".status.conditions[?(@.type==\"AgentConnected\")].reason"
@@ -97,15 +99,24 @@ type Binding struct {
 
 	// Machine is in the Host's namespace.
 	Machine MachineReference `json:"machine"`
+
+	// Cluster names the Cluster API Cluster that gets the Node. If it is empty,
+	// the Node is in the Host's own cluster.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // MachineKind tells the Machine APIs apart.
 //
-// +kubebuilder:validation:Enum=Machine.machine.openshift.io
+// +kubebuilder:validation:Enum=Machine.machine.openshift.io;HostleaseMachine.infrastructure.cluster.x-k8s.io
 type MachineKind string
 
-// OpenShiftMachine is a Machine of OpenShift's Machine API.
-const OpenShiftMachine MachineKind = "Machine.machine.openshift.io"
+// The kinds that hold a binding.
+const (
+	OpenShiftMachine  MachineKind = "Machine.machine.openshift.io"
+	ClusterAPIMachine MachineKind = "HostleaseMachine.infrastructure.cluster.x-k8s.io"
+)
 
 // MachineReference names a Machine without its UID, which a restore changes.
 type MachineReference struct {

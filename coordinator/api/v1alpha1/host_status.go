@@ -72,6 +72,11 @@ type HostStatus struct {
 	// +optional
 	LastRequest *RequestStatus `json:"lastRequest,omitempty"`
 
+	// Steps say where the time went in the latest provisioning and cleaning.
+	// +optional
+	// +listType=atomic
+	Steps []StepTiming `json:"steps,omitempty"`
+
 	// AgentVersion is the release of the agent that reported last.
 	// +optional
 	AgentVersion string `json:"agentVersion,omitempty"`
@@ -84,6 +89,12 @@ type HostStatus struct {
 	// Inventory is the hardware and system that the agent found.
 	// +optional
 	Inventory *Inventory `json:"inventory,omitempty"`
+}
+
+// StepTiming is how long a step took on the host.
+type StepTiming struct {
+	Name     string          `json:"name"`
+	Duration metav1.Duration `json:"duration"`
 }
 
 // RequestState is how far a Request got.

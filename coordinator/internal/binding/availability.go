@@ -26,6 +26,8 @@ func Unavailable(f Facts) *Condition {
 	}
 	r := f.Agent.Report
 	switch {
+	case f.hostPaused():
+		return f.pauseWait(available)
 	case f.hostDeleting():
 		return notYet(available, v1alpha1.ReasonDeleting, "The Host is being deleted")
 	case r.State == lease.InUse:

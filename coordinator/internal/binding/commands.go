@@ -20,3 +20,21 @@ func (f Facts) deleteHostCommand() string {
 func (f Facts) machineCommand(verb string, m v1alpha1.MachineReference) string {
 	return fmt.Sprintf("'kubectl -n %s %s %s %s'", f.Namespace, verb, strings.ToLower(string(m.Kind)), m.Name)
 }
+
+// deleteCommand names the Machine that users know.
+func (f Facts) deleteCommand(m *Machine) string {
+	if m.Owner != "" {
+		return f.machineCommand("delete", v1alpha1.MachineReference{Kind: ownerKind, Name: m.Owner})
+	}
+	return f.machineCommand("delete", m.Ref)
+}
+
+const ownerKind = "Machine.cluster.x-k8s.io"
+
+func (n *Node) command(verb string) string {
+	command := fmt.Sprintf("'kubectl %s node %s'", verb, n.Name)
+	if n.Cluster != "" {
+		command += " in Cluster " + n.Cluster
+	}
+	return command
+}

@@ -47,7 +47,15 @@ type Facts struct {
 	Blip bool
 
 	// Node is the one with this binding's providerID, else the host's name.
-	Node  *Node
+	Node *Node
+	// Cluster is the workload cluster that has the Node, or "" for this one.
+	// While NodesDown is set its Nodes are unknown, and Node is nil. NodesWaived
+	// says that this has lasted as long as the lost clock.
+	Cluster     string
+	NodesDown   error
+	NodesWaived bool
+	// Stray is a Node in any other cluster that names a host that is not bound yet.
+	Stray *Node
 	Drain Drain
 	// Lost says that the lost clock has run out.
 	Lost        bool
@@ -88,7 +96,14 @@ type Machine struct {
 	ProviderID        string
 	KubernetesVersion string
 
+	// Owner and Cluster are set under Cluster API: the Machine that users
+	// know, and the cluster that gets its Node.
+	Owner, Cluster string
+
 	Finalized, Deleting, Paused bool
+	// Vacating says that Cluster API is deleting the Owner. It runs hooks and the
+	// drain itself before Deleting follows. Hurried says that it was told to skip the drain.
+	Vacating, Hurried bool
 	// Failure is final.
 	Failure *Condition
 	// Invalid says what is wrong with the Machine's spec.
@@ -109,6 +124,11 @@ type Machine struct {
 	Object runtime.Object
 }
 
+// Provisioned says that the Machine has its binding's providerID.
+func (m *Machine) Provisioned() bool {
+	return m.Host != "" && m.ProviderID == ProviderID(m.Host, m.BindingID)
+}
+
 // Bootstrap is a Machine's bootstrap data, or why there is none.
 type Bootstrap struct {
 	Format lease.Format
@@ -120,6 +140,7 @@ type Bootstrap struct {
 // Node is what matters of a Node.
 type Node struct {
 	Name, ProviderID string
+	Cluster          string
 	UID              types.UID
 	Ready, Deleting  bool
 	// Heartbeat says that its Node Lease is fresh. It is known only where
@@ -200,7 +221,7 @@ func (f Facts) hostDeleting() bool { return f.Host != nil && f.Host.DeletionTime
 // leaving says that somebody has ordered the binding's end.
 func (f Facts) leaving() bool {
 	m := f.Tenant()
-	return f.stage() == v1alpha1.StageReleasing || f.hostDeleting() || m != nil && m.Deleting
+	return f.stage() == v1alpha1.StageReleasing || f.hostDeleting() || m != nil && (m.Deleting || m.Vacating)
 }
 
 // report returns the agent's report only if it comes from the pinned journal.
@@ -226,7 +247,7 @@ func (f Facts) cleaned() bool {
 
 func (f Facts) provisioned() bool {
 	m := f.Tenant()
-	return f.reports(lease.Provisioned) || m != nil && m.ProviderID != "" && m.ProviderID == f.ProviderID()
+	return f.reports(lease.Provisioned) || m != nil && m.Provisioned()
 }
 
 // ownsNode says that the Node is this binding's. Without a providerID that
@@ -280,6 +301,8 @@ func (f Facts) confirmNode() Source {
 	return 0
 }
 
-func (f Facts) kubeletSilent() bool { return f.Node == nil || !f.Node.Ready && !f.Node.Heartbeat }
+func (f Facts) kubeletSilent() bool {
+	return f.NodesDown == nil && (f.Node == nil || !f.Node.Ready && !f.Node.Heartbeat)
+}
 
 func (f Facts) stale(s Source) bool { return f.Fresh&s != s }

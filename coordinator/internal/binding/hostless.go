@@ -6,12 +6,14 @@ import "github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 func nextWithoutHost(f Facts) Step {
 	m := f.Machine
 	switch {
-	case m == nil, m.Deleting && !m.Finalized, !m.Deleting && m.Failure != nil:
+	case m == nil, m.Deleting && !m.Finalized, !f.leaving() && m.Failure != nil:
 		return Step{}
 	case m.Host != "" && f.stale(HostObject):
 		return f.read(HostObject)
 	case m.Deleting && f.BindingID() == "":
 		return releaseMachine(f, m)
+	case m.Vacating && !m.Deleting:
+		return nextVacating(f, m)
 	case f.Original != "":
 		return fail(v1alpha1.ReasonInvalidConfiguration,
 			"metadata.annotations: this Machine carries the binding of Machine %s. Delete it, and make copies without the hostlease.io annotations", f.Original)
@@ -66,8 +68,8 @@ func nextOrphanLeaving(f Facts, m *Machine) Step {
 	}
 	if f.ownsNode() && f.kubeletSilent() && f.stateAtStake() {
 		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonStatefulWorkload,
-			"Host %s is missing and its kubelet is silent, but it may still be writing to %s. Make sure that it is off, and run 'kubectl delete node %s'",
-			f.HostName, f.Stateful, f.Node.Name))
+			"Host %s is missing and its kubelet is silent, but it may still be writing to %s. Make sure that it is off, and run %s",
+			f.HostName, f.Stateful, f.Node.command("delete")))
 	}
 	if step, ok := removeNode(f); ok {
 		return step

@@ -10,10 +10,10 @@ import (
 func (f Facts) watchesKubelet() bool {
 	m := f.Tenant()
 	switch {
-	case f.BindingID() == "" || m != nil && m.Paused:
+	case f.BindingID() == "" || f.paused():
 		return false
 	case f.Host == nil:
-		return m.Deleting || m.Failure == nil
+		return f.leaving() || m.Failure == nil
 	}
 	return f.leaving() && f.agentSilent()
 }
@@ -75,6 +75,8 @@ func (f Facts) silenceWait() *Condition {
 	case f.Tenant() == nil:
 		return notYet(released, v1alpha1.ReasonHostSilent,
 			"%s, and the host was never cleaned. It is cleaned when the agent returns; to forget it, run %s", agent, f.deleteHostCommand())
+	case f.NodesDown != nil:
+		return notYet(released, v1alpha1.ReasonClusterUnreachable, "%s, and %v. %s", agent, f.NodesDown, wayOut)
 	case !f.kubeletSilent():
 		return notYet(released, v1alpha1.ReasonAgentSilent, "%s, but the kubelet of Node %s is alive. %s", agent, f.Node.Name, wayOut)
 	case f.Stateful != "":

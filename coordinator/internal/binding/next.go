@@ -1,6 +1,7 @@
 package binding
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -10,7 +11,7 @@ import (
 // Next returns the next step.
 func Next(f Facts) Step {
 	m := f.Tenant()
-	if m != nil && m.Paused {
+	if f.paused() {
 		return Step{}
 	}
 	if step, ok := uninstall(f); ok {
@@ -84,7 +85,7 @@ func nextUnbound(f Facts) Step {
 		if m.BindingID == string(r.Binding) && m.Failure == nil && m.Ref.ID != "" && !m.Paused {
 			return Step{
 				Action:  SetBinding,
-				Binding: &v1alpha1.Binding{ID: m.BindingID, Stage: v1alpha1.StageBound, Machine: m.Ref},
+				Binding: &v1alpha1.Binding{ID: m.BindingID, Stage: v1alpha1.StageBound, Machine: m.Ref, Cluster: m.Cluster},
 				Event:   &Event{Reason: "BindingRestored", Message: "The agent and Machine " + m.Ref.Name + " agree on binding " + m.BindingID},
 			}
 		}
@@ -108,7 +109,7 @@ func nextReserved(f Facts) Step {
 	if f.leaving() {
 		return nextLeaving(f)
 	}
-	if c := f.stillNamed(); c != nil {
+	if c := cmp.Or(f.stillNamed(), f.clusterWait()); c != nil {
 		c.Type = v1alpha1.Provisioned
 		return rest(c)
 	}
@@ -123,11 +124,23 @@ func (f Facts) stillNamed() *Condition {
 	if len(f.Others) > 0 {
 		other := f.Others[0].Ref
 		return notYet(v1alpha1.Available, v1alpha1.ReasonMachineExists,
-			"Machine %s still names host %s. If it is no longer wanted, run %s", other.Name, f.HostName, f.machineCommand("delete", other))
+			"Machine %s still names host %s. If it is no longer wanted, run %s", other.Name, f.HostName, f.deleteCommand(f.Others[0]))
 	}
+	n := f.Stray
 	if f.Node != nil && !f.ownsNode() {
+		n = f.Node
+	}
+	if n != nil && (n.ProviderID == "" || n.ProviderID != f.ProviderID()) {
 		return notYet(v1alpha1.Available, v1alpha1.ReasonNodeExists,
-			"Node %s still names host %s. If it is no longer wanted, run 'kubectl delete node %[1]s'", f.Node.Name, f.HostName)
+			"Node %s still names host %s. If it is no longer wanted, run %s", n.Name, f.HostName, n.command("delete"))
 	}
 	return nil
+}
+
+// clusterWait holds what needs the Nodes of a cluster that does not answer.
+func (f Facts) clusterWait() *Condition {
+	if f.NodesDown == nil || f.NodesWaived {
+		return nil
+	}
+	return notYet(f.waitType(), v1alpha1.ReasonClusterUnreachable, "Waiting for up to %s, because %v", f.LostTimeout, f.NodesDown)
 }

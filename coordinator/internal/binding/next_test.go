@@ -64,6 +64,11 @@ func etcdDown(f *Facts)      { f.Etcd = errors.New("down") }
 func drained(f *Facts) { f.Drain.Done = true }
 func blocked(f *Facts) { f.Agent.Report.Blocked = "the disk is full" }
 
+func vacating(f *Facts)    { f.Machine.Vacating = true }
+func moved(f *Facts)       { f.Host.Annotations = map[string]string{movedAnnotation: ""} }
+func clusterDown(f *Facts) { f.Node, f.NodesDown = nil, errors.New("down") }
+func waived(f *Facts)      { f.NodesWaived = true }
+
 func answered(o lease.Outcome) edit {
 	return func(f *Facts) { f.Agent.Report.Request = &lease.RequestResult{ID: "r", Outcome: o} }
 }
@@ -176,6 +181,16 @@ func TestNext(t *testing.T) {
 		"nor removed if it kept the Host from being bound":        {given(releasing, unstarted, cleaned, bareNode, func(f *Facts) { f.Machine.HasAddresses = false }), "ReleaseMachine"},
 		"a Machine that lost its annotations gets no second host": {given(uncommitted, noHost), "Fail InvalidConfiguration"},
 		"a report at odds with itself is no crash":                {given(releasing, cleaningFailed(false), requested(0), answered(lease.Running)), "Cleaning"},
+
+		"rule 9: a Host that is being moved is left alone": {given(hostDeleted, moved), ""},
+		"rule 9: and so is its Machine":                    {given(deleted, moved), ""},
+		"Cluster API drains before we release":             {given(vacating), "Draining"},
+		"a dead host's drain is skipped after the clock":   {given(vacating, silent, deadNode, lost), "SkipDrain"},
+		"but not with state at stake":                      {given(vacating, silent, deadNode, lost, stateful), "StatefulWorkload"},
+		"an unreachable cluster holds the Node's removal":  {given(releasing, cleaned, clusterDown), "ClusterUnreachable"},
+		"for a bounded time":                               {given(releasing, cleaned, clusterDown, waived), "ReleaseMachine"},
+		"and never makes a kubelet look silent":            {given(releasing, silent, lost, clusterDown, waived), "ClusterUnreachable"},
+		"rule 7: a Node in another cluster counts":         {given(reserved, func(f *Facts) { f.Stray = &Node{Name: "h"} }), "NodeExists"},
 
 		"clean is refused under a Machine":        {given(noNode, requested(0)), "CleanRefused"},
 		"and under a Ready Node":                  {given(noMachine, requested(0)), "CleanRefused"},

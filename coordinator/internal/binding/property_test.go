@@ -13,10 +13,10 @@ func randomFacts(random *rand.Rand) Facts {
 	f := given()
 	for _, choices := range [][]edit{
 		{reserved, releasing, unstarted}, {cleaned, cleaningFailed(true), cleaningFailed(false)}, {otherJournal, blocked}, {silent},
-		{uncommitted, elsewhere}, {deleted}, {failedMachine}, {hostDeleted}, {requested(0)},
+		{uncommitted, elsewhere}, {deleted, vacating}, {failedMachine}, {moved}, {hostDeleted}, {requested(0)},
 		{func(f *Facts) { f.Machine.PreTerminateHooks = []string{"hook"} }},
-		{noNode, bareNode, foreignNode, func(f *Facts) { f.Node = &Node{Name: "h", ProviderID: ProviderID("h", "b")} }},
-		{lost}, {stateful}, {etcdDown}, {drained},
+		{noNode, clusterDown, bareNode, foreignNode, func(f *Facts) { f.Node = &Node{Name: "h", ProviderID: ProviderID("h", "b")} }},
+		{lost}, {waived}, {stateful}, {etcdDown}, {drained},
 		{func(f *Facts) { f.HostsUninstalling = true }, func(f *Facts) { f.MachinesUninstalling = true }},
 		{noMachine, noHost},
 	} {
@@ -41,6 +41,8 @@ func TestPromisesHoldForAnyFacts(t *testing.T) {
 		switch verb := step.Order.Verb; {
 		case step.Action == Read && (step.Read == 0 || step.Read&f.Fresh != 0):
 			broken("every read makes progress")
+		case f.paused() && step.Action != Rest:
+			broken("what is paused is left alone")
 		case step.Action == CommitMachine && m.Host != "":
 			broken("one to one")
 		case step.Action == SendOrder && f.stale(HostObject):
@@ -55,7 +57,7 @@ func TestPromisesHoldForAnyFacts(t *testing.T) {
 			broken("clean before reuse")
 		case step.Action == ReleaseMachine && !f.MachinesUninstalling && (f.ownsNode() || len(m.PreTerminateHooks) > 0):
 			broken("the Node and the hooks go before the Machine")
-		case step.Action == Rest && step.Wait == nil && f.leaving() && !f.MachinesUninstalling:
+		case step.Action == Rest && step.Wait == nil && f.leaving() && !f.MachinesUninstalling && !f.paused():
 			broken("deletion ends, or says what it waits for")
 		}
 		if f.Host != nil && HostStatus(f, step.Wait).Phase == v1alpha1.PhaseOff {

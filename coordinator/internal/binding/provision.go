@@ -70,7 +70,7 @@ func nextProvisioning(f Facts, m *Machine) Step {
 	}
 	return f.order(lease.Order{
 		Verb: lease.Provision, Binding: lease.BindingID(f.BindingID()),
-		Machine: m.Ref.Name, ProviderID: f.ProviderID(), KubernetesVersion: m.KubernetesVersion,
+		Machine: cmp.Or(m.Owner, m.Ref.Name), ProviderID: f.ProviderID(), KubernetesVersion: m.KubernetesVersion,
 		Format: m.Bootstrap.Format, Bootstrap: m.Bootstrap.Data,
 	}, MachineObject|HostObject, working)
 }

@@ -12,10 +12,27 @@ func nextLeaving(f Facts) Step {
 	if m := f.Tenant(); f.hostDeleting() && m != nil && m.Failure == nil {
 		return fail(v1alpha1.ReasonHostDeleted, "Host %s was deleted. A Machine never gets a second host, so delete this one", f.HostName)
 	}
+	if m := f.Tenant(); m != nil && m.Vacating && !m.Deleting && !f.hostDeleting() {
+		return nextVacating(f, m)
+	}
 	if step, ok := vacate(f); ok {
 		return step
 	}
 	return f.advance(v1alpha1.StageReleasing)
+}
+
+// nextVacating waits for Cluster API's drain, which never ends on a dead host.
+func nextVacating(f Facts, m *Machine) Step {
+	switch {
+	case f.clockRanOut() && !m.Hurried && f.stale(f.confirmLost()):
+		return f.read(f.confirmLost())
+	case f.givenUp() && !m.Hurried:
+		return Step{Action: SkipDrain}
+	case f.Host != nil && f.agentSilent() && !f.Blip && !m.Hurried:
+		return rest(f.silenceWait())
+	}
+	return rest(notYet(v1alpha1.Released, v1alpha1.ReasonDraining, "Cluster API runs its hooks and its drain first. To see what holds them, run %s",
+		f.machineCommand("describe", v1alpha1.MachineReference{Kind: ownerKind, Name: m.Owner})))
 }
 
 // vacate runs what comes before the host is taken away: hooks and the drain.
@@ -29,7 +46,11 @@ func vacate(f Facts) (Step, bool) {
 	if hooked && f.preDrainHeld(m) {
 		return rest(f.hookWait(m, "preDrain", m.PreDrainHooks)), true
 	}
-	if f.runsNode() && !f.Drain.Done && !f.givenUp() && (m == nil || !m.SkipDrain) {
+	drains := !f.givenUp() && (m == nil || !m.SkipDrain)
+	if c := f.clusterWait(); c != nil && drains {
+		return rest(c), true
+	}
+	if drains && f.runsNode() && !f.Drain.Done {
 		if f.stale(f.confirmNode()) {
 			return f.read(f.confirmNode()), true
 		}
@@ -54,7 +75,7 @@ func (f Facts) hookWait(m *Machine, kind string, hooks []string) *Condition {
 func (f Facts) drainWait() *Condition {
 	c := notYet(v1alpha1.Released, v1alpha1.ReasonDraining, "Draining Node %s", f.Node.Name)
 	if f.Drain.Problem != "" {
-		c.Message += ": " + f.Drain.Problem + ". To give up on its Pods, run 'kubectl delete node " + f.Node.Name + "'"
+		c.Message += ": " + f.Drain.Problem + ". To give up on its Pods, run " + f.Node.command("delete")
 	}
 	if f.Host != nil && f.agentSilent() && !f.Blip {
 		c.Message += ". " + f.silenceWait().Message
@@ -99,7 +120,7 @@ func nextReleasing(f Facts) Step {
 			"The host is clean, but another finalizer holds Machine %s. If its owner is gone, remove it with %s", m.Ref.Name, f.machineCommand("edit", m.Ref)))
 	case m != nil:
 		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonMachineNotDeleted,
-			"The host is clean, but Machine %s still names it. Run %s", m.Ref.Name, f.machineCommand("delete", m.Ref)))
+			"The host is clean, but Machine %s still names it. Run %s", m.Ref.Name, f.deleteCommand(m)))
 	}
 	return Step{Action: SetBinding, Event: &Event{Reason: "Released", Message: "The host is clean of Machine " + f.Binding().Machine.Name}}
 }
@@ -129,6 +150,9 @@ func stopHost(f Facts) (stopped bool, step Step) {
 // follows the agent's report, so it also finds a Node that a lost host's kubelet
 // registered again before it was stopped.
 func removeNode(f Facts) (Step, bool) {
+	if c := f.clusterWait(); c != nil {
+		return rest(c), true
+	}
 	if !f.ownsNode() || f.Node.Deleting && !f.Node.Strippable {
 		if f.stale(NodeObject) {
 			return f.read(NodeObject), true
@@ -137,8 +161,8 @@ func removeNode(f Facts) (Step, bool) {
 			return Step{}, false
 		}
 		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonNodeFinalizer,
-			"Node %s is held by finalizer %s. If its owner is gone, remove it with 'kubectl edit node %[1]s', or add it to --strip-node-finalizers",
-			f.Node.Name, strings.Join(f.Node.Held, ", "))), true
+			"Node %s is held by finalizer %s. If its owner is gone, remove it with %s, or add it to --strip-node-finalizers",
+			f.Node.Name, strings.Join(f.Node.Held, ", "), f.Node.command("edit"))), true
 	}
 	if f.stale(f.confirmNode()) {
 		return f.read(f.confirmNode()), true

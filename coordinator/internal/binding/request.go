@@ -95,7 +95,7 @@ func (f Facts) refusal(req *v1alpha1.Request, age time.Duration) string {
 // CleanRefusal says why the host must not be cleaned, or returns "".
 func CleanRefusal(f Facts) string {
 	inUse := func(m *Machine) string {
-		return fmt.Sprintf("Host %s is in use by Machine %s. To release it, run %s", f.HostName, m.Ref.Name, f.machineCommand("delete", m.Ref))
+		return fmt.Sprintf("Host %s is in use by Machine %s. To release it, run %s", f.HostName, m.Ref.Name, f.deleteCommand(m))
 	}
 	releasing := f.stage() == v1alpha1.StageReleasing
 	if m := f.Tenant(); m != nil && !releasing {
@@ -107,8 +107,15 @@ func CleanRefusal(f Facts) string {
 		}
 	}
 	// A released binding's own Node is drained, and may be why cleaning failed.
-	if f.Node != nil && f.Node.Ready && (!releasing || !f.ownsNode()) {
-		return fmt.Sprintf("Host %s is in use by Node %s, which is Ready. Drain it and run 'kubectl delete node %[2]s' first", f.HostName, f.Node.Name)
+	n := f.Stray
+	if f.Node != nil && (!releasing || !f.ownsNode()) {
+		n = f.Node
+	}
+	if n != nil && n.Ready {
+		return fmt.Sprintf("Host %s is in use by Node %s, which is Ready. Drain it and run %s first", f.HostName, n.Name, n.command("delete"))
+	}
+	if f.NodesDown != nil && !releasing {
+		return fmt.Sprintf("Host %s may be in use by a Node: %v. Mend that, or delete the Host", f.HostName, f.NodesDown)
 	}
 	return ""
 }

@@ -2,6 +2,7 @@ package binding
 
 import (
 	"cmp"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -23,6 +24,10 @@ func HostStatus(f Facts, wait *Condition) v1alpha1.HostStatus {
 	s.Power = power(f)
 	if r := f.Agent.Report; r != nil {
 		s.AgentVersion, s.Addresses, s.Inventory = r.AgentVersion, r.Addresses, inventory(r.Inventory)
+		// A write for each step would cost more than it tells.
+		if r.State != lease.Provisioning && r.State != lease.Deprovisioning {
+			s.Steps = steps(r.Timings)
+		}
 		s.BMC = v1alpha1.BMC{Manufacturer: r.BMC.Manufacturer, Model: r.BMC.Model, Serial: r.BMC.Serial, UUID: r.BMC.UUID, Health: r.BMC.Health}
 	}
 
@@ -63,8 +68,8 @@ func (f Facts) progress(wait *Condition) []Condition {
 		out = append(out, Condition{Type: v1alpha1.Provisioned, True: true, Reason: v1alpha1.ReasonProvisioned})
 	}
 	switch {
-	case m != nil && m.Paused && f.leaving():
-		out = append(out, *notYet(v1alpha1.Released, v1alpha1.ReasonPaused, "Machine %s is paused. Unpause it with %s", m.Ref.Name, f.machineCommand("edit", m.Ref)))
+	case f.paused() && f.leaving():
+		out = append(out, *f.pauseWait(v1alpha1.Released))
 	case wait != nil && wait.Type == v1alpha1.Released:
 		out = append(out, *wait)
 	}
@@ -92,11 +97,18 @@ func phase(f Facts, unavailable *Condition) v1alpha1.Phase {
 		return v1alpha1.PhaseInUse
 	case v1alpha1.ReasonCleaning:
 		return v1alpha1.PhaseDeprovisioning
-	case v1alpha1.ReasonCordoned, v1alpha1.ReasonRequestPending:
+	case v1alpha1.ReasonCordoned, v1alpha1.ReasonPaused, v1alpha1.ReasonRequestPending:
 		return v1alpha1.PhaseAvailable
 	default:
 		return v1alpha1.PhaseEnrolled
 	}
+}
+
+func steps(timings []lease.Timing) (out []v1alpha1.StepTiming) {
+	for _, t := range timings {
+		out = append(out, v1alpha1.StepTiming{Name: t.Step, Duration: metav1.Duration{Duration: t.Duration.Round(time.Millisecond)}})
+	}
+	return out
 }
 
 func inventory(in lease.Inventory) *v1alpha1.Inventory {

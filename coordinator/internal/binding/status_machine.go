@@ -1,6 +1,7 @@
 package binding
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -13,14 +14,22 @@ type MachineStatus struct {
 	Failure *Condition
 	// Hostname and IPs are the host's addresses. Without a Hostname, the ones
 	// that the Machine has stay.
-	Hostname string
-	IPs      []string
+	Hostname   string
+	IPs        []string
+	HostLabels map[string]string
 	// Drained says that the Node has been drained, or needed no drain.
 	Drained bool
 	// Conditions replace the Machine's conditions of our types.
 	Conditions []Condition
 	// KeepAgentCondition keeps a blip from showing.
 	KeepAgentCondition bool
+}
+
+// Outdated lists the types of our conditions that the Machine must no longer have.
+func (s MachineStatus) Outdated() []v1alpha1.ConditionType {
+	return slices.DeleteFunc([]v1alpha1.ConditionType{v1alpha1.Provisioned, v1alpha1.Released, v1alpha1.AgentConnected}, func(t v1alpha1.ConditionType) bool {
+		return t == v1alpha1.AgentConnected && s.KeepAgentCondition || slices.ContainsFunc(s.Conditions, func(c Condition) bool { return c.Type == t })
+	})
 }
 
 // StatusOfMachine returns the status of f.Tenant(), and false if the Machine is
@@ -40,7 +49,7 @@ func StatusOfMachine(f Facts, step Step) (MachineStatus, bool) {
 			s.Conditions = append(s.Conditions, f.agentCondition())
 		}
 		if r := f.report(); r != nil && m.Host != "" && f.stage() == v1alpha1.StageBound {
-			s.Hostname, s.IPs = f.HostName, r.Addresses
+			s.Hostname, s.IPs, s.HostLabels = f.HostName, r.Addresses, f.Host.Labels
 		}
 	}
 	return s, len(s.Conditions) > 0 || m.Paused || m.Host != ""

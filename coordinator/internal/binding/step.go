@@ -26,6 +26,7 @@ const (
 	CommitMachine       Action = "CommitMachine"
 	UpdateMachineStatus Action = "UpdateMachineStatus"
 	SetProviderID       Action = "SetProviderID"
+	SkipDrain           Action = "SkipDrain"      // tells Cluster API to
 	ReleaseMachine      Action = "ReleaseMachine" // removes the finalizer
 
 	PinJournal   Action = "PinJournal"

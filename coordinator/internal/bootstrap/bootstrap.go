@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,6 +18,8 @@ import (
 
 // Keys are where a Secret may hold the data, in order of preference.
 var Keys = []string{"userData", "value"}
+
+var cloudConfigHeader = regexp.MustCompile(`\A(## *template: *jinja\s*\n)?#cloud-config[ \t\r]*(\n|\z)`)
 
 // FromSecret reads the named Secret, which is nil if it does not exist. No
 // message quotes the data.
@@ -51,12 +54,14 @@ func parse(raw []byte) (lease.Format, []byte, error) {
 		return "", nil, errors.New("is empty")
 	case bytes.HasPrefix(text, []byte("#!")):
 		return lease.Script, unixLines(text), nil
+	case cloudConfigHeader.Match(text):
+		return lease.CloudConfig, unixLines(text), nil
 	}
-	return "", nil, errors.New(`is of an unsupported kind: only a script that starts with "#!" can be applied`)
+	return "", nil, errors.New(`is of an unsupported kind: it must start with "#!" or "#cloud-config"`)
 }
 
-// unixLines converts a script that was saved on Windows. Any other is left as
-// it is, since it may carry a binary payload.
+// unixLines converts data that was saved on Windows. Any other is left as
+// it is, since a script may carry a binary payload.
 func unixLines(script []byte) []byte {
 	if first, _, _ := bytes.Cut(script, []byte("\n")); !bytes.HasSuffix(first, []byte("\r")) {
 		return script

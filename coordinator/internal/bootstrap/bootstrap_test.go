@@ -18,6 +18,8 @@ func TestFromSecret(t *testing.T) {
 		"UTF-16":             {"userData", "\xff\xfe#\x00!\x00/\x00x\x00", "#!/x", ""},
 		"a blank first line": {"userData", "\n" + script, script, ""},
 		"a binary payload":   {"userData", script + "\xff\r\n", script + "\xff\r\n", ""},
+		"cloud-config":       {"value", "## template: jinja\r\n#cloud-config\r\n", "## template: jinja\n#cloud-config\n", ""},
+		"an archive":         {"value", "#cloud-config-archive\n", "", "unsupported kind"},
 		"no key":             {"userdata", script, "", "neither of the keys"},
 		"empty":              {"userData", " \n", "", "is empty"},
 		"another kind":       {"userData", "password=hunter2", "", "unsupported kind"},

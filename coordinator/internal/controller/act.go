@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -40,11 +41,20 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		return p.wroteMachine(p.machines.SetProviderID(ctx, f.Machine, f.ProviderID()))
 	case binding.UpdateMachineStatus:
 		return p.writeMachineStatus(ctx, step)
+	case binding.SkipDrain:
+		m, err := p.machines.SkipDrain(ctx, f.Machine)
+		if err == nil {
+			p.setMachine(m)
+		}
+		return err
 	case binding.ReleaseMachine:
 		return p.wroteMachine(p.machines.Release(ctx, f.Machine))
 
 	case binding.PinJournal:
-		return p.patchHost(ctx, func(h *v1alpha1.Host) { h.Spec.JournalID = string(step.Journal) })
+		return p.patchHost(ctx, func(h *v1alpha1.Host) {
+			h.Spec.JournalID = string(step.Journal)
+			metav1.SetMetaDataLabel(&h.ObjectMeta, v1alpha1.MoveLabel, "")
+		})
 	case binding.SetBinding:
 		return p.patchHost(ctx, func(h *v1alpha1.Host) { setBinding(h, step.Binding) })
 	case binding.CloseRequest:
@@ -53,16 +63,16 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		return p.patchHost(ctx, func(h *v1alpha1.Host) { controllerutil.RemoveFinalizer(h, v1alpha1.HostFinalizer) })
 
 	case binding.DrainNode:
-		p.drains.Start(p.lifetime, p.key, p.nodes, p.node)
+		p.drains.Start(p.lifetime, p.key, p.cluster, p.node)
 		return nil
 	case binding.LabelNode:
-		n, err := p.nodes.SetProviderID(ctx, p.node, f.ProviderID())
+		n, err := p.cluster.SetProviderID(ctx, p.node, f.ProviderID())
 		if err == nil {
 			p.setNode(n)
 		}
 		return err
 	case binding.RemoveNode:
-		if err := p.nodes.Remove(ctx, p.node); err != nil {
+		if err := p.cluster.Remove(ctx, p.node); err != nil {
 			return err
 		}
 		return p.read(ctx, binding.NodeObject)

@@ -15,7 +15,8 @@ import (
 // refuse, also while none is running. The coordinator has the last word.
 func CheckClean(ctx context.Context, c client.WithWatch, host *v1alpha1.Host) error {
 	f := binding.Facts{Namespace: host.Namespace, HostName: host.Name, Host: host}
-	for _, a := range newAdapters(c, host.Namespace) {
+	adapters, _ := newAdapters(c, host.Namespace)
+	for _, a := range adapters {
 		b := host.Spec.Binding
 		if b == nil || b.Machine.Kind != a.Kind() {
 			continue

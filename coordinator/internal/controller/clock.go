@@ -61,11 +61,9 @@ func (c *lostClock) run(ctx context.Context, listening func(context.Context) boo
 		if !c.counting() {
 			continue
 		}
-		bounded, cancel := context.WithTimeout(ctx, 5*time.Second)
-		if listening(bounded) {
+		if listening(ctx) {
 			c.tick()
 		}
-		cancel()
 	}
 }
 

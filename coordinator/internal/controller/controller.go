@@ -26,10 +26,13 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infra "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi/clusterapi"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi/openshift"
 	"github.com/hostlease/hostlease/coordinator/internal/node"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
@@ -76,17 +79,20 @@ type Controller struct {
 	events    record.EventRecorder
 	metrics   *metrics
 
-	hosts    *store.Store[v1alpha1.Host, *v1alpha1.Host]
-	secrets  *store.Store[corev1.Secret, *corev1.Secret]
-	adapters []machineapi.Adapter
-	nodes    *node.Cluster
-	mirror   *lease.Mirror
+	hosts      *store.Store[v1alpha1.Host, *v1alpha1.Host]
+	secrets    *store.Store[corev1.Secret, *corev1.Secret]
+	adapters   []machineapi.Adapter
+	clusterAPI *clusterapi.Adapter
+	workloads  *node.Workloads
+	nodes      *node.Cluster
+	mirror     *lease.Mirror
 
-	queue   workqueue.TypedRateLimitingInterface[key]
-	matcher *matcher
-	drains  *node.Drains[key]
-	clock   *lostClock
-	blips   *blips
+	queue     workqueue.TypedRateLimitingInterface[key]
+	matcher   *matcher
+	publisher wakeable
+	drains    *node.Drains[key]
+	clock     *lostClock
+	blips     *blips
 
 	heardEtcd     chan struct{}
 	heardEtcdOnce sync.Once
@@ -96,14 +102,16 @@ type Controller struct {
 // NewClient returns a client that knows every kind that the coordinator uses.
 func NewClient(config *rest.Config) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), machinev1.Install(scheme)); err != nil {
+	if err := errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), machinev1.Install(scheme),
+		infra.AddToScheme(scheme), clusterv1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	return client.NewWithWatch(config, client.Options{Scheme: scheme})
 }
 
-func newAdapters(c client.WithWatch, namespace string) []machineapi.Adapter {
-	return []machineapi.Adapter{openshift.New(c, namespace)}
+func newAdapters(c client.WithWatch, namespace string) ([]machineapi.Adapter, *clusterapi.Adapter) {
+	clusterAPI := clusterapi.New(c, namespace)
+	return []machineapi.Adapter{openshift.New(c, namespace), clusterAPI}, clusterAPI
 }
 
 // New returns a Controller. It makes no request.
@@ -118,15 +126,16 @@ func New(config Config) (*Controller, error) {
 	}
 	c := &Controller{
 		config: config, client: kube, clientset: clientset,
-		hosts:    newHostStore(kube, config.Namespace),
-		secrets:  newSecretStore(kube, config.Namespace),
-		adapters: newAdapters(kube, config.Namespace),
-		nodes:    node.NewCluster(kube, clientset, config.StripNodeFinalizers),
-		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[key](10*time.Millisecond, 10*time.Second)),
-		blips:    newBlips(min(15*time.Second, config.LostHostTimeout/2)),
+		hosts:     newHostStore(kube, config.Namespace),
+		secrets:   newSecretStore(kube, config.Namespace),
+		publisher: newWakeable(),
+		nodes:     node.NewCluster(kube, clientset, config.StripNodeFinalizers),
+		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[key](10*time.Millisecond, 10*time.Second)),
+		blips:     newBlips(min(15*time.Second, config.LostHostTimeout/2)),
 
 		heardEtcd: make(chan struct{}),
 	}
+	c.adapters, c.clusterAPI = newAdapters(kube, config.Namespace)
 	c.mirror = lease.NewMirror(config.Etcd, lease.MirrorConfig{
 		ProbeInterval: min(5*time.Second, config.LostHostTimeout/4),
 		OnChange:      c.hostChanged,
@@ -156,9 +165,10 @@ func (c *Controller) Lead(ctx context.Context) {
 	slog.Info("serving", "namespace", c.config.Namespace)
 
 	var running sync.WaitGroup
-	running.Go(func() { c.matcher.run(ctx) })
+	running.Go(func() { c.runRounds(ctx, c.matcher.wakeable, "reserve a Host", c.matcher.round) })
+	running.Go(func() { c.runRounds(ctx, c.publisher, "publish capacity or failure domains", c.publish) })
 	running.Go(func() {
-		c.clock.run(ctx, func(ctx context.Context) bool { return c.mirror.Err() == nil && c.nodes.Answers(ctx) })
+		c.clock.run(ctx, func(ctx context.Context) bool { return c.mirror.Err() == nil && c.nodes.Probe(ctx) == nil })
 	})
 	for range workers {
 		running.Go(func() {

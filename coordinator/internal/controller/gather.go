@@ -63,7 +63,7 @@ func (p *pass) gather() error {
 	p.facts, p.machine = p.hostFacts(m.Host), m.Ref
 	p.setMachine(m)
 	if m.Host != "" {
-		p.setNode(p.nodes.Find(m.Host, p.facts.ProviderID()))
+		p.findNode(m.Cluster)
 		return p.setHost(p.hosts.Get(m.Host))
 	}
 	p.facts.NoHost = p.matcher.whyWaiting(m.Ref)
@@ -102,7 +102,7 @@ func (p *pass) setHost(h *v1alpha1.Host) error {
 	}
 	// What was read for the old binding says nothing of the new one.
 	p.machine, f.Machine, f.Fresh, f.Stateful = b.Machine, nil, 0, ""
-	p.setNode(p.nodes.Find(f.HostName, f.ProviderID()))
+	p.findNode(b.Cluster)
 	if b.ID == "" {
 		return nil
 	}
@@ -126,27 +126,25 @@ func (p *pass) setMachine(m *binding.Machine) {
 }
 
 func (c *Controller) withBootstrap(m *binding.Machine) *binding.Machine {
-	if m != nil && m.Secret != "" && !m.Deleting && (m.Host == "" || m.ProviderID != binding.ProviderID(m.Host, m.BindingID)) {
+	if m != nil && m.Secret != "" && !m.Deleting && !m.Provisioned() {
 		m.Bootstrap = bootstrap.FromSecret(m.Secret, c.secrets.Get(m.Secret))
 	}
 	return m
 }
 
-func (p *pass) setNode(n *corev1.Node) {
-	p.node, p.facts.Node = n, p.nodes.Describe(n)
-	p.facts.Fresh &^= binding.HostObject
-}
-
 // derive fills in the facts that follow from the others.
 func (p *pass) derive(ctx context.Context) error {
 	f := &p.facts
-	f.Others = nil
+	f.Others, f.Stray = nil, nil
+	if b := f.Binding(); f.Host != nil && (b == nil || b.Stage == v1alpha1.StageReserved || f.Host.Spec.Request != nil && b.Stage == v1alpha1.StageBound) {
+		f.Stray = p.strayNode(f.HostName, p.cluster)
+	}
 	if f.Host != nil {
 		f.Others = slices.DeleteFunc(p.machinesOn(f.HostName), func(m *binding.Machine) bool { return m.Ref == p.machine })
 	}
 	if binding.NeedsHeartbeat(*f) && p.heardNode != p.node {
 		var err error
-		if f.Node.Heartbeat, err = p.nodes.Heartbeat(ctx, p.node, time.Now()); err != nil {
+		if f.Node.Heartbeat, err = p.cluster.Heartbeat(ctx, p.node, time.Now()); err != nil {
 			return fmt.Errorf("read the Lease of Node %s: %w", p.node.Name, err)
 		}
 		p.heardNode = p.node
@@ -168,11 +166,11 @@ func (p *pass) read(ctx context.Context, sources binding.Source) error {
 		case binding.HostScope:
 			f.HostsUninstalling, err = p.uninstalling(ctx, hostCRD)
 		case binding.MachineScope:
-			f.MachinesUninstalling, err = p.uninstalling(ctx, p.machines.CRD())
+			f.MachinesUninstalling, err = p.uninstalling(ctx, p.machines.CRDs()...)
 		case binding.NodeObject:
 			err = p.readNode(ctx)
 		case binding.NodePods:
-			f.Stateful, err = p.nodes.Stateful(ctx, p.node)
+			f.Stateful, err = p.cluster.Stateful(ctx, p.node)
 		case binding.MachineObject:
 			err = p.readMachine(ctx)
 		case binding.HostObject:
@@ -184,14 +182,6 @@ func (p *pass) read(ctx context.Context, sources binding.Source) error {
 		f.Fresh |= s
 	}
 	return nil
-}
-
-func (p *pass) readNode(ctx context.Context) error {
-	n, err := p.nodes.Read(ctx, p.facts.HostName, p.facts.ProviderID())
-	if err == nil {
-		p.setNode(n)
-	}
-	return err
 }
 
 func (p *pass) readMachine(ctx context.Context) error {
@@ -217,8 +207,9 @@ func (p *pass) freshHost(h *v1alpha1.Host, err error) error {
 
 // uninstalling says that the namespace or the CRD is going or gone. No cache
 // will do: its news could arrive after that of the deletions that it caused.
-func (p *pass) uninstalling(ctx context.Context, crd string) (bool, error) {
-	for kind, name := range map[schema.GroupVersionKind]string{namespaceKind: p.config.Namespace, crdKind: crd} {
+func (p *pass) uninstalling(ctx context.Context, crds ...string) (bool, error) {
+	kind := namespaceKind
+	for _, name := range append([]string{p.config.Namespace}, crds...) {
 		var o metav1.PartialObjectMetadata
 		o.SetGroupVersionKind(kind)
 		err := p.client.Get(ctx, client.ObjectKey{Name: name}, &o)
@@ -228,6 +219,7 @@ func (p *pass) uninstalling(ctx context.Context, crd string) (bool, error) {
 		if err != nil {
 			return false, err
 		}
+		kind = crdKind
 	}
 	return false, nil
 }

@@ -21,21 +21,14 @@ const countsDelay = 2 * time.Second
 // it never gives one Machine two hosts; across processes the commit sees to that.
 type matcher struct {
 	*Controller
-	woken chan struct{}
+	wakeable
 
 	mu    sync.Mutex
 	waits map[v1alpha1.MachineReference]string
 }
 
 func newMatcher(c *Controller) *matcher {
-	return &matcher{Controller: c, woken: make(chan struct{}, 1)}
-}
-
-func (m *matcher) wake() {
-	select {
-	case m.woken <- struct{}{}:
-	default:
-	}
+	return &matcher{Controller: c, wakeable: newWakeable()}
 }
 
 func (m *matcher) whyWaiting(ref v1alpha1.MachineReference) string {
@@ -48,26 +41,6 @@ func (m *matcher) waiting() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return len(m.waits)
-}
-
-func (m *matcher) run(ctx context.Context) {
-	var retry <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-m.woken:
-		case <-retry:
-		}
-		retry = nil
-		if err := m.round(ctx); err != nil && ctx.Err() == nil {
-			retry = time.After(time.Second)
-			if !outdated(err) {
-				m.metrics.errors.Inc()
-				slog.Error("cannot reserve a Host; will try again", "error", err)
-			}
-		}
-	}
 }
 
 func (m *matcher) round(ctx context.Context) error {
@@ -84,10 +57,8 @@ func (m *matcher) round(ctx context.Context) error {
 		hosts = m.candidates()
 	}
 	wins, waits := binding.Match(machines, hosts)
-	m.publish(waits)
+	m.post(waits)
 
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
 	var g errgroup.Group
 	g.SetLimit(workers)
 	for _, win := range wins {
@@ -102,7 +73,7 @@ func (m *matcher) candidates() []binding.Facts {
 		f := m.hostFacts(h.Name)
 		f.Host = h
 		if h.Spec.Binding == nil {
-			f.Others, f.Node = m.machinesOn(h.Name), m.nodes.Describe(m.nodes.Find(h.Name, ""))
+			f.Others, f.Stray = m.machinesOn(h.Name), m.strayNode(h.Name, nil)
 		}
 		out = append(out, f)
 	}
@@ -110,7 +81,7 @@ func (m *matcher) candidates() []binding.Facts {
 }
 
 func (m *matcher) reserve(ctx context.Context, win binding.Win) error {
-	b := &v1alpha1.Binding{ID: uuid.NewString(), Stage: v1alpha1.StageReserved, Machine: win.Machine.Ref}
+	b := &v1alpha1.Binding{ID: uuid.NewString(), Stage: v1alpha1.StageReserved, Machine: win.Machine.Ref, Cluster: win.Machine.Cluster}
 	if _, err := m.hosts.Patch(ctx, win.Host, func(h *v1alpha1.Host) { setBinding(h, b) }); err != nil {
 		return err
 	}
@@ -120,7 +91,7 @@ func (m *matcher) reserve(ctx context.Context, win binding.Win) error {
 	return nil
 }
 
-func (m *matcher) publish(waits map[v1alpha1.MachineReference]string) {
+func (m *matcher) post(waits map[v1alpha1.MachineReference]string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for ref, why := range waits {

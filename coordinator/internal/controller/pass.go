@@ -13,6 +13,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+	"github.com/hostlease/hostlease/coordinator/internal/node"
 )
 
 // maxSteps is far more than a whole life takes. It only stops a fight with
@@ -30,7 +31,9 @@ type pass struct {
 	// machine and machines are whom the facts are about, even while it is gone.
 	machine  v1alpha1.MachineReference
 	machines machineapi.Adapter
-	node     *corev1.Node
+	// cluster is nil, and so is node, if the Node's API server is out of reach.
+	cluster *node.Cluster
+	node    *corev1.Node
 	// heardNode is the Node whose Lease has been read.
 	heardNode *corev1.Node
 	// subjects get the Event of the step under way.
@@ -107,9 +110,9 @@ func (p *pass) settle(step binding.Step) {
 	if handedOver {
 		return
 	}
-	// No watch tells of a Node Lease going stale, or of a Node's Pods.
-	if binding.NeedsHeartbeat(f) || f.Stateful != "" {
-		p.queue.AddAfter(p.key, min(10*time.Second, p.config.LostHostTimeout/4))
+	// No watch tells of a Node Lease going stale, of a Node's Pods, or of an outage's length.
+	if binding.NeedsHeartbeat(f) || f.Stateful != "" || f.NodesDown != nil && !f.NodesWaived {
+		p.queue.AddAfter(p.key, p.lookAgainInterval())
 	}
 	if f.Host != nil && f.Host.Spec.Request != nil {
 		if left := f.Host.Spec.Request.RequestedAt.Add(binding.RequestLifetime).Sub(f.Now); left >= 0 {

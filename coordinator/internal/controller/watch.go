@@ -1,18 +1,18 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -66,13 +66,16 @@ func (c *Controller) Watch(ctx context.Context) error {
 	if err := c.client.Get(ctx, client.ObjectKey{Name: c.config.Namespace}, &corev1.Namespace{}); err != nil {
 		return fmt.Errorf("%w; check --namespace, or create the namespace", err)
 	}
+	c.workloads = c.newWorkloads(ctx)
 	go c.mirror.Run(ctx)
 	var g errgroup.Group
 	g.Go(func() error { return c.hosts.Start(ctx, c.hostObjectChanged) })
 	g.Go(func() error { return c.secrets.Start(ctx, c.secretChanged) })
 	g.Go(func() error { return c.nodes.Start(ctx, c.nodeChanged) })
 	for _, a := range c.adapters {
-		g.Go(func() error { return c.watchMachines(ctx, a) })
+		for _, w := range a.Watches(c.machineChanged, c.publisher.wake) {
+			g.Go(func() error { return c.startWatch(ctx, w) })
+		}
 	}
 	if err := g.Wait(); err != nil {
 		return err
@@ -86,25 +89,29 @@ func (c *Controller) Watch(ctx context.Context) error {
 	return nil
 }
 
-// watchMachines serves a Machine API now, or from when the cluster gets it.
-func (c *Controller) watchMachines(ctx context.Context, a machineapi.Adapter) error {
-	kind, group, _ := strings.Cut(string(a.Kind()), ".")
+// startWatch follows a Machine API's kinds now, or from when the cluster has them.
+func (c *Controller) startWatch(ctx context.Context, w machineapi.Watch) error {
 	discover := func() error {
-		_, err := c.client.RESTMapper().RESTMapping(schema.GroupKind{Group: group, Kind: kind})
+		for _, kind := range w.Kinds {
+			if _, err := c.client.RESTMapper().RESTMapping(kind); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	switch err := discover(); {
+	case w.Optional:
+	case err == nil:
+		return w.Start(ctx)
+	case meta.IsNoMatchError(err):
+		slog.Info("the cluster lacks a Machine API; it is served once it appears", "missing", err)
+	default:
 		return err
 	}
-	err := discover()
-	if err == nil {
-		return a.Start(ctx, c.machineChanged)
-	}
-	if !meta.IsNoMatchError(err) {
-		return err
-	}
-	slog.Info("the cluster lacks this Machine API; it is served once it appears", "crd", a.CRD())
 	go func() {
 		found := func(context.Context) (bool, error) { return discover() == nil, nil }
-		if wait.PollUntilContextCancel(ctx, discoveryInterval, false, found) == nil {
-			_ = a.Start(ctx, c.machineChanged) // fails only when ctx ends
+		if wait.PollUntilContextCancel(ctx, discoveryInterval, true, found) == nil {
+			_ = w.Start(ctx) // fails only when ctx ends
 		}
 	}()
 	return nil
@@ -126,6 +133,10 @@ func (c *Controller) hostObjectChanged(before, after *v1alpha1.Host) {
 	} else {
 		c.hostChanged(before.Name)
 	}
+	if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) ||
+		!equality.Semantic.DeepEqual(before.Status.Inventory, after.Status.Inventory) {
+		c.publisher.wake()
+	}
 	if before != nil && before.Spec.Binding != nil {
 		c.queue.Add(machineKey(before.Spec.Binding.Machine))
 	}
@@ -138,6 +149,9 @@ func (c *Controller) nodeChanged(host string) {
 }
 
 func (c *Controller) machineChanged(m *binding.Machine) {
+	if m.Cluster != "" {
+		c.workloads.Get(m.Cluster) // so that its Nodes are known before a host is chosen
+	}
 	c.queue.Add(machineKey(m.Ref))
 	if m.Host != "" {
 		c.queue.Add(hostKey(m.Host))
@@ -148,8 +162,8 @@ func (c *Controller) machineChanged(m *binding.Machine) {
 	c.matcher.wake()
 }
 
-func (c *Controller) secretChanged(_, after *corev1.Secret) {
-	if after == nil {
+func (c *Controller) secretChanged(before, after *corev1.Secret) {
+	if c.kubeconfigChanged(cmp.Or(after, before).Name); after == nil {
 		return
 	}
 	for _, a := range c.adapters {

@@ -5,8 +5,7 @@ package machineapi
 import (
 	"context"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
@@ -15,7 +14,7 @@ import (
 // Reader shows the Machines that are ours. It returns nil for any other.
 type Reader interface {
 	Get(name string) *binding.Machine
-	// Read is Get, uncached. It works without Start, and without the CRD.
+	// Read is Get, uncached. It works without a Watch, and without the CRD.
 	Read(ctx context.Context, name string) (*binding.Machine, error)
 	// OnHost returns the Machines that name a host.
 	OnHost(host string) []*binding.Machine
@@ -32,6 +31,8 @@ type Writer interface {
 	Annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error)
 	SetProviderID(ctx context.Context, m *binding.Machine, id string) (*binding.Machine, error)
 	SetStatus(ctx context.Context, m *binding.Machine, s binding.MachineStatus) (*binding.Machine, error)
+	// SkipDrain has the Machine API give up a drain of its own.
+	SkipDrain(ctx context.Context, m *binding.Machine) (*binding.Machine, error)
 	// Release removes the finalizer.
 	Release(ctx context.Context, m *binding.Machine) (*binding.Machine, error)
 }
@@ -39,26 +40,22 @@ type Writer interface {
 // Adapter serves one Machine API.
 type Adapter interface {
 	Kind() v1alpha1.MachineKind
-	// CRD names the definition of that kind.
-	CRD() string
-	// Start watches until ctx ends, and returns once the first listing is in.
-	// onChange gets each Machine of ours before and after it changes.
-	Start(ctx context.Context, onChange func(*binding.Machine)) error
+	// CRDs name the definitions whose deletion takes the Machines along.
+	CRDs() []string
+	// Watches returns what the Adapter must follow. machineChanged gets each
+	// Machine of ours before and after it changes, and poolChanged is for Publish.
+	Watches(machineChanged func(*binding.Machine), poolChanged func()) []Watch
+	// Publish tells the API's pools and clusters what the fleet has to offer.
+	Publish(ctx context.Context, hosts []*v1alpha1.Host) error
 	Reader
 	Writer
 }
 
-// Identify fills in what every Machine API keeps in the object's metadata.
-func Identify(kind v1alpha1.MachineKind, o client.Object) *binding.Machine {
-	a := o.GetAnnotations()
-	return &binding.Machine{
-		Ref:     v1alpha1.MachineReference{Kind: kind, Name: o.GetName(), ID: a[v1alpha1.MachineIDAnnotation]},
-		Created: o.GetCreationTimestamp().Time,
-		Host:    HostOf(o), BindingID: a[v1alpha1.BindingAnnotation],
-		Deleting: o.GetDeletionTimestamp() != nil,
-		Object:   o,
-	}
+// Watch follows some kinds, once the cluster has them all.
+type Watch struct {
+	Kinds []schema.GroupKind
+	// Start watches until ctx ends, and returns once the first listing is in.
+	Start func(ctx context.Context) error
+	// Optional says that Machines can be served without it.
+	Optional bool
 }
-
-// HostOf returns the host that o has committed to, or "".
-func HostOf(o metav1.Object) string { return o.GetAnnotations()[v1alpha1.HostAnnotation] }

@@ -108,11 +108,13 @@ func readiness(n *corev1.Node) corev1.ConditionStatus {
 	return corev1.ConditionUnknown
 }
 
-// Answers says whether the cluster's API server can be read from.
-func (c *Cluster) Answers(ctx context.Context) bool {
+// Probe returns nil if the cluster's API server can be read from.
+func (c *Cluster) Probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
 	// A read that reaches storage; the name need not exist.
 	_, err := c.clientset.CoreV1().Nodes().Get(ctx, "hostlease-probe", metav1.GetOptions{})
-	return client.IgnoreNotFound(err) == nil
+	return client.IgnoreNotFound(err)
 }
 
 // Heartbeat says whether the kubelet still renews the Node's Lease.

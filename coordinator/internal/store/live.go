@@ -3,8 +3,11 @@ package store
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -62,4 +65,18 @@ func (s *Store[T, P]) PatchStatus(ctx context.Context, o P, change func(P)) (P, 
 // guarded is a merge patch, which leaves fields that our types lack alone.
 func guarded(o client.Object) client.Patch {
 	return client.MergeFromWithOptions(o, client.MergeFromWithOptimisticLock{})
+}
+
+// Annotate sets annotations on o, however it has changed since. Nothing may rest
+// on them, and only o's UID is a precondition.
+func (s *Store[T, P]) Annotate(ctx context.Context, o P, annotations map[string]string) error {
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: o.GetUID(), Annotations: annotations}})
+	if err != nil {
+		return err
+	}
+	next := o.DeepCopyObject().(P)
+	if err = s.config.Client.Patch(ctx, next, client.RawPatch(types.MergePatchType, patch)); err == nil {
+		s.remember(next)
+	}
+	return client.IgnoreNotFound(err)
 }

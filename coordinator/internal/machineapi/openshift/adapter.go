@@ -4,10 +4,12 @@ package openshift
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -22,28 +24,21 @@ const (
 	excludeDrainAnnotation  = "machine.openshift.io/exclude-node-draining"
 	instanceStateAnnotation = "machine.openshift.io/instance-state"
 
-	byHost   store.Index = "host"
 	bySecret store.Index = "secret"
-	// noHost is no valid name.
-	noHost = "-"
 )
 
 // Adapter implements [machineapi.Adapter].
 type Adapter struct {
-	machines *store.Store[machinev1.Machine, *machinev1.Machine]
+	machineapi.Objects[machinev1.Machine, *machinev1.Machine]
+	sets *store.Store[machinev1.MachineSet, *machinev1.MachineSet]
 }
 
 // New returns the Adapter for one namespace.
 func New(c client.WithWatch, namespace string) *Adapter {
-	return &Adapter{store.New(store.Config[*machinev1.Machine]{
+	a := &Adapter{sets: store.New(store.Config[*machinev1.MachineSet]{Client: c, Namespace: namespace, List: &machinev1.MachineSetList{}})}
+	a.Objects = machineapi.NewObjects(machinev1.MachineFinalizer, view, store.Config[*machinev1.Machine]{
 		Client: c, Namespace: namespace, List: &machinev1.MachineList{},
 		Indexes: map[store.Index]func(*machinev1.Machine) string{
-			byHost: func(o *machinev1.Machine) string {
-				if host := machineapi.HostOf(o); host != "" {
-					return host
-				}
-				return noHost
-			},
 			bySecret: func(o *machinev1.Machine) string {
 				if o.Spec.ProviderID != nil {
 					return ""
@@ -51,59 +46,48 @@ func New(c client.WithWatch, namespace string) *Adapter {
 				return ptr.Deref(view(o), binding.Machine{}).Secret
 			},
 		},
-	})}
+	})
+	a.OnCommit = func(o *machinev1.Machine) { setState(o, string(v1alpha1.PhaseProvisioning)) }
+	return a
 }
 
 // Kind implements [machineapi.Adapter].
 func (*Adapter) Kind() v1alpha1.MachineKind { return v1alpha1.OpenShiftMachine }
 
-// CRD implements [machineapi.Adapter].
-func (*Adapter) CRD() string { return "machines.machine.openshift.io" }
+// CRDs implements [machineapi.Adapter].
+func (*Adapter) CRDs() []string { return []string{"machines.machine.openshift.io"} }
 
-// Start implements [machineapi.Adapter].
-func (a *Adapter) Start(ctx context.Context, onChange func(*binding.Machine)) error {
-	return a.machines.Start(ctx, func(before, after *machinev1.Machine) {
-		for _, m := range views([]*machinev1.Machine{before, after}) {
-			onChange(m)
-		}
-	})
+// Watches implements [machineapi.Adapter].
+func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged func()) []machineapi.Watch {
+	kind := func(name string) []schema.GroupKind {
+		return []schema.GroupKind{{Group: machinev1.GroupName, Kind: name}}
+	}
+	return []machineapi.Watch{
+		{Kinds: kind("Machine"), Start: func(ctx context.Context) error { return a.Start(ctx, machineChanged) }},
+		{Kinds: kind("MachineSet"), Optional: true, Start: func(ctx context.Context) error {
+			return a.sets.Start(ctx, func(_, _ *machinev1.MachineSet) { poolChanged() })
+		}},
+	}
 }
-
-// Get implements [machineapi.Reader].
-func (a *Adapter) Get(name string) *binding.Machine { return view(a.machines.Get(name)) }
 
 // Read implements [machineapi.Reader].
 func (a *Adapter) Read(ctx context.Context, name string) (*binding.Machine, error) {
-	return viewOf(a.machines.Read(ctx, name))
+	return a.ViewOf(a.Store.Read(ctx, name))
 }
-
-// OnHost implements [machineapi.Reader].
-func (a *Adapter) OnHost(host string) []*binding.Machine { return views(a.machines.Find(byHost, host)) }
-
-// Unbound implements [machineapi.Reader].
-func (a *Adapter) Unbound() []*binding.Machine { return a.OnHost(noHost) }
 
 // Using implements [machineapi.Reader].
 func (a *Adapter) Using(secret string) []*binding.Machine {
-	return views(a.machines.Find(bySecret, secret))
+	return a.Views(a.Store.Find(bySecret, secret)...)
 }
 
-// Annotate implements [machineapi.Writer].
-func (a *Adapter) Annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error) {
-	return viewOf(a.machines.Patch(ctx, object(m), func(o *machinev1.Machine) {
-		controllerutil.AddFinalizer(o, machinev1.MachineFinalizer)
-		for k, v := range annotations {
-			metav1.SetMetaDataAnnotation(&o.ObjectMeta, k, v)
-		}
-		if m.Host == "" && machineapi.HostOf(o) != "" {
-			setState(o, string(v1alpha1.PhaseProvisioning))
-		}
-	}))
+// SkipDrain implements [machineapi.Writer].
+func (*Adapter) SkipDrain(context.Context, *binding.Machine) (*binding.Machine, error) {
+	return nil, errors.New("OpenShift has no drain but ours")
 }
 
 // SetProviderID implements [machineapi.Writer].
 func (a *Adapter) SetProviderID(ctx context.Context, m *binding.Machine, id string) (*binding.Machine, error) {
-	return viewOf(a.machines.Patch(ctx, object(m), func(o *machinev1.Machine) {
+	return a.ViewOf(a.Store.Patch(ctx, object(m), func(o *machinev1.Machine) {
 		o.Spec.ProviderID = &id
 		setState(o, string(v1alpha1.PhaseProvisioned))
 	}))
@@ -112,18 +96,11 @@ func (a *Adapter) SetProviderID(ctx context.Context, m *binding.Machine, id stri
 // SetStatus implements [machineapi.Writer].
 func (a *Adapter) SetStatus(ctx context.Context, m *binding.Machine, s binding.MachineStatus) (*binding.Machine, error) {
 	const unknown = "Unknown"
-	o, err := a.machines.PatchStatus(ctx, object(m), func(o *machinev1.Machine) { setStatus(o, m, s) })
+	o, err := a.Store.PatchStatus(ctx, object(m), func(o *machinev1.Machine) { setStatus(o, m, s) })
 	if err == nil && s.Failure != nil && !m.Paused && o.Annotations[instanceStateAnnotation] != unknown {
-		o, err = a.machines.Patch(ctx, o, func(o *machinev1.Machine) { setState(o, unknown) })
+		o, err = a.Store.Patch(ctx, o, func(o *machinev1.Machine) { setState(o, unknown) })
 	}
-	return viewOf(o, err)
-}
-
-// Release implements [machineapi.Writer].
-func (a *Adapter) Release(ctx context.Context, m *binding.Machine) (*binding.Machine, error) {
-	return viewOf(a.machines.Patch(ctx, object(m), func(o *machinev1.Machine) {
-		controllerutil.RemoveFinalizer(o, machinev1.MachineFinalizer)
-	}))
+	return a.ViewOf(o, err)
 }
 
 // setState fills the STATE column. It rides on writes that are made anyway.
@@ -132,18 +109,6 @@ func setState(o *machinev1.Machine, state string) {
 }
 
 func object(m *binding.Machine) *machinev1.Machine { return m.Object.(*machinev1.Machine) }
-
-func viewOf(o *machinev1.Machine, err error) (*binding.Machine, error) { return view(o), err }
-
-func views(objects []*machinev1.Machine) []*binding.Machine {
-	var out []*binding.Machine
-	for _, o := range objects {
-		if m := view(o); m != nil {
-			out = append(out, m)
-		}
-	}
-	return out
-}
 
 // view returns nil for a Machine of another provider.
 func view(o *machinev1.Machine) *binding.Machine {
@@ -160,7 +125,7 @@ func view(o *machinev1.Machine) *binding.Machine {
 	m.SkipDrain = metav1.HasAnnotation(o.ObjectMeta, excludeDrainAnnotation)
 	m.PreDrainHooks = hookNames(o.Spec.LifecycleHooks.PreDrain)
 	m.PreTerminateHooks = hookNames(o.Spec.LifecycleHooks.PreTerminate)
-	if err := readProviderSpec(o, m); err != nil {
+	if err := readProviderSpec(o.Spec, o.Namespace, m); err != nil {
 		m.Invalid = fmt.Sprintf("spec.providerSpec.value: %v. Mend it in the MachineSet, if there is one, and delete this Machine", err)
 	}
 	return m

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
 )
 
 const pausedCondition machinev1.ConditionType = "Paused"
@@ -37,7 +38,7 @@ func setStatus(o *machinev1.Machine, m *binding.Machine, s binding.MachineStatus
 		c.set(pausedCondition, false, "AuthoritativeAPIMachineAPI", "")
 	}
 
-	provisioned := m.Host != "" && m.ProviderID == binding.ProviderID(m.Host, m.BindingID)
+	provisioned := m.Provisioned()
 	// Only a new phase counts as an update: each one restarts the health
 	// check's wait for a Node.
 	if p := phase(o, provisioned, s); p != ptr.Deref(o.Status.Phase, "") {
@@ -48,7 +49,7 @@ func setStatus(o *machinev1.Machine, m *binding.Machine, s binding.MachineStatus
 		o.Status.ErrorReason, o.Status.ErrorMessage = ptr.To(errorReason(s.Failure.Reason)), &s.Failure.Message
 		o.Status.Addresses = nil // or nodelink gives it the host's next Node
 	case s.Hostname != "":
-		o.Status.Addresses = addresses(s)
+		o.Status.Addresses = machineapi.Addresses(s)
 	}
 
 	switch {
@@ -87,16 +88,6 @@ func errorReason(r v1alpha1.Reason) machinev1.MachineStatusError {
 	default:
 		return machinev1.UpdateMachineError
 	}
-}
-
-func addresses(s binding.MachineStatus) []corev1.NodeAddress {
-	var out []corev1.NodeAddress
-	for _, ip := range s.IPs {
-		out = append(out, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip})
-	}
-	return append(out,
-		corev1.NodeAddress{Type: corev1.NodeHostName, Address: s.Hostname},
-		corev1.NodeAddress{Type: corev1.NodeInternalDNS, Address: s.Hostname})
 }
 
 // conditions edits a Machine's conditions in place, and leaves others' alone.
@@ -140,9 +131,7 @@ func (c conditions) hooks(t machinev1.ConditionType, hooks []string) {
 }
 
 func (c conditions) ours(s binding.MachineStatus) {
-	outdated := map[v1alpha1.ConditionType]bool{v1alpha1.Provisioned: true, v1alpha1.Released: true, v1alpha1.AgentConnected: !s.KeepAgentCondition}
 	for _, our := range s.Conditions {
-		outdated[our.Type] = false
 		c.set(machinev1.ConditionType(our.Type), our.True, string(our.Reason), our.Message)
 		if our.Reason == v1alpha1.ReasonDraining {
 			c.set(machinev1.MachineDrained, false, machinev1.MachineDrainError, our.Message)
@@ -151,5 +140,7 @@ func (c conditions) ours(s binding.MachineStatus) {
 	if s.Drained {
 		c.set(machinev1.MachineDrained, true, "", "")
 	}
-	*c.list = slices.DeleteFunc(*c.list, func(old machinev1.Condition) bool { return outdated[v1alpha1.ConditionType(old.Type)] })
+	*c.list = slices.DeleteFunc(*c.list, func(old machinev1.Condition) bool {
+		return slices.Contains(s.Outdated(), v1alpha1.ConditionType(old.Type))
+	})
 }

@@ -1,0 +1,111 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/node"
+)
+
+// Cluster API keeps a cluster's kubeconfig in a Secret that is named after it.
+const kubeconfigSuffix, kubeconfigKey = "-kubeconfig", "value"
+
+func (c *Controller) newWorkloads(ctx context.Context) *node.Workloads {
+	return node.NewWorkloads(ctx, node.WorkloadConfig{
+		Strip: c.config.StripNodeFinalizers, ProbeInterval: c.lookAgainInterval(),
+		Kubeconfig: func(cluster string) []byte {
+			if s := c.secrets.Get(cluster + kubeconfigSuffix); s != nil {
+				return s.Data[kubeconfigKey]
+			}
+			return nil
+		},
+		OnNode: c.nodeChanged, OnReach: c.clusterChanged,
+	})
+}
+
+// lookAgainInterval is for what no watch tells of.
+func (c *Controller) lookAgainInterval() time.Duration {
+	return min(10*time.Second, c.config.LostHostTimeout/4)
+}
+
+// clusterChanged also wakes free Hosts, which the cluster's Nodes may name.
+func (c *Controller) clusterChanged(cluster string) {
+	for _, h := range c.hosts.All() {
+		if b := h.Spec.Binding; b == nil || b.Cluster == cluster || b.Stage == v1alpha1.StageReserved {
+			c.hostChanged(h.Name)
+		}
+	}
+	for _, m := range c.clusterAPI.InCluster(cluster) {
+		c.machineChanged(m)
+	}
+}
+
+func (c *Controller) kubeconfigChanged(secret string) {
+	if cluster, ok := strings.CutSuffix(secret, kubeconfigSuffix); ok {
+		c.clusterChanged(cluster)
+	}
+}
+
+// strayNode finds a Node that names the host in any cluster but its own.
+func (c *Controller) strayNode(host string, own *node.Cluster) *binding.Node {
+	clusters := map[string]*node.Cluster{"": c.nodes}
+	for _, name := range c.workloads.Names() {
+		if r := c.workloads.Get(name); r.Nodes != nil && (r.Err == nil || c.clusterAPI.Expected(name)) {
+			clusters[name] = r.Nodes
+		}
+	}
+	var found *binding.Node
+	for name, nodes := range clusters {
+		if n := nodes.Describe(nodes.Find(host, "")); n != nil && nodes != own && (found == nil || name < found.Cluster) {
+			found, n.Cluster = n, name
+		}
+	}
+	return found
+}
+
+// findNode looks in the binding's cluster, which is this one unless it names another.
+func (p *pass) findNode(cluster string) {
+	f := &p.facts
+	p.cluster, f.Cluster, f.NodesDown, f.NodesWaived = p.nodes, cluster, nil, false
+	if cluster != "" {
+		r := p.workloads.Get(cluster)
+		if p.cluster = r.Nodes; r.Err != nil {
+			p.cluster = nil
+		}
+		// A cluster that never came up, or is going, has no Node worth waiting for.
+		if r.Err != nil && (p.clusterAPI.Expected(cluster) || errors.Is(r.Err, node.ErrNotProbed)) {
+			f.NodesDown = fmt.Errorf("the API server of Cluster %s does not answer: %w", cluster, r.Err)
+			f.NodesWaived = time.Since(r.Since) >= p.config.LostHostTimeout
+		}
+	}
+	if p.setNode(nil); p.cluster != nil {
+		p.setNode(p.cluster.Find(f.HostName, f.ProviderID()))
+	}
+}
+
+func (p *pass) setNode(n *corev1.Node) {
+	p.node, p.facts.Node = n, nil
+	if n != nil {
+		p.facts.Node = p.cluster.Describe(n)
+		p.facts.Node.Cluster = p.facts.Cluster
+	}
+	p.facts.Fresh &^= binding.HostObject
+}
+
+func (p *pass) readNode(ctx context.Context) error {
+	if p.cluster == nil {
+		return nil
+	}
+	n, err := p.cluster.Read(ctx, p.facts.HostName, p.facts.ProviderID())
+	if err == nil {
+		p.setNode(n)
+	}
+	return err
+}

@@ -1,0 +1,174 @@
+// Package clusterapi is Hostlease's infrastructure provider for Cluster API.
+//
+// A HostleaseMachine holds the binding. What it needs to know is spread over
+// its Machine, its Cluster and that one's HostleaseCluster.
+package clusterapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infra "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+	"github.com/hostlease/hostlease/coordinator/internal/store"
+)
+
+const (
+	byOwner   store.Index = "owner"
+	byCluster store.Index = "cluster"
+	bySecret  store.Index = "secret"
+)
+
+// Adapter implements [machineapi.Adapter].
+type Adapter struct {
+	machineapi.Objects[infra.HostleaseMachine, *infra.HostleaseMachine]
+	owners        *store.Store[clusterv1.Machine, *clusterv1.Machine]
+	clusters      *store.Store[clusterv1.Cluster, *clusterv1.Cluster]
+	infraClusters *store.Store[infra.HostleaseCluster, *infra.HostleaseCluster]
+	templates     *store.Store[infra.HostleaseMachineTemplate, *infra.HostleaseMachineTemplate]
+}
+
+// New returns the Adapter for one namespace.
+func New(c client.WithWatch, namespace string) *Adapter {
+	a := &Adapter{
+		owners: store.New(store.Config[*clusterv1.Machine]{
+			Client: c, Namespace: namespace, List: &clusterv1.MachineList{},
+			Indexes: map[store.Index]func(*clusterv1.Machine) string{bySecret: secretOf},
+		}),
+		clusters:      store.New(store.Config[*clusterv1.Cluster]{Client: c, Namespace: namespace, List: &clusterv1.ClusterList{}}),
+		infraClusters: store.New(store.Config[*infra.HostleaseCluster]{Client: c, Namespace: namespace, List: &infra.HostleaseClusterList{}}),
+		templates:     store.New(store.Config[*infra.HostleaseMachineTemplate]{Client: c, Namespace: namespace, List: &infra.HostleaseMachineTemplateList{}}),
+	}
+	a.Objects = machineapi.NewObjects(infra.MachineFinalizer, a.view, store.Config[*infra.HostleaseMachine]{
+		Client: c, Namespace: namespace, List: &infra.HostleaseMachineList{},
+		Indexes: map[store.Index]func(*infra.HostleaseMachine) string{
+			byOwner:   func(o *infra.HostleaseMachine) string { return ownerName(o, "Machine") },
+			byCluster: func(o *infra.HostleaseMachine) string { return o.Labels[clusterv1.ClusterNameLabel] },
+		},
+	})
+	return a
+}
+
+// Kind implements [machineapi.Adapter].
+func (*Adapter) Kind() v1alpha1.MachineKind { return v1alpha1.ClusterAPIMachine }
+
+// CRDs implements [machineapi.Adapter].
+func (*Adapter) CRDs() []string {
+	return []string{"hostleasemachines.infrastructure.cluster.x-k8s.io", "machines.cluster.x-k8s.io", "clusters.cluster.x-k8s.io"}
+}
+
+// Watches implements [machineapi.Adapter].
+func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged func()) []machineapi.Watch {
+	core := func(kind string) schema.GroupKind { return clusterv1.GroupVersion.WithKind(kind).GroupKind() }
+	ours := func(kind string) schema.GroupKind { return infra.GroupVersion.WithKind(kind).GroupKind() }
+	wake := func(index store.Index, name string) {
+		for _, m := range a.Views(a.Store.Find(index, name)...) {
+			machineChanged(m)
+		}
+	}
+	start := func(ctx context.Context) error {
+		// Last the HostleaseMachines, so that none is seen without its Cluster's pause.
+		return errors.Join(
+			a.clusters.Start(ctx, func(before, after *clusterv1.Cluster) {
+				if before == nil || after == nil || summarize(before) != summarize(after) {
+					wake(byCluster, cmp.Or(after, before).Name)
+					poolChanged()
+				}
+			}),
+			a.infraClusters.Start(ctx, func(before, after *infra.HostleaseCluster) {
+				wake(byCluster, ownerName(cmp.Or(after, before), "Cluster"))
+				poolChanged()
+			}),
+			a.owners.Start(ctx, func(before, after *clusterv1.Machine) { wake(byOwner, cmp.Or(after, before).Name) }),
+			a.Start(ctx, machineChanged),
+		)
+	}
+	return []machineapi.Watch{
+		{Kinds: []schema.GroupKind{core("Cluster"), core("Machine"), ours("HostleaseCluster"), ours("HostleaseMachine")}, Start: start},
+		{Kinds: []schema.GroupKind{ours("HostleaseMachineTemplate")}, Optional: true, Start: func(ctx context.Context) error {
+			return a.templates.Start(ctx, func(_, _ *infra.HostleaseMachineTemplate) { poolChanged() })
+		}},
+	}
+}
+
+// Read implements [machineapi.Reader]. It reads the Machine and the Cluster too,
+// since either can pause the HostleaseMachine.
+func (a *Adapter) Read(ctx context.Context, name string) (*binding.Machine, error) {
+	o, err := a.Store.Read(ctx, name)
+	if o == nil {
+		return nil, err
+	}
+	var owner *clusterv1.Machine
+	if name := ownerName(o, "Machine"); name != "" {
+		if owner, err = a.owners.Read(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	if name := clusterName(o, owner); name != "" {
+		_, err = a.clusters.Read(ctx, name)
+	}
+	return a.ViewOf(o, err)
+}
+
+// Using implements [machineapi.Reader].
+func (a *Adapter) Using(secret string) []*binding.Machine {
+	var out []*binding.Machine
+	for _, owner := range a.owners.Find(bySecret, secret) {
+		out = append(out, a.Views(a.Store.Find(byOwner, owner.Name)...)...)
+	}
+	return out
+}
+
+// InCluster returns a cluster's Machines.
+func (a *Adapter) InCluster(name string) []*binding.Machine {
+	return a.Views(a.Store.Find(byCluster, name)...)
+}
+
+// SetProviderID implements [machineapi.Writer].
+func (a *Adapter) SetProviderID(ctx context.Context, m *binding.Machine, id string) (*binding.Machine, error) {
+	return a.ViewOf(a.Store.Patch(ctx, object(m), func(o *infra.HostleaseMachine) { o.Spec.ProviderID = id }))
+}
+
+// SetStatus implements [machineapi.Writer]. It also names the host on the
+// Machine, where people look first.
+func (a *Adapter) SetStatus(ctx context.Context, m *binding.Machine, s binding.MachineStatus) (*binding.Machine, error) {
+	o, err := a.Store.PatchStatus(ctx, object(m), func(o *infra.HostleaseMachine) { setStatus(o, m, s, a.domainLabel(m.Cluster)) })
+	owner := a.owners.Get(m.Owner)
+	if err == nil && owner != nil && !m.Paused && m.Host != "" && owner.Annotations[v1alpha1.HostAnnotation] != m.Host {
+		err = a.owners.Annotate(ctx, owner, map[string]string{v1alpha1.HostAnnotation: m.Host})
+	}
+	return a.ViewOf(o, err)
+}
+
+// skipAnnotations end core's waits for a Node that will never answer.
+var skipAnnotations = []string{clusterv1.ExcludeNodeDrainingAnnotation, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation}
+
+// SkipDrain implements [machineapi.Writer].
+func (a *Adapter) SkipDrain(ctx context.Context, m *binding.Machine) (*binding.Machine, error) {
+	var err error
+	if owner := a.owners.Get(m.Owner); owner != nil && owner.DeletionTimestamp != nil {
+		_, err = a.owners.Patch(ctx, owner, func(o *clusterv1.Machine) {
+			for _, key := range skipAnnotations {
+				metav1.SetMetaDataAnnotation(&o.ObjectMeta, key, "the host is lost")
+			}
+		})
+	}
+	return a.ViewOf(object(m), err)
+}
+
+// Expected reports whether a Cluster's API server should be answering: it has
+// come up, and is not being deleted.
+func (a *Adapter) Expected(cluster string) bool {
+	s := summarize(a.clusters.Get(cluster))
+	return s.initialized && !s.deleting
+}
+
+func object(m *binding.Machine) *infra.HostleaseMachine { return m.Object.(*infra.HostleaseMachine) }

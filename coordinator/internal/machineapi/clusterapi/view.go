@@ -1,0 +1,119 @@
+package clusterapi
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	infra "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+)
+
+// clusterSummary is all that matters of a Cluster.
+type clusterSummary struct {
+	paused, deleting, provisioned, initialized bool
+	infraName                                  string
+}
+
+func summarize(c *clusterv1.Cluster) clusterSummary {
+	if c == nil {
+		return clusterSummary{deleting: true}
+	}
+	s := clusterSummary{
+		paused: ptr.Deref(c.Spec.Paused, false) || binding.Paused(c), deleting: c.DeletionTimestamp != nil,
+		provisioned: ptr.Deref(c.Status.Initialization.InfrastructureProvisioned, false),
+		// Without a control plane provider there is only the condition.
+		initialized: ptr.Deref(c.Status.Initialization.ControlPlaneInitialized, false) ||
+			meta.IsStatusConditionTrue(c.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition),
+	}
+	if c.Spec.InfrastructureRef.Kind == "HostleaseCluster" {
+		s.infraName = c.Spec.InfrastructureRef.Name
+	}
+	return s
+}
+
+func ownerName(o metav1.Object, kind string) string {
+	for _, ref := range o.GetOwnerReferences() {
+		if ref.Kind == kind && strings.HasPrefix(ref.APIVersion, clusterv1.GroupVersion.Group+"/") {
+			return ref.Name
+		}
+	}
+	return ""
+}
+
+func clusterName(o *infra.HostleaseMachine, owner *clusterv1.Machine) string {
+	if owner != nil {
+		return owner.Spec.ClusterName
+	}
+	return o.Labels[clusterv1.ClusterNameLabel]
+}
+
+func secretOf(owner *clusterv1.Machine) string {
+	return ptr.Deref(owner.Spec.Bootstrap.DataSecretName, "")
+}
+
+// domainLabel is the label of Hosts that gives a cluster's failure domains.
+func (a *Adapter) domainLabel(cluster string) string {
+	if c := a.infraClusters.Get(summarize(a.clusters.Get(cluster)).infraName); c != nil {
+		return c.Spec.FailureDomainLabel
+	}
+	return ""
+}
+
+func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
+	if o == nil {
+		return nil
+	}
+	m := machineapi.Identify(v1alpha1.ClusterAPIMachine, o)
+	m.Owner = ownerName(o, "Machine")
+	owner := a.owners.Get(m.Owner)
+	m.Cluster = clusterName(o, owner)
+	cluster := summarize(a.clusters.Get(m.Cluster))
+
+	m.Finalized = controllerutil.ContainsFinalizer(o, infra.MachineFinalizer)
+	m.ProviderID, m.Failure, m.HasAddresses = o.Spec.ProviderID, failure(o), len(o.Status.Addresses) > 0
+	m.Paused = cluster.paused || binding.Paused(o) || owner != nil && binding.Paused(owner)
+	m.SkipDrain = m.Deleting || cluster.deleting
+
+	var err error
+	if m.Selector, err = machineapi.Wishes(o.Spec.HostSelector, o.Spec.Image, o.Spec.HostReuse); err != nil {
+		m.Invalid = fmt.Sprintf("spec: %v. Mend it in the template, if there is one, and delete this Machine", err)
+	}
+	if owner == nil {
+		m.Bootstrap.Missing = "Waiting for Cluster API to give this HostleaseMachine its Machine"
+		return m
+	}
+	m.KubernetesVersion, m.Vacating = owner.Spec.Version, owner.DeletionTimestamp != nil
+	// Core has drained before it deletes our object, but not if somebody else does.
+	m.SkipDrain = m.Deleting && m.Vacating || cluster.deleting || metav1.HasAnnotation(owner.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation)
+	m.Hurried = !slices.ContainsFunc(skipAnnotations, func(key string) bool { return !metav1.HasAnnotation(owner.ObjectMeta, key) })
+	switch {
+	case !cluster.provisioned:
+		m.Bootstrap.Missing = "Waiting for the infrastructure of Cluster " + m.Cluster + " to be provisioned"
+	case secretOf(owner) == "":
+		m.Bootstrap.Missing = "Waiting for the bootstrap provider to set spec.bootstrap.dataSecretName on Machine " + m.Owner
+	default:
+		m.Secret = secretOf(owner)
+	}
+	if domain := owner.Spec.FailureDomain; domain != "" && m.Invalid == "" {
+		inDomain, err := labels.NewRequirement(cmp.Or(a.domainLabel(m.Cluster), corev1.LabelTopologyZone), selection.Equals, []string{domain})
+		if err != nil {
+			m.Invalid = fmt.Sprintf("spec.failureDomain of Machine %s cannot be a label's value: %v", m.Owner, err)
+		} else {
+			m.Selector = m.Selector.Add(*inDomain)
+		}
+	}
+	return m
+}

@@ -1,0 +1,105 @@
+package machineapi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/store"
+)
+
+const (
+	byHost store.Index = "host"
+	// noHost is no valid name.
+	noHost = "-"
+)
+
+// Objects does for an Adapter all that needs only the metadata of the objects
+// that hold its bindings.
+type Objects[T any, P store.Object[T]] struct {
+	Store *store.Store[T, P]
+	// OnCommit, if set, adds to the write that commits a Machine to its host.
+	OnCommit func(P)
+
+	finalizer string
+	view      func(P) *binding.Machine
+}
+
+// NewObjects adds an index to config. view returns nil for nil, and for an
+// object that is not ours.
+func NewObjects[T any, P store.Object[T]](finalizer string, view func(P) *binding.Machine, config store.Config[P]) Objects[T, P] {
+	config.Indexes[byHost] = func(o P) string { return cmp.Or(hostOf(o), noHost) }
+	return Objects[T, P]{Store: store.New(config), finalizer: finalizer, view: view}
+}
+
+func hostOf(o client.Object) string { return o.GetAnnotations()[v1alpha1.HostAnnotation] }
+
+// Identify fills in what every Machine API keeps in the object's metadata.
+func Identify(kind v1alpha1.MachineKind, o client.Object) *binding.Machine {
+	a := o.GetAnnotations()
+	return &binding.Machine{
+		Ref:     v1alpha1.MachineReference{Kind: kind, Name: o.GetName(), ID: a[v1alpha1.MachineIDAnnotation]},
+		Created: o.GetCreationTimestamp().Time,
+		Host:    hostOf(o), BindingID: a[v1alpha1.BindingAnnotation],
+		Deleting: o.GetDeletionTimestamp() != nil,
+		Object:   o,
+	}
+}
+
+// Start watches until ctx ends, and returns once the first listing is in.
+func (s Objects[T, P]) Start(ctx context.Context, onChange func(*binding.Machine)) error {
+	return s.Store.Start(ctx, func(before, after P) {
+		for _, m := range s.Views(before, after) {
+			onChange(m)
+		}
+	})
+}
+
+// ViewOf wraps a call to the Store.
+func (s Objects[T, P]) ViewOf(o P, err error) (*binding.Machine, error) { return s.view(o), err }
+
+// Views returns those of the objects that are ours.
+func (s Objects[T, P]) Views(objects ...P) []*binding.Machine {
+	var out []*binding.Machine
+	for _, o := range objects {
+		if m := s.view(o); m != nil {
+			out = append(out, m)
+		}
+	}
+	return out
+}
+
+// Get implements [Reader].
+func (s Objects[T, P]) Get(name string) *binding.Machine { return s.view(s.Store.Get(name)) }
+
+// OnHost implements [Reader].
+func (s Objects[T, P]) OnHost(host string) []*binding.Machine {
+	return s.Views(s.Store.Find(byHost, host)...)
+}
+
+// Unbound implements [Reader].
+func (s Objects[T, P]) Unbound() []*binding.Machine { return s.OnHost(noHost) }
+
+// Annotate implements [Writer].
+func (s Objects[T, P]) Annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error) {
+	return s.ViewOf(s.Store.Patch(ctx, m.Object.(P), func(o P) {
+		controllerutil.AddFinalizer(o, s.finalizer)
+		merged := map[string]string{}
+		maps.Copy(merged, o.GetAnnotations())
+		maps.Copy(merged, annotations)
+		o.SetAnnotations(merged)
+		if m.Host == "" && hostOf(o) != "" && s.OnCommit != nil {
+			s.OnCommit(o)
+		}
+	}))
+}
+
+// Release implements [Writer].
+func (s Objects[T, P]) Release(ctx context.Context, m *binding.Machine) (*binding.Machine, error) {
+	return s.ViewOf(s.Store.Patch(ctx, m.Object.(P), func(o P) { controllerutil.RemoveFinalizer(o, s.finalizer) }))
+}

@@ -1,0 +1,70 @@
+package openshift
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+)
+
+const (
+	autoscalerPrefix = "capacity.cluster-autoscaler.kubernetes.io/"
+	// ownedAnnotation lists the capacity annotations that are ours to change.
+	// Any other was set by a user, and stays.
+	ownedAnnotation = "hostlease.io/capacity-annotations"
+)
+
+// Publish gives our MachineSets what the autoscaler needs to scale them from zero.
+func (a *Adapter) Publish(ctx context.Context, hosts []*v1alpha1.Host) error {
+	var errs []error
+	for _, set := range a.sets.All() {
+		var m binding.Machine
+		spec := set.Spec.Template.Spec
+		paused := set.Status.AuthoritativeAPI != "" && set.Status.AuthoritativeAPI != machinev1.MachineAuthorityMachineAPI
+		if paused || !ourGroup(spec) || readProviderSpec(spec, set.Namespace, &m) != nil {
+			continue
+		}
+		capacity, found := machineapi.CapacityOf(hosts, m.Selector)
+		if next := withCapacity(set.Annotations, capacity, found); !maps.Equal(next, set.Annotations) {
+			_, err := a.sets.Patch(ctx, set, func(set *machinev1.MachineSet) { set.Annotations = next })
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func withCapacity(annotations map[string]string, c machineapi.Capacity, found bool) map[string]string {
+	owned := strings.Split(annotations[ownedAnnotation], ",")
+	next := map[string]string{}
+	for key, value := range annotations {
+		if key != ownedAnnotation && !slices.Contains(owned, key) {
+			next[key] = value
+		}
+	}
+	if !found {
+		return next
+	}
+	cpus, mebibytes := strconv.Itoa(int(c.CPUs)), strconv.FormatInt(c.Memory.Value()>>20, 10)
+	wanted := map[string]string{
+		autoscalerPrefix + "cpu": cpus, autoscalerPrefix + "memory": mebibytes + "Mi",
+		"machine.openshift.io/vCPU": cpus, "machine.openshift.io/memoryMb": mebibytes, // for older autoscalers
+	}
+	if c.Architecture != "" {
+		wanted[autoscalerPrefix+"labels"] = corev1.LabelArchStable + "=" + c.Architecture
+	}
+	maps.DeleteFunc(wanted, func(key, _ string) bool { return next[key] != "" })
+	if len(wanted) > 0 {
+		next[ownedAnnotation] = strings.Join(slices.Sorted(maps.Keys(wanted)), ",")
+	}
+	maps.Copy(next, wanted)
+	return next
+}

@@ -1,0 +1,174 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	probeTimeout = 5 * time.Second
+	listTimeout  = time.Minute
+)
+
+// ErrNotProbed is a workload cluster's error until it has been tried.
+var ErrNotProbed = errors.New("it has not been tried yet")
+
+// Reach is how a workload cluster's API server stands. It is zero for a cluster
+// that has no kubeconfig, and so no API server.
+type Reach struct {
+	// Nodes is nil until the first listing. While Err is set it is stale.
+	Nodes *Cluster
+	Err   error
+	// Since is when Err was first set.
+	Since time.Time
+}
+
+// WorkloadConfig is what Workloads need.
+type WorkloadConfig struct {
+	Strip         []string
+	ProbeInterval time.Duration
+	// Kubeconfig returns a cluster's, or nil.
+	Kubeconfig func(cluster string) []byte
+	OnNode     func(host string)
+	OnReach    func(cluster string)
+}
+
+// Workloads follows the Nodes of other clusters, each from when it is first
+// asked for until its kubeconfig goes.
+type Workloads struct {
+	ctx    context.Context
+	config WorkloadConfig
+
+	mu       sync.Mutex
+	clusters map[string]*workload
+}
+
+type workload struct {
+	kubeconfig []byte
+	stop       context.CancelFunc
+	reach      Reach
+}
+
+// NewWorkloads returns Workloads that watch until ctx ends.
+func NewWorkloads(ctx context.Context, config WorkloadConfig) *Workloads {
+	return &Workloads{ctx: ctx, config: config, clusters: map[string]*workload{}}
+}
+
+// Get returns at once with what is known of a cluster.
+func (w *Workloads) Get(name string) Reach {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	kubeconfig, c := w.config.Kubeconfig(name), w.clusters[name]
+	if c != nil && bytes.Equal(c.kubeconfig, kubeconfig) {
+		return c.reach
+	}
+	if c != nil {
+		c.stop()
+		delete(w.clusters, name)
+	}
+	if len(kubeconfig) == 0 {
+		return Reach{}
+	}
+	ctx, stop := context.WithCancel(w.ctx)
+	c = &workload{kubeconfig: kubeconfig, stop: stop, reach: Reach{Err: ErrNotProbed, Since: time.Now()}}
+	w.clusters[name] = c
+	go w.follow(ctx, name, c)
+	return c.reach
+}
+
+// Names lists the clusters that are followed.
+func (w *Workloads) Names() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Sorted(maps.Keys(w.clusters))
+}
+
+func (w *Workloads) follow(ctx context.Context, name string, c *workload) {
+	var nodes *Cluster
+	for {
+		var err error
+		if nodes == nil {
+			nodes, err = w.connect(ctx, c.kubeconfig)
+		} else {
+			err = nodes.Probe(ctx)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		w.mu.Lock()
+		flipped := (err == nil) != (c.reach.Err == nil) || errors.Is(c.reach.Err, ErrNotProbed)
+		if flipped { // the first cause stays, so that conditions do not change at each try
+			c.reach = Reach{Nodes: nodes, Err: err, Since: time.Now()}
+		}
+		w.mu.Unlock()
+		if flipped {
+			w.config.OnReach(name)
+		}
+		pause := w.config.ProbeInterval
+		if err != nil {
+			pause = min(pause, time.Second) // a new control plane's Node is waiting for its providerID
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// connect returns a Cluster only once its Nodes are listed.
+func (w *Workloads) connect(ctx context.Context, kubeconfig []byte) (*Cluster, error) {
+	config, err := restConfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	clientset, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	kube, err := client.NewWithWatch(config, client.Options{})
+	if err != nil {
+		return nil, err
+	}
+	nodes := NewCluster(kube, clientset, w.config.Strip)
+	if err := nodes.Probe(ctx); err != nil {
+		return nil, err
+	}
+	watching, stop := context.WithCancelCause(ctx)
+	defer time.AfterFunc(listTimeout, func() { stop(errors.New("no answer in time")) }).Stop()
+	if err := nodes.Start(watching, w.config.OnNode); err != nil {
+		return nil, err
+	}
+	return nodes, nil
+}
+
+// restConfig takes only a kubeconfig that stands alone. Any other would let
+// whoever can write a Secret run programs, or read files, as the coordinator.
+func restConfig(kubeconfig []byte) (*rest.Config, error) {
+	parsed, err := clientcmd.Load(kubeconfig)
+	if err != nil {
+		return nil, errors.New("its kubeconfig cannot be parsed") // the cause may quote a key
+	}
+	for _, user := range parsed.AuthInfos {
+		if user.Exec != nil || user.AuthProvider != nil || user.TokenFile+user.ClientKey+user.ClientCertificate != "" {
+			return nil, errors.New("its kubeconfig names a program or a file; put the credentials themselves in it")
+		}
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*parsed, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("its kubeconfig is not usable: %w", err)
+	}
+	config.QPS, config.UserAgent = -1, "hostlease-coordinator"
+	return config, nil
+}
