@@ -5,17 +5,18 @@ export CGO_ENABLED := 0
 # Prints the path of a pinned tool, and first gets it if it is not cached.
 TOOL := go run ./lab/cmd/tool
 LAB_TOOLS := etcd kube-apiserver kube-controller-manager kubectl machineset nodelink-controller machine-healthcheck
+CLUSTER_API_TOOLS := cluster-api-core kubeadm-bootstrap kubeadm-control-plane clusterctl
 
 API := coordinator/api/v1alpha1
 CRDS := packaging/crds
 CONTROLLER_GEN = "$$($(TOOL) controller-gen)" object crd paths=./coordinator/api/...
 
-.PHONY: build test lint generate demo bench lab-tools
+.PHONY: build test lint generate demo bench lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
 
-test: lab-tools
+test: lab-tools cluster-api-tools
 	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
 
 lint:
@@ -42,3 +43,6 @@ bench: lab-tools
 # cluster already running.
 lab-tools:
 	@$(TOOL) $(LAB_TOOLS) >/dev/null
+
+cluster-api-tools:
+	@$(TOOL) $(CLUSTER_API_TOOLS) >/dev/null

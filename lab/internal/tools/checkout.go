@@ -35,9 +35,26 @@ var DependOnCheckout = sync.OnceValue(func() error {
 })
 
 // ModuleDir returns where the source of a module in go.mod lies.
-func ModuleDir(module string) (string, error) {
+func ModuleDir(module string) (string, error) { return moduleDir("", module) }
+
+// ClusterAPISource returns where the source of the pinned Cluster API lies,
+// and downloads it if the cache has only the programs.
+var ClusterAPISource = sync.OnceValues(func() (string, error) {
+	root, err := Checkout()
+	if err != nil {
+		return "", err
+	}
+	download := exec.Command("go", "mod", "download", clusterAPI)
+	download.Dir = filepath.Join(root, "lab", "tools", pins[ClusterAPICore].module)
+	if out, err := download.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("download %s: %w\n%s", clusterAPI, err, out)
+	}
+	return moduleDir(download.Dir, clusterAPI)
+})
+
+func moduleDir(from, module string) (string, error) {
 	list := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module)
-	list.Stderr = os.Stderr
+	list.Dir, list.Stderr = from, os.Stderr
 	out, err := list.Output()
 	if err != nil {
 		return "", fmt.Errorf("find module %s: %w; run this inside a clone of Hostlease, with go on PATH", module, err)

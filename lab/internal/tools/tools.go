@@ -28,15 +28,19 @@ type Tool string
 
 // The pinned tools.
 const (
-	Etcd               Tool = "etcd"
-	APIServer          Tool = "kube-apiserver"
-	ControllerManager  Tool = "kube-controller-manager"
-	Kubectl            Tool = "kubectl"
-	MachineSet         Tool = "machineset"
-	NodeLink           Tool = "nodelink-controller"
-	MachineHealthCheck Tool = "machine-healthcheck"
-	ControllerGen      Tool = "controller-gen"
-	Linter             Tool = "golangci-lint"
+	Etcd                Tool = "etcd"
+	APIServer           Tool = "kube-apiserver"
+	ControllerManager   Tool = "kube-controller-manager"
+	Kubectl             Tool = "kubectl"
+	MachineSet          Tool = "machineset"
+	NodeLink            Tool = "nodelink-controller"
+	MachineHealthCheck  Tool = "machine-healthcheck"
+	ClusterAPICore      Tool = "cluster-api-core"
+	KubeadmBootstrap    Tool = "kubeadm-bootstrap"
+	KubeadmControlPlane Tool = "kubeadm-control-plane"
+	Clusterctl          Tool = "clusterctl"
+	ControllerGen       Tool = "controller-gen"
+	Linter              Tool = "golangci-lint"
 )
 
 type pin struct {
@@ -45,18 +49,25 @@ type pin struct {
 	conda  string // conda-forge package that saves the build, if any
 }
 
-const machineAPIOperator = "github.com/openshift/machine-api-operator/cmd/"
+const (
+	machineAPIOperator = "github.com/openshift/machine-api-operator/cmd/"
+	clusterAPI         = "sigs.k8s.io/cluster-api"
+)
 
 var pins = map[Tool]pin{
-	Etcd:               {module: "etcd", pkg: "go.etcd.io/etcd/server/v3"},
-	APIServer:          {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kube-apiserver", conda: "kubernetes-server"},
-	ControllerManager:  {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kube-controller-manager", conda: "kubernetes-server"},
-	Kubectl:            {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kubectl", conda: "kubernetes-client"},
-	MachineSet:         {module: "machine-api-operator", pkg: machineAPIOperator + "machineset"},
-	NodeLink:           {module: "machine-api-operator", pkg: machineAPIOperator + "nodelink-controller"},
-	MachineHealthCheck: {module: "machine-api-operator", pkg: machineAPIOperator + "machine-healthcheck"},
-	ControllerGen:      {module: "controller-gen", pkg: "sigs.k8s.io/controller-tools/cmd/controller-gen"},
-	Linter:             {module: "golangci-lint", pkg: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
+	Etcd:                {module: "etcd", pkg: "go.etcd.io/etcd/server/v3"},
+	APIServer:           {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kube-apiserver", conda: "kubernetes-server"},
+	ControllerManager:   {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kube-controller-manager", conda: "kubernetes-server"},
+	Kubectl:             {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kubectl", conda: "kubernetes-client"},
+	MachineSet:          {module: "machine-api-operator", pkg: machineAPIOperator + "machineset"},
+	NodeLink:            {module: "machine-api-operator", pkg: machineAPIOperator + "nodelink-controller"},
+	MachineHealthCheck:  {module: "machine-api-operator", pkg: machineAPIOperator + "machine-healthcheck"},
+	ClusterAPICore:      {module: "cluster-api", pkg: clusterAPI + "/core"},
+	KubeadmBootstrap:    {module: "cluster-api", pkg: clusterAPI + "/bootstrap/kubeadm"},
+	KubeadmControlPlane: {module: "cluster-api", pkg: clusterAPI + "/controlplane/kubeadm"},
+	Clusterctl:          {module: "cluster-api", pkg: clusterAPI + "/cmd/clusterctl"},
+	ControllerGen:       {module: "controller-gen", pkg: "sigs.k8s.io/controller-tools/cmd/controller-gen"},
+	Linter:              {module: "golangci-lint", pkg: "github.com/golangci/golangci-lint/v2/cmd/golangci-lint"},
 }
 
 // Path returns the tool's place in the cache, and first puts it there if need be.
