@@ -54,11 +54,13 @@ func readiness(status corev1.ConditionStatus, reason string) []corev1.NodeCondit
 //
 // nodelink-controller links a reused Node name only when it sees readiness
 // change. A real kubelet starts slowly enough for that; this one waits for
-// nodelink's annotation instead.
+// the annotation of nodelink, or of Cluster API, instead.
 func (k *kubelet) tendNode(ctx context.Context) {
 	started := time.Now()
 	follow(ctx, k, "nodes", fields.OneTermEqualSelector("metadata.name", k.name), &corev1.Node{}, func(node *corev1.Node) error {
-		starting := !metav1.HasAnnotation(node.ObjectMeta, "machine.openshift.io/machine") && time.Since(started) < startupTime
+		linked := metav1.HasAnnotation(node.ObjectMeta, "machine.openshift.io/machine") ||
+			metav1.HasAnnotation(node.ObjectMeta, "cluster.x-k8s.io/machine")
+		starting := !linked && time.Since(started) < startupTime
 		ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		})

@@ -1,5 +1,5 @@
-// Package cluster runs a Kubernetes control plane with OpenShift's Machine
-// API on loopback. Every part is upstream's own program.
+// Package cluster runs a Kubernetes control plane with the Machine APIs on
+// loopback. Every part is upstream's own program.
 package cluster
 
 import (
@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"syscall"
 
 	"github.com/go-logr/logr"
 	configv1 "github.com/openshift/api/config/v1"
@@ -15,10 +17,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	infrav1 "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/internal/process"
 	"github.com/hostlease/hostlease/lab/internal/tools"
@@ -32,12 +38,40 @@ type Cluster struct {
 	Client     client.Client // reads from the API server, never from Cache
 	Cache      cache.Cache   // shared watches
 
-	guard     *process.Guard
+	apis      []MachineAPI
+	guard     *process.Guard // nil for a cluster from StartAnother
 	stopCache context.CancelFunc
 }
 
+// MachineAPI is an API through which a cluster asks for Machines.
+type MachineAPI string
+
+// The Machine APIs.
+const (
+	OpenShift  MachineAPI = "OpenShift"
+	ClusterAPI MachineAPI = "ClusterAPI" // needs a network namespace, as from package isolate
+)
+
+// Fetch downloads and builds all that a cluster with every Machine API needs.
+func Fetch(ctx context.Context) error {
+	for _, tool := range []tools.Tool{
+		tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Kubectl,
+		tools.MachineSet, tools.NodeLink, tools.MachineHealthCheck,
+		tools.ClusterAPICore, tools.KubeadmBootstrap, tools.KubeadmControlPlane, tools.Clusterctl,
+	} {
+		if _, err := tool.Path(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := machineAPICRDs(); err != nil {
+		return err
+	}
+	_, err := tools.ClusterAPISource()
+	return err
+}
+
 // Start brings a cluster up in a new temporary folder. Call it once per process.
-func Start(ctx context.Context) (*Cluster, error) {
+func Start(ctx context.Context, apis ...MachineAPI) (*Cluster, error) {
 	ctrllog.SetLogger(logr.Discard())
 	reaper, err := tools.Reaper.Path()
 	if err != nil {
@@ -51,18 +85,44 @@ func Start(ctx context.Context) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), guard: guard, stopCache: func() {}}
-	for _, step := range []func(context.Context) error{c.startAPIServer, c.connect, c.startControllerManager, c.startMachineAPI} {
+	return (&Cluster{Dir: dir, apis: apis, guard: guard}).start(ctx)
+}
+
+// StartAnother brings up a cluster that shares nothing with c, in a folder
+// below c's. With no Machine API it has no CRDs at all, like a workload cluster.
+func (c *Cluster) StartAnother(ctx context.Context, apis ...MachineAPI) (*Cluster, error) {
+	dir, err := os.MkdirTemp(c.Dir, "cluster-")
+	if err != nil {
+		return nil, err
+	}
+	return (&Cluster{Dir: dir, apis: apis}).start(ctx)
+}
+
+func (c *Cluster) start(ctx context.Context) (*Cluster, error) {
+	c.Kubeconfig, c.stopCache = filepath.Join(c.Dir, "kubeconfig"), func() {}
+	steps := []func(context.Context) error{c.startAPIServer, c.connect}
+	if c.Serves(OpenShift) {
+		steps = append(steps, c.startMachineAPI)
+	}
+	if c.Serves(ClusterAPI) {
+		steps = append(steps, c.startClusterAPI)
+	}
+	// Last, since the garbage collector is slow to notice a new CRD.
+	for _, step := range append(steps, c.startControllerManager) {
 		if err := step(ctx); err != nil {
-			return nil, errors.Join(fmt.Errorf("start the cluster: %w; its logs are in %s", err, dir), c.Stop())
+			return nil, errors.Join(fmt.Errorf("start the cluster: %w; its logs are in %s", err, c.Dir), c.Stop())
 		}
 	}
 	return c, nil
 }
 
+// Serves reports whether the cluster was started with the Machine API.
+func (c *Cluster) Serves(api MachineAPI) bool { return slices.Contains(c.apis, api) }
+
 func (c *Cluster) connect(ctx context.Context) error {
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, machinev1.Install, configv1.Install, v1alpha1.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, machinev1.Install, configv1.Install,
+		clusterv1.AddToScheme, bootstrapv1.AddToScheme, controlplanev1.AddToScheme, v1alpha1.AddToScheme, infrav1.AddToScheme)
 	err := kinds.AddToScheme(scheme)
 	if err != nil {
 		return err
@@ -81,6 +141,9 @@ func (c *Cluster) connect(ctx context.Context) error {
 // Stop ends every process of the cluster and of its labs. It leaves Dir.
 func (c *Cluster) Stop() error {
 	c.stopCache()
+	if c.guard == nil {
+		return errors.Join(process.KillUnder(c.Dir), c.SignalAPIServer(syscall.SIGKILL))
+	}
 	return c.guard.Close()
 }
 

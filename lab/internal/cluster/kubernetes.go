@@ -4,8 +4,11 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
+	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/hostlease/hostlease/lab/internal/process"
@@ -21,8 +24,8 @@ const (
 // startAPIServer runs kube-apiserver on its own etcd, and installs the CRDs.
 func (c *Cluster) startAPIServer(ctx context.Context) error {
 	var (
-		apiServer = &envtest.APIServer{CertDir: filepath.Join(c.Dir, "certs")}
-		etcd      = &envtest.Etcd{DataDir: filepath.Join(c.Dir, "etcd")}
+		apiServer = &envtest.APIServer{CertDir: c.certDir()}
+		etcd      = &envtest.Etcd{DataDir: c.etcdDir()}
 		env       = envtest.Environment{
 			ControlPlane:             envtest.ControlPlane{APIServer: apiServer, Etcd: etcd},
 			ControlPlaneStartTimeout: startTimeout,
@@ -37,7 +40,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 			return err
 		}
 	}
-	if env.CRDDirectoryPaths, err = crdPaths(); err != nil {
+	if env.CRDDirectoryPaths, err = c.crdPaths(); err != nil {
 		return err
 	}
 	if err := os.Mkdir(apiServer.CertDir, 0o700); err != nil {
@@ -59,12 +62,33 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	return os.WriteFile(c.Kubeconfig, env.KubeConfig, 0o600)
 }
 
-func crdPaths() ([]string, error) {
+func (c *Cluster) certDir() string { return filepath.Join(c.Dir, "certs") }
+func (c *Cluster) etcdDir() string { return filepath.Join(c.Dir, "etcd") }
+
+// SignalAPIServer signals kube-apiserver and its etcd. envtest keeps their
+// processes to itself, so they are found by their arguments.
+func (c *Cluster) SignalAPIServer(signal syscall.Signal) error {
+	all, err := procfs.AllProcs()
+	for _, proc := range all {
+		args, _ := proc.CmdLine() // an error means that the process has ended
+		if slices.Contains(args, "--cert-dir="+c.certDir()) || slices.Contains(args, "--data-dir="+c.etcdDir()) {
+			_ = syscall.Kill(proc.PID, signal) // likewise
+		}
+	}
+	return err
+}
+
+func (c *Cluster) crdPaths() (paths []string, err error) {
+	if len(c.apis) == 0 {
+		return nil, nil
+	}
 	root, err := tools.Checkout()
 	if err != nil {
 		return nil, err
 	}
-	paths, err := machineAPICRDs()
+	if c.Serves(OpenShift) {
+		paths, err = machineAPICRDs()
+	}
 	return append(paths, filepath.Join(root, "packaging", "crds")), err
 }
 

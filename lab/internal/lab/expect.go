@@ -54,6 +54,16 @@ func (l *Lab) WantFailed(m *Machine) {
 	}
 }
 
+// WaitDeleting waits until the Machine's deletion has reached the object that
+// holds its binding. Cluster API's core passes it on in its own time.
+func (l *Lab) WaitDeleting(m *Machine) {
+	l.t.Helper()
+	l.Wait("the deletion of Machine "+m.Name+" to reach Hostlease", func() bool {
+		state := m.State()
+		return state.HolderDeleting || !state.Exists
+	})
+}
+
 // WaitGone waits until the Machine no longer exists.
 func (l *Lab) WaitGone(m *Machine) {
 	l.t.Helper()
@@ -137,7 +147,7 @@ func (l *Lab) WantClean(h *Host) {
 			l.t.Errorf("%s is not clean: /%s holds %v", h.Name, path, left)
 		}
 	}
-	if h.Node() != nil {
+	if !l.workloadDown && h.Node() != nil {
 		l.t.Errorf("%s is not clean: its Node exists", h.Name)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
 
@@ -42,13 +43,13 @@ func (h *history) record(object client.Object, deleted bool) {
 		if b := o.Spec.Binding; b != nil && b.Stage == v1alpha1.StageBound {
 			h.pair(machineIdentity{b.Machine.Name, b.Machine.ID}, o.Name)
 		}
-	case *machinev1.Machine:
-		if host := o.Annotations[v1alpha1.HostAnnotation]; host != "" {
-			h.pair(machineIdentity{o.Name, o.Annotations[v1alpha1.MachineIDAnnotation]}, host)
+	case *machinev1.Machine, *infrav1.HostleaseMachine:
+		if host := o.GetAnnotations()[v1alpha1.HostAnnotation]; host != "" {
+			h.pair(machineIdentity{o.GetName(), o.GetAnnotations()[v1alpha1.MachineIDAnnotation]}, host)
 		}
-		delete(h.machineGoneAt, o.Name)
+		delete(h.machineGoneAt, o.GetName())
 		if deleted {
-			h.machineGoneAt[o.Name] = o.ResourceVersion
+			h.machineGoneAt[o.GetName()] = o.GetResourceVersion()
 		}
 	case *corev1.Node:
 		h.nodeFinalizers.Insert(o.Finalizers...)
@@ -71,7 +72,7 @@ func (l *Lab) NodeFinalizers() []string {
 }
 
 // WaitGoneAfterNode waits until the Machine and the host's Node are gone, and
-// checks that the Node went first.
+// checks that the Node went first. It does not work with the option OwnWorkload.
 func (l *Lab) WaitGoneAfterNode(m *Machine, h *Host) {
 	l.t.Helper()
 	var nodeAt, machineAt string
@@ -81,6 +82,7 @@ func (l *Lab) WaitGoneAfterNode(m *Machine, h *Host) {
 		nodeAt, machineAt = l.history.nodeGoneAt[h.Name], l.history.machineGoneAt[m.Name]
 		return nodeAt != "" && machineAt != ""
 	})
+	l.WaitGone(m) // Cluster API's Machine outlasts the HostleaseMachine
 	// Both kinds live in one etcd here, so their versions share one order.
 	order, err := resourceversion.CompareResourceVersion(nodeAt, machineAt)
 	l.Must(err)

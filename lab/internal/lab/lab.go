@@ -37,6 +37,7 @@ type T interface {
 // Lab is a namespace with all that serves it.
 type Lab struct {
 	Cluster     *cluster.Cluster
+	Workload    *cluster.Cluster // has the Nodes; Cluster itself, unless the option OwnWorkload is given
 	Namespace   string
 	Dir         string // logs and the hosts' files
 	Etcd        *Etcd
@@ -44,6 +45,8 @@ type Lab struct {
 
 	t            T
 	settings     settings
+	api          machineAPI
+	workloadDown bool
 	changes      changes
 	history      *history
 	ledgers      *fsnotify.Watcher
@@ -56,6 +59,9 @@ type Lab struct {
 }
 
 type settings struct {
+	api              cluster.MachineAPI
+	ownWorkload      bool
+	noCluster        bool
 	hostSuffix       string
 	leaseTTL         time.Duration
 	leaderElection   bool
@@ -65,6 +71,11 @@ type settings struct {
 
 // Option changes how a Lab is set up.
 type Option func(*settings)
+
+// Under sets the Machine API of the lab's Machines and pools. The default is OpenShift's.
+func Under(api cluster.MachineAPI) Option {
+	return func(s *settings) { s.api = api }
+}
 
 // LostHostTimeout sets the lost clock. The default outlasts every wait, so a
 // test without this option proves that it does not need the clock.
@@ -94,10 +105,11 @@ func New(t T, c *cluster.Cluster, namespace string, options ...Option) *Lab {
 	t.Helper()
 	l := &Lab{
 		Cluster:   c,
+		Workload:  c,
 		Namespace: namespace,
 		Dir:       filepath.Join(c.Dir, namespace),
 		t:         t,
-		settings:  settings{leaseTTL: 2 * time.Second},
+		settings:  settings{api: cluster.OpenShift, leaseTTL: 2 * time.Second},
 		hosts:     map[string]*Host{},
 		history:   newHistory(),
 	}
@@ -107,10 +119,18 @@ func New(t T, c *cluster.Cluster, namespace string, options ...Option) *Lab {
 	l.Must(os.Mkdir(l.Dir, 0o755))
 	t.Cleanup(l.close)
 	l.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+	if l.settings.ownWorkload {
+		l.Workload = startAnother(t, c)
+	}
+	l.api = openShift{l}
+	if l.settings.api == cluster.ClusterAPI {
+		l.api = clusterAPI{l}
+	}
 	l.watchObjects()
 	l.watchLedgers()
 	l.Etcd = l.startEtcd()
 	l.Coordinator = l.AddCoordinator()
+	l.api.setUp()
 	return l
 }
 

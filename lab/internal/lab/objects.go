@@ -7,6 +7,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/lab/internal/cluster"
 )
 
 // Meta names an object in the lab's namespace.
@@ -14,16 +16,24 @@ func (l *Lab) Meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: l.Namespace, Name: name}
 }
 
+// home is the cluster that holds objects of this kind.
+func (l *Lab) home(kind client.Object) *cluster.Cluster {
+	if _, isNode := kind.(*corev1.Node); isNode {
+		return l.Workload
+	}
+	return l.Cluster
+}
+
 // Create creates an object.
 func (l *Lab) Create(object client.Object) {
 	l.t.Helper()
-	l.Must(l.Cluster.Client.Create(l.t.Context(), object))
+	l.Must(l.home(object).Client.Create(l.t.Context(), object))
 }
 
 // Delete asks for an object's deletion, if it exists, and does not wait.
 func (l *Lab) Delete(object client.Object) {
 	l.t.Helper()
-	l.Must(client.IgnoreNotFound(l.Cluster.Client.Delete(l.t.Context(), object)))
+	l.Must(client.IgnoreNotFound(l.home(object).Client.Delete(l.t.Context(), object)))
 }
 
 // Pointer is a pointer to a Kubernetes object of type O.
@@ -37,7 +47,7 @@ type Pointer[O any] interface {
 func Get[O any, P Pointer[O]](l *Lab, name string) P {
 	l.t.Helper()
 	object := P(new(O))
-	err := l.Cluster.Client.Get(l.t.Context(), client.ObjectKey{Namespace: l.Namespace, Name: name}, object)
+	err := l.home(object).Client.Get(l.t.Context(), client.ObjectKey{Namespace: l.Namespace, Name: name}, object)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -54,7 +64,7 @@ func Edit[O any, P Pointer[O]](l *Lab, name string, change func(P)) {
 			l.t.Fatalf("edit %T %s: it does not exist", object, name)
 		}
 		change(object)
-		if err := l.Cluster.Client.Update(l.t.Context(), object); !apierrors.IsConflict(err) {
+		if err := l.home(object).Client.Update(l.t.Context(), object); !apierrors.IsConflict(err) {
 			l.Must(err)
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/internal/process"
 )
 
@@ -20,7 +21,11 @@ func (l *Lab) postMortem(logs []process.Log) string {
 	l.t.Helper()
 	var report strings.Builder
 	fmt.Fprintln(&report, "the lab as it ended:")
-	report.WriteString(l.Kubectl("get", "hosts,machines", "--output=jsonpath="+objectSummary).Stdout)
+	for _, kind := range append(l.api.kinds(), &v1alpha1.Host{}) {
+		if gvk, err := l.Cluster.Client.GroupVersionKindFor(kind); err == nil {
+			report.WriteString(l.Kubectl("get", gvk.Kind+"."+gvk.Group, "--output=jsonpath="+objectSummary).Stdout)
+		}
+	}
 	nodes := []string{"get", "nodes", "--ignore-not-found", "--no-headers"}
 	for _, h := range l.Hosts() {
 		fmt.Fprintf(&report, "ran on %s: %v\n", h.Name, h.Ledger())

@@ -17,7 +17,7 @@ import (
 // context of body's T ends on Ctrl-C.
 func Run(body func(T, *cluster.Cluster)) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	status := withCluster(ctx, func(c *cluster.Cluster) int {
+	status := withCluster(ctx, []cluster.MachineAPI{cluster.OpenShift}, func(c *cluster.Cluster) int {
 		t := &console{ctx: ctx}
 		t.run(func() { body(t, c) })
 		for _, cleanup := range slices.Backward(t.cleanups) {
@@ -34,17 +34,11 @@ func Run(body func(T, *cluster.Cluster)) {
 
 // withCluster builds the programs and runs body on a new cluster. It returns
 // an exit status, and keeps the cluster's folder unless that is 0.
-func withCluster(ctx context.Context, body func(*cluster.Cluster) int) int {
-	fail := func(err error) int {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
+func withCluster(ctx context.Context, apis []cluster.MachineAPI, body func(*cluster.Cluster) int) int {
+	if err := buildPrograms(); err != nil {
+		return fail(err)
 	}
-	for _, program := range []tools.Program{tools.Agent, tools.Coordinator, tools.Kubelet} {
-		if _, err := program.Path(); err != nil {
-			return fail(err)
-		}
-	}
-	c, err := cluster.Start(ctx)
+	c, err := cluster.Start(ctx, apis...)
 	if err != nil {
 		return fail(err)
 	}
@@ -58,6 +52,21 @@ func withCluster(ctx context.Context, body func(*cluster.Cluster) int) int {
 		return fail(err)
 	}
 	return status
+}
+
+func buildPrograms() error {
+	for _, program := range []tools.Program{tools.Agent, tools.Coordinator, tools.Kubelet} {
+		if _, err := program.Path(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fail prints err and returns an exit status.
+func fail(err error) int {
+	fmt.Fprintln(os.Stderr, err)
+	return 1
 }
 
 // console is a T that reports to standard error.

@@ -47,7 +47,7 @@ echo "$HOSTLEASE_MACHINE" >"$HOSTLEASE_ROOT/etc/kubernetes/tenant"
 '%s' --kubeconfig='%s' --root="$HOSTLEASE_ROOT" --name="$HOSTLEASE_HOST" \
 	--node-ip="$(cat "$host/ip")" --provider-id="%s" >>"$host/kubelet.log" 2>&1 &
 "$host/steps/%s"
-`, Bootstrap, l.program(tools.Kubelet), l.Cluster.Kubeconfig, providerID, KubeletStarted)
+`, Bootstrap, l.program(tools.Kubelet), l.Workload.Kubeconfig, providerID, KubeletStarted)
 }
 
 func (h *Host) stepsDir() string { return filepath.Join(h.dir, "steps") }

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/hostlease/hostlease/lab/internal/cluster"
+	"github.com/hostlease/hostlease/lab/internal/isolate"
 	"github.com/hostlease/hostlease/lab/internal/tools"
 )
 
@@ -16,16 +18,22 @@ import (
 const parallelLabs = "8"
 
 var (
-	shared   *cluster.Cluster
-	labCount atomic.Int32
+	machineAPIs = []cluster.MachineAPI{cluster.OpenShift, cluster.ClusterAPI}
+	shared      *cluster.Cluster
+	labCount    atomic.Int32
 )
 
-// Main is the TestMain of a package whose tests call Start. They share one cluster.
+// Main is the TestMain of a package whose tests call Start. They run in a
+// network namespace of their own, and share one cluster with both Machine APIs.
 func Main(m *testing.M) {
 	if err := flag.Set("test.parallel", parallelLabs); err != nil {
 		panic(err)
 	}
-	os.Exit(withCluster(context.Background(), func(c *cluster.Cluster) int {
+	ctx := context.Background()
+	if err := isolate.Enter(func() error { return errors.Join(buildPrograms(), cluster.Fetch(ctx)) }); err != nil {
+		os.Exit(fail(err))
+	}
+	os.Exit(withCluster(ctx, machineAPIs, func(c *cluster.Cluster) int {
 		shared = c
 		return m.Run()
 	}))
@@ -35,11 +43,38 @@ func Main(m *testing.M) {
 func Start(t *testing.T, options ...Option) *Lab {
 	t.Helper()
 	t.Parallel()
+	return startOn(t, shared, options)
+}
+
+// StartApart is Start for a test that breaks its cluster. It returns one Lab
+// for each Machine API, on a cluster that no other test uses.
+func StartApart(t *testing.T, options ...Option) map[cluster.MachineAPI]*Lab {
+	t.Helper()
+	t.Parallel()
+	c := startAnother(t, shared, machineAPIs...)
+	labs := map[cluster.MachineAPI]*Lab{}
+	for _, api := range machineAPIs {
+		labs[api] = startOn(t, c, append(options, Under(api)))
+	}
+	return labs
+}
+
+func startOn(t *testing.T, c *cluster.Cluster, options []Option) *Lab {
+	t.Helper()
 	if err := tools.DependOnCheckout(); err != nil {
 		t.Fatal(err)
 	}
 	namespace := fmt.Sprintf("lab%d", labCount.Add(1))
 	// Nodes have no namespace, so the hosts' names must differ between labs.
 	uniqueNames := func(s *settings) { s.hostSuffix = "-" + namespace }
-	return New(t, shared, namespace, append(options, uniqueNames)...)
+	return New(t, c, namespace, append(options, uniqueNames)...)
+}
+
+// UnderEachAPI runs test once for each Machine API.
+func UnderEachAPI(t *testing.T, test func(t *testing.T, api cluster.MachineAPI)) {
+	t.Helper()
+	t.Parallel()
+	for _, api := range machineAPIs {
+		t.Run(string(api), func(t *testing.T) { test(t, api) })
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"time"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -17,8 +16,8 @@ import (
 const patience = 90 * time.Second
 
 // Wait returns once done does, and asks again after each event: a change to a
-// Host, Machine, MachineSet, Node, Pod, disruption budget or Event, a step run
-// on a host, a call through a proxy, or the end of a program.
+// Host, Node, Pod, disruption budget, Event or object of the Machine API, a step
+// run on a host, a call through a proxy, or the end of a program.
 func (l *Lab) Wait(what string, done func() bool) {
 	l.t.Helper()
 	timeout := time.After(patience)
@@ -77,11 +76,10 @@ func (l *Lab) watchObjects() {
 			l.changes.notify()
 		}
 	}
-	for _, kind := range []client.Object{
-		&v1alpha1.Host{}, &machinev1.Machine{}, &machinev1.MachineSet{},
-		&corev1.Node{}, &corev1.Pod{}, &policyv1.PodDisruptionBudget{}, &corev1.Event{},
-	} {
-		informer, err := l.Cluster.Cache.GetInformer(l.t.Context(), kind)
+	for _, kind := range append(l.api.kinds(),
+		&v1alpha1.Host{}, &corev1.Node{}, &corev1.Pod{}, &policyv1.PodDisruptionBudget{}, &corev1.Event{},
+	) {
+		informer, err := l.home(kind).Cache.GetInformer(l.t.Context(), kind)
 		l.Must(err)
 		handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 			AddFunc:    func(object any) { observe(object, false) },

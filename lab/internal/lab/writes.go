@@ -8,14 +8,18 @@ import (
 	"github.com/hostlease/hostlease/lab/internal/proxy"
 )
 
+// MachineWrite selects the writes to the object that holds a Machine's
+// binding, under either Machine API.
+var MachineWrite = proxy.ObjectWrites(proxy.Machines, proxy.HostleaseMachines)
+
 // The coordinator's writes that make and end a binding, for a proxy's faults.
 // The first call that each selects is the write named; later ones may repeat
 // its content.
 var (
 	ReserveWrite    = stageWrite(v1alpha1.StageReserved)
-	CommitWrite     = proxy.ObjectWrites(proxy.Machines).Containing(v1alpha1.BindingAnnotation)
+	CommitWrite     = MachineWrite.Containing(v1alpha1.BindingAnnotation)
 	BindWrite       = stageWrite(v1alpha1.StageBound)
-	ProviderIDWrite = proxy.ObjectWrites(proxy.Machines).Containing("hostlease://")
+	ProviderIDWrite = MachineWrite.Containing("hostlease://")
 	ReleaseWrite    = stageWrite(v1alpha1.StageReleasing)
 )
 

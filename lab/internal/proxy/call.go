@@ -35,12 +35,13 @@ type Resource string
 
 // The resources that tests tell apart.
 const (
-	Hosts    Resource = "hosts"
-	Machines Resource = "machines"
-	Nodes    Resource = "nodes"
-	Events   Resource = "events"
-	Leases   Resource = "leases"
-	Etcd     Resource = "etcd"
+	Hosts             Resource = "hosts"
+	Machines          Resource = "machines"
+	HostleaseMachines Resource = "hostleasemachines"
+	Nodes             Resource = "nodes"
+	Events            Resource = "events"
+	Leases            Resource = "leases"
+	Etcd              Resource = "etcd"
 )
 
 // Call is one request that passed the proxy.
@@ -58,14 +59,14 @@ type Call struct {
 // Match selects calls.
 type Match func(Call) bool
 
-// Writes selects the writes to a resource.
-func Writes(resource Resource) Match {
-	return func(c Call) bool { return c.IsWrite() && c.Resource == resource }
+// Writes selects the writes to any of the resources.
+func Writes(resources ...Resource) Match {
+	return func(c Call) bool { return c.IsWrite() && slices.Contains(resources, c.Resource) }
 }
 
-// ObjectWrites selects the writes to the spec or metadata of a resource's objects.
-func ObjectWrites(resource Resource) Match {
-	return func(c Call) bool { return Writes(resource)(c) && c.Subresource == "" }
+// ObjectWrites selects the writes to the spec or metadata of the resources' objects.
+func ObjectWrites(resources ...Resource) Match {
+	return func(c Call) bool { return Writes(resources...)(c) && c.Subresource == "" }
 }
 
 // StatusWrites selects the writes to the status of a resource's objects.

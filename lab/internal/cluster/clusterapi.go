@@ -1,0 +1,127 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/hostlease/hostlease/lab/internal/isolate"
+	"github.com/hostlease/hostlease/lab/internal/process"
+	"github.com/hostlease/hostlease/lab/internal/tools"
+)
+
+// ExternalControlPlane is the lab's own kind for a Cluster's controlPlaneRef.
+// It has no controller: whoever creates one also writes its status.
+var ExternalControlPlane = metav1.GroupVersionKind{
+	Group: "controlplane.cluster.x-k8s.io", Version: "v1beta2", Kind: "ExternalControlPlane",
+}
+
+// managers maps each of Cluster API's managers to its folder in upstream's module.
+var managers = map[tools.Tool]string{
+	tools.ClusterAPICore:      "core",
+	tools.KubeadmBootstrap:    "bootstrap/kubeadm",
+	tools.KubeadmControlPlane: "controlplane/kubeadm",
+}
+
+// startClusterAPI does what clusterctl init would, with processes for Pods.
+func (c *Cluster) startClusterAPI(ctx context.Context) error {
+	if !isolate.Inside() {
+		return errors.New("Cluster API's webhooks listen on all interfaces; call isolate.Enter first")
+	}
+	source, err := tools.ClusterAPISource()
+	if err != nil {
+		return err
+	}
+	if err := c.installClusterAPICRDs(source); err != nil {
+		return fmt.Errorf("install Cluster API's CRDs: %w", err)
+	}
+	for tool, folder := range managers {
+		if err := c.startManager(ctx, tool, filepath.Join(source, folder)); err != nil {
+			return fmt.Errorf("%s: %w", tool, err)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) installClusterAPICRDs(source string) error {
+	read := envtest.CRDInstallOptions{ErrorIfPathMissing: true}
+	for _, folder := range managers {
+		read.Paths = append(read.Paths, filepath.Join(source, folder, "config", "crd", "bases"))
+	}
+	if err := envtest.ReadCRDFiles(&read); err != nil {
+		return err
+	}
+	crds := append(read.CRDs, externalControlPlaneCRD())
+	for _, crd := range crds {
+		// With one version, nothing needs converting.
+		crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Storage })
+		metav1.SetMetaDataLabel(&crd.ObjectMeta, clusterv1.GroupVersion.String(), crd.Spec.Versions[0].Name)
+		metav1.SetMetaDataLabel(&crd.ObjectMeta, "clusterctl.cluster.x-k8s.io", "")
+	}
+	_, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{CRDs: crds, MaxTime: startTimeout})
+	return err
+}
+
+func externalControlPlaneCRD() *apiextensionsv1.CustomResourceDefinition {
+	kind := ExternalControlPlane
+	plural := strings.ToLower(kind.Kind) + "s"
+	return &apiextensionsv1.CustomResourceDefinition{
+		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + kind.Group},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group: kind.Group,
+			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind.Kind, Plural: plural},
+			Scope: apiextensionsv1.NamespaceScoped,
+			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
+				Name: kind.Version, Served: true, Storage: true,
+				Schema: &apiextensionsv1.CustomResourceValidation{
+					OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
+				},
+			}},
+		},
+	}
+}
+
+// startManager runs one manager, and points the API server at its webhooks.
+func (c *Cluster) startManager(ctx context.Context, tool tools.Tool, source string) error {
+	webhooks := envtest.WebhookInstallOptions{
+		Paths: []string{filepath.Join(source, "config", "webhook", "manifests.yaml")}, LocalServingHost: "127.0.0.1", MaxTime: startTimeout,
+	}
+	if err := webhooks.PrepWithoutInstalling(); err != nil {
+		return err
+	}
+	certs := filepath.Join(c.Dir, string(tool)+"-certs")
+	if err := os.Rename(webhooks.LocalServingCertDir, certs); err != nil {
+		return err
+	}
+	// Upstream gives them their prefixes with kustomize.
+	for _, hook := range webhooks.MutatingWebhooks {
+		hook.Name = string(tool)
+	}
+	for _, hook := range webhooks.ValidatingWebhooks {
+		hook.Name = string(tool)
+	}
+	health, err := process.FreeAddress()
+	if err != nil {
+		return err
+	}
+	manager, err := c.run(ctx, tool, "--diagnostics-address=0", "--health-addr="+health,
+		fmt.Sprint("--webhook-port=", webhooks.LocalServingPort), "--webhook-cert-dir="+certs,
+		"--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
+		"--feature-gates=ReconcilerRateLimiting=false") // it costs a second for each step of a Machine's life
+	if err != nil {
+		return err
+	}
+	if err := manager.WaitReady("http://" + health + "/readyz"); err != nil {
+		return err
+	}
+	return webhooks.Install(c.Config)
+}
