@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/lab"
 )
 
@@ -18,7 +19,9 @@ const (
 
 // dead-host: a host was wiped and powered off, and the provisioner's database
 // was rebuilt. Host and Machine stayed Deleting over a stale ID.
-func TestDeadHost(t *testing.T) {
+func TestDeadHost(t *testing.T) { lab.UnderEachAPI(t, deadHost) }
+
+func deadHost(t *testing.T, api cluster.MachineAPI) {
 	t.Parallel()
 	for _, order := range [][3]kind{
 		{nodeKind, hostKind, machineKind},
@@ -29,13 +32,13 @@ func TestDeadHost(t *testing.T) {
 		{machineKind, hostKind, nodeKind},
 	} {
 		name := fmt.Sprintf("%s-%s-%s", order[0], order[1], order[2])
-		t.Run(name+" in a row", func(t *testing.T) { deleteDeadHost(t, order, false) })
-		t.Run(name+" each to its end", func(t *testing.T) { deleteDeadHost(t, order, true) })
+		t.Run(name+" in a row", func(t *testing.T) { deleteDeadHost(t, api, order, false) })
+		t.Run(name+" each to its end", func(t *testing.T) { deleteDeadHost(t, api, order, true) })
 	}
 }
 
-func deleteDeadHost(t *testing.T, order [3]kind, waitForEach bool) {
-	l := lab.Start(t, lab.LostHostTimeout(shortLostClock))
+func deleteDeadHost(t *testing.T, api cluster.MachineAPI, order [3]kind, waitForEach bool) {
+	l := lab.Start(t, lab.Under(api), lab.LostHostTimeout(shortLostClock))
 	h := l.AddHost("dead")
 	m := l.CreateMachine("stuck")
 	l.WaitRunning(m)

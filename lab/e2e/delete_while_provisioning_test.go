@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/lab"
 	"github.com/hostlease/hostlease/lab/internal/proxy"
 )
@@ -21,7 +22,9 @@ type stopped struct {
 
 // delete-while-provisioning: the write that recorded the instance lost a
 // conflict, so the instance leaked and the Machine stayed Deleting.
-func TestDeleteWhileProvisioning(t *testing.T) {
+func TestDeleteWhileProvisioning(t *testing.T) { lab.UnderEachAPI(t, deleteWhileProvisioning) }
+
+func deleteWhileProvisioning(t *testing.T, api cluster.MachineAPI) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
 		reach     phase
@@ -40,16 +43,17 @@ func TestDeleteWhileProvisioning(t *testing.T) {
 		"running":                       {reach: running},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := lab.Start(t, lab.ProxyEtcd)
+			l := lab.Start(t, lab.Under(api), lab.ProxyEtcd)
 			h := l.AddHost("only")
 			at := tc.reach(l, h)
 
 			// A held write to the Machine loses to the deletion itself. These
 			// make the next write to each object lose as well.
-			conflict := l.Coordinator.Proxy.Conflict(proxy.ObjectWrites(proxy.Machines))
+			conflict := l.Coordinator.Proxy.Conflict(lab.MachineWrite)
 			l.Coordinator.Proxy.Conflict(proxy.ObjectWrites(proxy.Hosts))
 			l.DeleteMachine(at.machine)
 			if at.hold != nil {
+				l.WaitDeleting(at.machine)
 				at.hold.Release()
 			}
 			l.WaitGone(at.machine)

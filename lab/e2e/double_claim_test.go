@@ -6,18 +6,21 @@ import (
 	"time"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/lab"
 	"github.com/hostlease/hostlease/lab/internal/proxy"
 )
 
 // double-claim: a reconcile read a stale cache, so one Machine held two hosts
 // and another starved. Here two coordinators act at once, as two leaders would.
-func TestDoubleClaim(t *testing.T) {
+func TestDoubleClaim(t *testing.T) { lab.UnderEachAPI(t, doubleClaim) }
+
+func doubleClaim(t *testing.T, api cluster.MachineAPI) {
 	t.Parallel()
 
 	t.Run("with late watches", func(t *testing.T) {
 		const fleet = 4
-		l := lab.Start(t, lab.ProxyEtcd)
+		l := lab.Start(t, lab.Under(api), lab.ProxyEtcd)
 		for i := range fleet {
 			l.AddHost(fmt.Sprint("h", i))
 		}
@@ -48,7 +51,7 @@ func TestDoubleClaim(t *testing.T) {
 	})
 
 	t.Run("with two hosts reserved for one Machine", func(t *testing.T) {
-		l := lab.Start(t)
+		l := lab.Start(t, lab.Under(api))
 		first, second := l.AddHost("first"), l.AddHost("second")
 		cordon := func(cordoned bool) {
 			lab.Edit(l, first.Name, func(h *v1alpha1.Host) { h.Spec.Cordoned = cordoned })

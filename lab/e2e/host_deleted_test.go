@@ -3,11 +3,14 @@ package e2e
 import (
 	"testing"
 
+	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/lab"
 )
 
 // host-deleted: a Machine lost its Host, took another and kept its name.
-func TestHostDeleted(t *testing.T) {
+func TestHostDeleted(t *testing.T) { lab.UnderEachAPI(t, hostDeleted) }
+
+func hostDeleted(t *testing.T, api cluster.MachineAPI) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
 		options    []lab.Option
@@ -17,7 +20,7 @@ func TestHostDeleted(t *testing.T) {
 		"with a silent host": {[]lab.Option{lab.LostHostTimeout(shortLostClock)}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := lab.Start(t, tc.options...)
+			l := lab.Start(t, append(tc.options, lab.Under(api))...)
 			first := l.AddHost("first")
 			old := l.CreateMachine("old")
 			l.WaitRunning(old)

@@ -6,22 +6,25 @@ import (
 	"time"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/lab"
 )
 
 // wholeLife is what runs on a host for one Machine.
 var wholeLife = []lab.Step{lab.ProvisionHook, lab.Bootstrap, lab.KubeletStarted, lab.DeprovisionHook}
 
-// The main job: idle servers take a MachineSet's Machines, come back clean,
+// The main job: idle servers take a pool's Machines, come back clean,
 // and serve again.
-func TestScaleUpAndDown(t *testing.T) {
+func TestScaleUpAndDown(t *testing.T) { lab.UnderEachAPI(t, scaleUpAndDown) }
+
+func scaleUpAndDown(t *testing.T, api cluster.MachineAPI) {
 	t.Parallel()
 	for name, options := range map[string][]lab.MachineOption{
 		"the kubelet sets the providerID":     nil,
 		"the coordinator sets the providerID": {lab.WithoutProviderID},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := lab.Start(t, lab.LeaderElection)
+			l := lab.Start(t, lab.Under(api), lab.LeaderElection)
 			hosts := []*lab.Host{l.AddHost("a"), l.AddHost("b"), l.AddHost("c")}
 			pool := l.CreatePool("workers", 0, options...)
 
@@ -88,8 +91,10 @@ func wantOneIdentity(t *testing.T, l *lab.Lab, m *lab.Machine, h *lab.Host) {
 	}
 }
 
-func TestHealthCheckReplacesDeadMachine(t *testing.T) {
-	l := lab.Start(t, lab.LostHostTimeout(shortLostClock))
+func TestHealthCheckReplacesDeadMachine(t *testing.T) { lab.UnderEachAPI(t, healthCheckReplacesDeadMachine) }
+
+func healthCheckReplacesDeadMachine(t *testing.T, api cluster.MachineAPI) {
+	l := lab.Start(t, lab.Under(api), lab.LostHostTimeout(shortLostClock))
 	dying := l.AddHost("dying")
 	pool := l.CreatePool("workers", 1)
 	old := l.WaitSize(pool, 1)[0]
