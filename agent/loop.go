@@ -115,6 +115,7 @@ func (l *loop) takeOrder() {
 		return
 	}
 	l.lookForTenants()
+	l.facts.BadData = l.steps.CheckOrder(order)
 	next := decide.OnOrder(l.facts, order, fresh())
 	log := l.log.With("verb", order.Verb, "binding", order.Binding, "machine", order.Machine, "request", order.Request)
 	if next.Equal(l.facts.Journal) {
@@ -145,6 +146,7 @@ func (l *loop) saveResult() {
 // commit makes next the state, if it reaches the disk.
 func (l *loop) commit(next journal.State, bootstrap []byte) bool {
 	defer l.dropSpentBootstrap()
+	next = decide.Timed(l.facts.Journal, next, time.Now())
 	if err := l.save(next, bootstrap); err != nil {
 		// Only the cause: a temporary file's name would change the report at each try.
 		if cause, ok := errors.AsType[syscall.Errno](err); ok {

@@ -21,7 +21,7 @@ func (l *loop) publish() {
 		Name: l.config.Name, Connected: link.Connected, Problem: linkProblem(link), Claiming: claim != nil && link.Connected && link.Ignored == "",
 		State: report.State, Message: report.Message, Machine: l.facts.Journal.Job.Machine, Binding: report.Binding,
 		Deprovisioned: report.Deprovisioned, Request: report.Request, Journal: report.Journal,
-		Addresses: report.Addresses, Version: report.AgentVersion, BMC: report.BMC,
+		Addresses: report.Addresses, Version: report.AgentVersion, BMC: report.BMC, Timings: report.Timings,
 	}
 	posted := now
 	if cmp.Or(l.facts.Damage, l.facts.Unwritable) != nil {

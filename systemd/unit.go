@@ -2,10 +2,8 @@ package systemd
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/coreos/go-systemd/v22/dbus"
-	"github.com/coreos/go-systemd/v22/util"
 )
 
 // manager is the part of systemd's D-Bus API that is used.
@@ -18,18 +16,7 @@ type manager interface {
 // DisableAndStop returns once the unit has stopped and will not start at boot.
 // A unit that does not exist is no error.
 func DisableAndStop(ctx context.Context, unit string) error {
-	if !util.IsRunningSystemd() {
-		return nil
-	}
-	conn, err := dbus.NewWithContext(ctx)
-	if err == nil {
-		defer conn.Close()
-		err = disableAndStop(ctx, conn, unit)
-	}
-	if err != nil {
-		return fmt.Errorf("disable and stop %s: %w; see 'systemctl status %s'", unit, err, unit)
-	}
-	return nil
+	return onUnit(ctx, "disable and stop", unit, func(conn *dbus.Conn) error { return disableAndStop(ctx, conn, unit) })
 }
 
 func disableAndStop(ctx context.Context, m manager, unit string) error {
@@ -50,17 +37,5 @@ func disableAndStop(ctx context.Context, m manager, unit string) error {
 	if active := state.Value.Value(); active == "inactive" || active == "failed" {
 		return nil
 	}
-	job := make(chan string, 1)
-	if _, err := m.StopUnitContext(ctx, unit, "replace", job); err != nil {
-		return err
-	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case result := <-job:
-		if result != "done" {
-			return fmt.Errorf("the job to stop it ended as %q", result)
-		}
-		return nil
-	}
+	return finishJob(ctx, func(result chan<- string) (int, error) { return m.StopUnitContext(ctx, unit, "replace", result) })
 }

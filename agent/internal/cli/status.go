@@ -2,6 +2,7 @@ package cli
 
 import (
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,10 @@ func statusRows(s status.Status) []row {
 	if r := s.Request; r != nil {
 		request = strings.TrimSpace(words(string(r.ID), string(r.Outcome)) + "\n" + r.Message)
 	}
+	var timings []string
+	for _, t := range s.Timings {
+		timings = append(timings, words(t.Step, t.Duration.Round(time.Millisecond).String()))
+	}
 	return []row{
 		{"Host", s.Name},
 		{"State", string(s.State)},
@@ -50,6 +55,7 @@ func statusRows(s status.Status) []row {
 		{"Problem", s.Problem},
 		{"Last released", string(s.Deprovisioned)},
 		{"Last request", request},
+		{"Timings", strings.Join(timings, ", ")},
 		{"Addresses", strings.Join(s.Addresses, ", ")},
 		{"BMC", words(string(s.BMC.State), string(s.BMC.Power), s.BMC.Health, s.BMC.Problem)},
 		{"Journal", string(s.Journal)},

@@ -28,6 +28,8 @@ type Facts struct {
 	Damage, Unwritable error
 	// Evidence names the kubelet credentials and etcd data on a free host.
 	Evidence []string
+	// BadData is why the cloud-config of the order at hand cannot be applied.
+	BadData error
 
 	BMC lease.BMC
 	// AwaitingBMC holds for the first moments, until the BMC has answered.
@@ -71,7 +73,7 @@ func onProvision(f Facts, o lease.Order, fresh Fresh) journal.State {
 	}
 	s.Job = journal.Job{
 		ID: fresh.Job, Phase: journal.Bootstrap, Binding: o.Binding,
-		Machine: o.Machine, ProviderID: o.ProviderID, KubernetesVersion: o.KubernetesVersion,
+		Machine: o.Machine, ProviderID: o.ProviderID, KubernetesVersion: o.KubernetesVersion, Format: o.Format,
 	}
 	if why := refusal(f, o); why != "" {
 		s.Job.Phase, s.Job.Failure = journal.Refused, "nothing was run: "+why
@@ -90,8 +92,11 @@ func refusal(f Facts, o lease.Order) string {
 		return fmt.Sprintf("binding %s has already ended on this host; delete the Machine", o.Binding)
 	case len(f.Evidence) > 0:
 		return inUse(f.Evidence)
+	case f.BadData != nil:
+		return "the cloud-config was refused: " + f.BadData.Error()
+	case o.Format == lease.CloudConfig:
 	case o.Format != lease.Script || !bytes.HasPrefix(o.Bootstrap, []byte("#!")):
-		return "the bootstrap data is not a script; start it with a line such as #!/bin/sh"
+		return "the bootstrap data is not a script; start it with a line such as #!/bin/sh, or use cloud-config"
 	}
 	return ""
 }

@@ -58,5 +58,5 @@ func claim(f Facts, r lease.Report) (_ *lease.Claim, whyNot string) {
 	case f.AwaitingBMC:
 		return nil, "waiting a moment for the BMC's word on the host's health"
 	}
-	return &lease.Claim{Formats: []lease.Format{lease.Script}, Critical: r.BMC.Health == "Critical"}, ""
+	return &lease.Claim{Formats: []lease.Format{lease.Script, lease.CloudConfig}, Critical: r.BMC.Health == "Critical"}, ""
 }

@@ -43,9 +43,9 @@ func TestRandomOrdersBreakNoPromise(t *testing.T) {
 func (w *world) turn(n int) error {
 	before := w.facts.Journal.Job
 	if before.Phase.Working() && w.IntN(2) == 0 {
-		result := []Result{{}, {Failure: "no"}}[w.IntN(2)]
+		result := []Result{{}, {RebootFrom: "boot"}, {Failure: "no"}, {Failure: "no"}}[w.IntN(4)]
 		w.facts.Journal = OnResult(w.facts.Journal, result)
-		if before.Phase == journal.Removal && result.Failure == "" {
+		if before.Phase == journal.Removal && result == (Result{}) || before.Phase == journal.Reboot && result.Failure == "" {
 			w.dirty, w.facts.Evidence = "", nil
 		}
 		return nil

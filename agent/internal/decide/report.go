@@ -21,6 +21,7 @@ var reported = map[journal.Phase]struct {
 	journal.ProvisioningFailed: {state: lease.ProvisioningFailed},
 	journal.DeprovisionHook:    {lease.Deprovisioning, "running the deprovision hook"},
 	journal.Removal:            {lease.Deprovisioning, "cleaning"},
+	journal.Reboot:             {lease.Deprovisioning, "rebooting"},
 	journal.CleaningFailed:     {state: lease.CleaningFailed},
 }
 
@@ -31,6 +32,7 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 	r := lease.Report{
 		Journal: s.ID, State: reported[job.Phase].state, Binding: job.Binding,
 		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Untouched: job.Phase == journal.Refused, Message: progress(job),
+		Timings: s.Timings,
 	}
 	if r.BMC = f.BMC; s.Power.Verb == lease.PowerOff {
 		r.BMC.Power = lease.PowerOffOrdered
@@ -58,6 +60,9 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 
 func progress(job journal.Job) string {
 	step := reported[job.Phase].step
+	if job.Phase == journal.Bootstrap && job.Format == lease.CloudConfig {
+		step = "applying the cloud-config"
+	}
 	switch {
 	case step == "":
 		return job.Failure

@@ -25,6 +25,8 @@ type Result struct {
 	// Stopped says, after a failed try at cleaning, that no kubelet or
 	// container runs.
 	Stopped bool
+	// RebootFrom is the current boot, if a reboot is to follow the removal.
+	RebootFrom journal.BootID
 }
 
 // OnResult returns the state after the step of the current job.
@@ -46,7 +48,9 @@ func OnResult(s journal.State, r Result) journal.State {
 		s.Job.Phase = journal.Provisioned
 	case job.Phase == journal.DeprovisionHook:
 		s.Job.Phase, s.Job.Failure = journal.Removal, ""
-	case job.Phase == journal.Removal:
+	case job.Phase == journal.Removal && r.RebootFrom != "":
+		s.Job.Phase, s.Job.Failure, s.Job.BootID = journal.Reboot, "", r.RebootFrom
+	case job.Phase == journal.Removal, job.Phase == journal.Reboot:
 		s.Job = journal.Job{}
 		s = finish(finish(s, job.Binding), job.RequestBinding)
 		s = answer(s, lease.RequestResult{ID: job.Request, Outcome: lease.Done})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hostlease/hostlease/lease"
 )
@@ -21,6 +22,9 @@ type State struct {
 	Requests []lease.RequestResult `json:"requests,omitempty"`
 	// Power is set from a power order's arrival until the BMC has answered.
 	Power Power `json:"power,omitzero"`
+	// Timings are as in [lease.Report]. StepStarted is when the job's step began.
+	Timings     []lease.Timing `json:"timings,omitempty"`
+	StepStarted time.Time      `json:"stepStarted,omitzero"`
 }
 
 // BootID is the kernel's, which changes at each boot.
@@ -46,6 +50,8 @@ type Job struct {
 	Machine           string          `json:"machine,omitempty"`
 	ProviderID        string          `json:"providerID,omitempty"`
 	KubernetesVersion string          `json:"kubernetesVersion,omitempty"`
+	// Format is that of the stored bootstrap data. Empty means a script.
+	Format lease.Format `json:"format,omitempty"`
 
 	// Request is the one-shot order behind a cleaning, and RequestBinding the
 	// binding that it named.
@@ -55,6 +61,8 @@ type Job struct {
 	// FailedTries counts the tries at cleaning that failed.
 	FailedTries int    `json:"failedTries,omitempty"`
 	Failure     string `json:"failure,omitempty"`
+	// BootID is the boot that a cleaning has to leave behind.
+	BootID BootID `json:"bootID,omitempty"`
 	// Stopped is as in [lease.Report].
 	Stopped bool `json:"stopped,omitempty"`
 }
@@ -72,6 +80,7 @@ const (
 	ProvisioningFailed Phase = "provisioningFailed"
 	DeprovisionHook    Phase = "deprovisionHook"
 	Removal            Phase = "removal"
+	Reboot             Phase = "reboot"
 	CleaningFailed     Phase = "cleaningFailed"
 )
 
@@ -79,7 +88,7 @@ const (
 func (p Phase) Provisioning() bool { return p == ProvisionHook || p == Bootstrap }
 
 // Cleaning reports whether cleaning is under way.
-func (p Phase) Cleaning() bool { return p == DeprovisionHook || p == Removal }
+func (p Phase) Cleaning() bool { return p == DeprovisionHook || p == Removal || p == Reboot }
 
 // Working reports whether the phase has a step to run.
 func (p Phase) Working() bool { return p.Provisioning() || p.Cleaning() }
@@ -87,7 +96,8 @@ func (p Phase) Working() bool { return p.Provisioning() || p.Cleaning() }
 // Equal reports whether two states say the same.
 func (s State) Equal(other State) bool {
 	return s.ID == other.ID && s.Job == other.Job && s.Power == other.Power && s.Deprovisioned == other.Deprovisioned &&
-		slices.Equal(s.Finished, other.Finished) && slices.Equal(s.Requests, other.Requests)
+		slices.Equal(s.Finished, other.Finished) && slices.Equal(s.Requests, other.Requests) &&
+		slices.Equal(s.Timings, other.Timings) && s.StepStarted.Equal(other.StepStarted)
 }
 
 func (s State) validate() error {

@@ -32,5 +32,16 @@ func (b *Board) registry() *prometheus.Registry {
 		flag("state", "Whether the host is in this state.", prometheus.Labels{"state": string(state)},
 			func(s Status) bool { return s.State == state })
 	}
+	registry.MustRegister(prometheus.CollectorFunc(b.collectTimings))
 	return registry
+}
+
+// The steps are the journal's phases, so the label has few values.
+var stepDuration = prometheus.NewDesc("hostlease_agent_step_duration_seconds",
+	"How long each finished step of the latest provisioning and cleaning took.", []string{"step"}, nil)
+
+func (b *Board) collectTimings(metrics chan<- prometheus.Metric) {
+	for _, t := range b.latest.Load().Timings {
+		metrics <- prometheus.MustNewConstMetric(stepDuration, prometheus.GaugeValue, t.Duration.Seconds(), t.Step)
+	}
 }

@@ -25,6 +25,7 @@ type Status struct {
 	Binding       lease.BindingID      `json:"binding,omitempty"`
 	Deprovisioned lease.BindingID      `json:"deprovisioned,omitempty"`
 	Request       *lease.RequestResult `json:"request,omitempty"`
+	Timings       []lease.Timing       `json:"timings,omitempty"`
 	Journal       lease.JournalID      `json:"journal,omitempty"`
 	Addresses     []string             `json:"addresses,omitempty"`
 	BMC           lease.BMC            `json:"bmc,omitzero"`

@@ -26,6 +26,8 @@ func TestProbes(t *testing.T) {
 		{"/healthz", Status{Problem: "no etcd"}, time.Hour, http.StatusOK, "ok"},
 		{"/healthz", Status{}, -1, http.StatusServiceUnavailable, "stuck"},
 		{"/metrics", Status{State: lease.InUse}, time.Hour, http.StatusOK, `hostlease_agent_state{state="inUse"} 1`},
+		{"/metrics", Status{Timings: []lease.Timing{{Step: "bootstrap", Duration: 1500 * time.Millisecond}}}, time.Hour, http.StatusOK,
+			`hostlease_agent_step_duration_seconds{step="bootstrap"} 1.5`},
 	} {
 		var b Board
 		b.Post(tc.status)

@@ -21,6 +21,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/supervise"
+	"github.com/hostlease/hostlease/lease"
 )
 
 // Steps works on one host.
@@ -71,13 +72,17 @@ func (s *Steps) Run(ctx context.Context, job journal.Job) decide.Result {
 	case journal.ProvisionHook:
 		err = s.hook(ctx, job, "provision", hooks.Provision, hooks.ProvisionTimeout)
 	case journal.Bootstrap:
-		if err = s.runs.Run(ctx, runName(job), s.program(job, s.script)); err != nil {
+		if job.Format == lease.CloudConfig {
+			err = s.cloudConfig(ctx, job)
+		} else if err = s.runs.Run(ctx, runName(job), s.program(job, s.script)); err != nil {
 			err = fmt.Errorf("the bootstrap script %w", err)
 		}
 	case journal.DeprovisionHook:
 		return s.deprovisionHook(ctx, job)
 	case journal.Removal:
 		return s.removal(ctx, job)
+	case journal.Reboot:
+		return s.reboot(ctx, job)
 	default:
 		err = fmt.Errorf("phase %q has no step", job.Phase)
 	}
@@ -113,5 +118,5 @@ func (s *Steps) program(job journal.Job, path string) supervise.Program {
 	if job.KubernetesVersion != "" {
 		env = append(env, "HOSTLEASE_KUBERNETES_VERSION="+job.KubernetesVersion)
 	}
-	return supervise.Program{Path: path, Dir: s.config.Root, Env: env}
+	return supervise.Program{Path: path, Dir: s.config.Root, Env: env, OwnUnit: s.config.Root == "/"}
 }

@@ -9,6 +9,7 @@ package supervise
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/systemd"
 )
 
 // The files of a run.
@@ -29,6 +32,7 @@ const (
 	alivePipe   = "alive"   // held open until the supervisor exits
 	stopPipe    = "stop"    // a byte here ends the whole tree
 	outputFile  = "output"
+	unitFile    = "unit"    // names the run's scope, if it is to have one
 	startedFile = "started" // synced before the program starts
 	resultFile  = "result"  // why the program failed; empty if it succeeded
 	endedFile   = "ended"   // the supervisor saw its last descendant go
@@ -52,12 +56,16 @@ type Name string
 // Program is what to run.
 type Program struct {
 	Path string
+	// Args start with the program's name. Without any, that is Path.
+	Args []string
 	Dir  string
 	Env  []string
 	// Limit, unless zero, is when the program and its descendants are ended.
 	Limit time.Duration
 	// Repeatable lets the program start again if it was cut short.
 	Repeatable bool
+	// OwnUnit puts the run into a transient unit, where systemd runs.
+	OwnUnit bool
 }
 
 // Runs is the folder that holds the runs. It must exist.
@@ -135,8 +143,18 @@ func (r run) start(p Program) error {
 		return err
 	}
 	defer output.Close()
+	if p.OwnUnit {
+		// Not synced: no scope outlasts a reboot. Random: the last try's may linger.
+		unit := fmt.Sprintf("hostlease-%s-%.6s.scope", filepath.Base(string(r)), rand.Text())
+		if err := os.WriteFile(r.path(unitFile), []byte(unit), 0o600); err != nil {
+			return err
+		}
+	}
+	if len(p.Args) == 0 {
+		p.Args = []string{p.Path}
+	}
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{supervisorName, string(r), p.Limit.String(), p.Path},
+		Path: "/proc/self/exe", Args: append([]string{supervisorName, string(r), p.Limit.String(), p.Path}, p.Args...),
 		Dir: p.Dir, Env: p.Env, Stdout: output, Stderr: output,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
@@ -186,11 +204,22 @@ func (r run) remove(ctx context.Context) error {
 		return err
 	}
 	if !r.lacks(startedFile) && r.lacks(endedFile) {
-		if err := killMarked(ctx, r.mark()); err != nil {
+		if err := errors.Join(killMarked(ctx, r.mark()), r.onUnit(ctx, systemd.EndScope)); err != nil {
 			return err
 		}
 	}
 	return os.RemoveAll(string(r))
+}
+
+// onUnit does nothing if the run has no unit.
+func (r run) onUnit(ctx context.Context, do func(ctx context.Context, unit string) error) error {
+	unit, err := os.ReadFile(r.path(unitFile))
+	if len(unit) > 0 {
+		return do(ctx, string(unit))
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // mark is in the environment of the run's processes. It finds them if their

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hostlease/hostlease/agent/internal/durable"
+	"github.com/hostlease/hostlease/systemd"
 )
 
 const supervisorName = "hostlease-supervisor"
@@ -19,16 +21,19 @@ const supervisorName = "hostlease-supervisor"
 // grace is the time from SIGTERM to SIGKILL.
 const grace = 2 * time.Second
 
+// unitLimit is shorter than stopLimit, since a cancelled supervisor waits it out.
+const unitLimit = 12 * time.Second
+
 // Taking over in init lets any program that links this package be its own
 // supervisor, and spares each step the start-up of the rest.
 func init() {
-	if len(os.Args) != 4 || os.Args[0] != supervisorName {
+	if len(os.Args) < 5 || os.Args[0] != supervisorName {
 		return
 	}
 	s := supervisor{run: run(os.Args[1]), termed: map[process]bool{}}
 	limit, err := time.ParseDuration(os.Args[2])
 	if err == nil {
-		err = s.supervise(os.Args[3], limit)
+		err = s.supervise(os.Args[3], os.Args[4:], limit)
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", supervisorName, err)
@@ -53,7 +58,7 @@ type supervisor struct {
 }
 
 // supervise returns when the program and all its descendants are gone.
-func (s *supervisor) supervise(path string, limit time.Duration) error {
+func (s *supervisor) supervise(path string, args []string, limit time.Duration) error {
 	for i := range pipes {
 		unix.CloseOnExec(3 + i)
 	}
@@ -63,10 +68,16 @@ func (s *supervisor) supervise(path string, limit time.Duration) error {
 		_, _ = os.NewFile(5, stopPipe).Read(make([]byte, 1)) // it is open for writing too, so only a byte ends this
 		stop <- struct{}{}
 	}()
+	// Before SIGTERM is caught: if the agent's unit is stopped now, this must
+	// die with nothing started, and the next agent starts it again.
+	err := s.enterUnit()
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, unix.SIGCHLD, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 
-	if err := s.start(path); err != nil {
+	if err == nil {
+		err = s.start(path, args)
+	}
+	if err != nil {
 		s.settle("could not start: " + err.Error())
 	}
 	var timeUp <-chan time.Time
@@ -93,7 +104,15 @@ func (s *supervisor) supervise(path string, limit time.Duration) error {
 	return os.WriteFile(s.run.path(endedFile), nil, 0o600)
 }
 
-func (s *supervisor) start(path string) error {
+func (s *supervisor) enterUnit() error {
+	ctx, cancel := context.WithTimeout(context.Background(), unitLimit)
+	defer cancel()
+	return s.run.onUnit(ctx, func(ctx context.Context, unit string) error {
+		return systemd.EnterScope(ctx, unit, "Hostlease step in "+string(s.run))
+	})
+}
+
+func (s *supervisor) start(path string, args []string) error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("become a subreaper: %w", err)
 	}
@@ -104,7 +123,7 @@ func (s *supervisor) start(path string) error {
 		return err
 	}
 	var err error
-	s.program, err = syscall.ForkExec(path, []string{path}, &syscall.ProcAttr{
+	s.program, err = syscall.ForkExec(path, args, &syscall.ProcAttr{
 		Env: append(os.Environ(), s.run.mark()), Files: []uintptr{0, 1, 2},
 		Sys: &syscall.SysProcAttr{Setpgid: true}, // so that a script's "kill 0" spares us
 	})

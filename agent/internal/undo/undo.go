@@ -1,21 +1,140 @@
 // Package undo records what a bootstrap changes on a host, and takes it back.
+//
+// Make a change only once a [Recorder] has saved it. A record says what was
+// there before, so it holds whether or not the change then happened, and
+// Revert can be cut short and repeated.
 package undo
 
 import (
-	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/durable"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/systemd"
 )
 
+// version goes up when an older agent would misread the log.
+const version = 1
+
 // Log is the record of one host's changes.
-type Log struct{}
+type Log struct {
+	root, folder string
+	keep         []string
+}
 
 // For returns the log of the host that c describes. It touches no file.
-func For(*config.Config) Log { return Log{} }
+func For(c *config.Config) Log {
+	return Log{root: c.Root, folder: filepath.Join(c.StateDir, "undo"), keep: c.Clean.KeepPaths}
+}
 
-// Revert takes back every recorded change and then drops the record.
-func (Log) Revert(context.Context) error { return nil }
+type kind string
 
-// Pending says what Revert would do, one line for each change, such as
-// "remove /etc/motd". It changes nothing.
-func (Log) Pending() ([]string, error) { return nil, nil }
+const (
+	newFile   kind = "newFile"
+	newFolder kind = "newFolder" // goes only if it is empty: the rest is not ours
+	newHome   kind = "newHome"   // goes with all that it holds
+	oldFile   kind = "oldFile"
+	newUser   kind = "newUser"
+	newGroup  kind = "newGroup"
+	oldGroup  kind = "oldGroup" // userdel would take it along
+	oldUnit   kind = "oldUnit"
+)
+
+// verbs has what Revert does to each kind.
+var verbs = map[kind]string{
+	newFile: "remove %s", newFolder: "remove %s if it is empty", newHome: "remove %s and all in it", oldFile: "put back %s",
+	newUser: "remove user %s", newGroup: "remove group %s", oldGroup: "keep group %s", oldUnit: "put back the state of %s",
+}
+
+// change has either a File or a Name.
+type change struct {
+	Kind kind        `json:"kind"`
+	File rootfs.Name `json:"file,omitempty"`
+	// Mount is the mount point that held the file.
+	Mount string `json:"mount,omitempty"`
+	Name  string `json:"name,omitempty"`
+
+	Mode  fs.FileMode       `json:"mode,omitempty"`
+	UID   int               `json:"uid,omitempty"`
+	GID   int               `json:"gid,omitempty"`
+	Inode uint64            `json:"inode,omitempty"`
+	Unit  systemd.UnitState `json:"unit,omitzero"`
+}
+
+func (c change) String() string {
+	if c.File != "" {
+		return fmt.Sprintf(verbs[c.Kind], c.File.Path())
+	}
+	return fmt.Sprintf(verbs[c.Kind], c.Name)
+}
+
+type document struct {
+	Version int      `json:"version"`
+	Changes []change `json:"changes"`
+}
+
+func (l Log) file() string { return filepath.Join(l.folder, "log.json") }
+
+// backup holds the old content for the change at an index.
+func (l Log) backup(index int) string { return filepath.Join(l.folder, strconv.Itoa(index)) }
+
+func (l Log) load() ([]change, error) {
+	data, err := os.ReadFile(l.file())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var d document
+	if err == nil {
+		err = json.Unmarshal(data, &d)
+	}
+	if d.Version > version {
+		return nil, fmt.Errorf("%s has version %d, newer than this agent's %d; run the agent that wrote it", l.file(), d.Version, version)
+	}
+	if err == nil {
+		err = d.validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be used: %w; undo the bootstrap's files and users by hand, and remove %s", l.file(), err, l.folder)
+	}
+	return d.Changes, nil
+}
+
+func (d document) validate() error {
+	if d.Version < 1 {
+		return errors.New("it has no version")
+	}
+	for i, c := range d.Changes {
+		onFile := c.Kind == newFile || c.Kind == newFolder || c.Kind == newHome || c.Kind == oldFile
+		if verbs[c.Kind] == "" || onFile != (c.Name == "") || onFile != (c.File != "." && fs.ValidPath(string(c.File))) {
+			return fmt.Errorf("change %d makes no sense", i)
+		}
+	}
+	return nil
+}
+
+func (l Log) save(changes []change) error {
+	data, err := json.Marshal(document{Version: version, Changes: changes})
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(l.file(), append(data, '\n'), 0o600)
+}
+
+// drop removes the log before its backups, so that no log lacks one.
+func (l Log) drop() error {
+	if err := os.Remove(l.file()); err == nil {
+		if err := durable.Sync(l.folder); err != nil {
+			return err
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(l.folder)
+}

@@ -1,0 +1,136 @@
+// Package accounts looks up users and groups, and makes and removes them with
+// the host's own tools.
+package accounts
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+)
+
+// Kind is the name of a database, as getent knows it.
+type Kind string
+
+// The kinds.
+const (
+	User  Kind = "passwd"
+	Group Kind = "group"
+)
+
+// Entry is a user or a group. Only a user has a Group and a Home.
+type Entry struct {
+	ID, Group int
+	Home      string
+}
+
+// NewUser is a user to be made. Its groups must exist.
+type NewUser struct {
+	Name, Comment, Home, Shell string
+	Group                      string
+	Groups                     []string
+	PasswordHash               string
+	// Locked bars the password, and Expired every login.
+	Locked, Expired bool
+}
+
+// Find returns nil if there is no such entry. It looks in the tree's own file,
+// and then asks the machine, whose accounts may be in a directory.
+func Find(ctx context.Context, tree rootfs.FS, kind Kind, name string) (*Entry, error) {
+	table, err := tree.Read("/etc/" + string(kind))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if entry := search(table, name); entry != nil {
+		return entry, nil
+	}
+	const notFound = 2
+	table, err = exec.CommandContext(ctx, "getent", "--", string(kind), name).Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == notFound || errors.Is(err, exec.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("getent %s %s: %w", kind, name, err)
+	}
+	return search(table, name), nil
+}
+
+func search(table []byte, name string) *Entry {
+	for line := range strings.SplitSeq(string(table), "\n") {
+		fields := strings.Split(line, ":")
+		if len(fields) < 4 || fields[0] != name {
+			continue
+		}
+		id, err := strconv.Atoi(fields[2])
+		entry := Entry{ID: id}
+		if err == nil && len(fields) > 5 {
+			entry.Home = fields[5]
+			entry.Group, err = strconv.Atoi(fields[3])
+		}
+		if err == nil {
+			return &entry
+		}
+	}
+	return nil
+}
+
+// AddUser makes a user of this machine, and its home unless that exists.
+func AddUser(ctx context.Context, u NewUser) error {
+	args := []string{"--create-home", "--no-log-init", "--home-dir=" + u.Home, "--gid=" + u.Group, "--comment=" + u.Comment}
+	if u.Shell != "" {
+		args = append(args, "--shell="+u.Shell)
+	}
+	if len(u.Groups) > 0 {
+		args = append(args, "--groups="+strings.Join(u.Groups, ","))
+	}
+	if u.Expired {
+		args = append(args, "--expiredate=1970-01-02") // day 0 may mean never
+	}
+	if err := run(ctx, "", "useradd", append(args, "--", u.Name)...); err != nil || u.PasswordHash == "" {
+		return err
+	}
+	if u.Locked {
+		u.PasswordHash = "!" + u.PasswordHash
+	}
+	// Not useradd's --password: anyone can read a command line.
+	return run(ctx, u.Name+":"+u.PasswordHash+"\n", "chpasswd", "--encrypted")
+}
+
+// RemoveUser ends a user's processes and removes the user, but no file. It may
+// take a group of the same name along.
+func RemoveUser(ctx context.Context, name string, id int) error {
+	if err := killProcessesOf(ctx, id); err != nil {
+		return fmt.Errorf("end the processes of user %s: %w", name, err)
+	}
+	return run(ctx, "", "userdel", "--", name)
+}
+
+// AddGroup makes a group of this machine. Without an id, the host picks one.
+func AddGroup(ctx context.Context, name string, id *int) error {
+	if id != nil {
+		return run(ctx, "", "groupadd", "--gid="+strconv.Itoa(*id), "--", name)
+	}
+	return run(ctx, "", "groupadd", "--", name)
+}
+
+// RemoveGroup removes a group of this machine.
+func RemoveGroup(ctx context.Context, name string) error { return run(ctx, "", "groupdel", "--", name) }
+
+func run(ctx context.Context, input, tool string, args ...string) error {
+	cmd := exec.CommandContext(ctx, tool, args...)
+	cmd.Stdin = strings.NewReader(input)
+	switch output, err := cmd.CombinedOutput(); {
+	case errors.Is(err, exec.ErrNotFound):
+		return fmt.Errorf("%w; install the package passwd or shadow-utils", err)
+	case err != nil && input != "": // it may repeat the secret
+		return fmt.Errorf("%s: %w", tool, err)
+	case err != nil:
+		return fmt.Errorf("%s: %w: %s", tool, err, bytes.TrimSpace(output))
+	}
+	return nil
+}

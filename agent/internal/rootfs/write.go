@@ -1,0 +1,93 @@
+package rootfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// Unchanged, as a UID or GID, leaves the file's own.
+const Unchanged = -1
+
+// Attributes are a file's mode and owner. Under a test root the owner is left alone.
+type Attributes struct {
+	// Mode is nil to leave the file's own.
+	Mode     *fs.FileMode
+	UID, GID int
+}
+
+// Create opens a file for writing, with os.O_TRUNC or os.O_APPEND as flag. The
+// file has its attributes before it has any new content.
+func (f FS) Create(name Name, a Attributes, flag int) (*os.File, error) {
+	// Without O_NONBLOCK, a named pipe in the file's place would hang this.
+	file, err := f.OpenFile(string(name), os.O_WRONLY|os.O_CREATE|syscall.O_NONBLOCK|flag&^os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err = f.checkOpened(name, file); err == nil && flag&os.O_TRUNC != 0 {
+		err = file.Truncate(0)
+	}
+	if err == nil {
+		err = f.set(file, a)
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// checkOpened catches a user who swaps a link into a folder of their own, to
+// have root write elsewhere.
+func (f FS) checkOpened(name Name, file *os.File) error {
+	opened, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
+	if err == nil && opened != f.OnDisk(name) {
+		return fmt.Errorf("%s has become a link to %s; remove the link", name.Path(), opened)
+	}
+	return err
+}
+
+// MakeFolders makes a folder and those above it, with the attributes and
+// whatever the umask. It leaves those that exist as they are.
+func (f FS) MakeFolders(name Name, a Attributes) error {
+	if _, err := f.Lstat(string(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := f.MakeFolders(name.Parent(), a); err != nil {
+		return err
+	}
+	if err := f.Mkdir(string(name), 0o700); err != nil {
+		return err
+	}
+	folder, err := f.Open(string(name))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := f.checkOpened(name, folder); err != nil {
+		return err
+	}
+	return f.set(folder, a)
+}
+
+// set changes only what differs, since /proc and vfat refuse even a change to the same.
+func (f FS) set(file *os.File, a Attributes) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	differs := func(want int, got uint32) bool { return want != Unchanged && want != int(got) }
+	chown := f.Real() && (differs(a.UID, stat.Uid) || differs(a.GID, stat.Gid))
+	if chown {
+		if err := file.Chown(a.UID, a.GID); err != nil {
+			return err
+		}
+	}
+	if a.Mode != nil && (chown || *a.Mode != info.Mode()&^fs.ModeType) { // chown clears the setuid bit
+		return file.Chmod(*a.Mode)
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package undo
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/hostlease/hostlease/agent/internal/durable"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/systemd"
+)
+
+// Recorder adds to a log. Note any number of changes, call Save, and only then
+// make them. Revert goes through the notes backwards.
+type Recorder struct {
+	log     Log
+	tree    rootfs.FS
+	changes []change
+	saved   int
+	noted   map[rootfs.Name]bool
+	// mounts is read once for each Save, since commands run in between.
+	mounts mountTable
+}
+
+// Record opens the log for the host's tree.
+func (l Log) Record(tree rootfs.FS) (*Recorder, error) {
+	changes, err := l.load()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(l.folder, 0o700); err != nil {
+		return nil, err
+	}
+	r := &Recorder{log: l, tree: tree, changes: changes, saved: len(changes), noted: map[rootfs.Name]bool{}}
+	for _, c := range changes {
+		r.noted[c.File] = true
+	}
+	return r, durable.Sync(filepath.Dir(l.folder))
+}
+
+// Save returns once all notes would outlast a power cut.
+func (r *Recorder) Save() error {
+	if r.mounts = nil; r.saved == len(r.changes) {
+		return nil
+	}
+	if err := r.log.save(r.changes); err != nil {
+		return fmt.Errorf("record the changes: %w; give stateDir free space", err)
+	}
+	r.saved = len(r.changes)
+	return nil
+}
+
+// File notes a file that is to be written, and the folders that it lacks.
+func (r *Recorder) File(name rootfs.Name) error { return r.note(name, newFile) }
+
+// Home notes a user's home, unless it exists, and the folders that it lacks.
+func (r *Recorder) Home(name rootfs.Name) error { return r.note(name, newHome) }
+
+// NewUser notes a user that does not exist yet.
+func (r *Recorder) NewUser(name string) { r.add(change{Kind: newUser, Name: name}) }
+
+// NewGroup notes a group that does not exist yet.
+func (r *Recorder) NewGroup(name string) { r.add(change{Kind: newGroup, Name: name}) }
+
+// OldGroup notes a group that must outlast the new user of the same name.
+func (r *Recorder) OldGroup(name string, id int) { r.add(change{Kind: oldGroup, Name: name, GID: id}) }
+
+// Unit notes a service's state. Note it before the files that it reads.
+func (r *Recorder) Unit(name string, state systemd.UnitState) {
+	r.add(change{Kind: oldUnit, Name: name, Unit: state})
+}
+
+func (r *Recorder) add(c change) { r.changes = append(r.changes, c) }
+
+func (r *Recorder) note(name rootfs.Name, ifNew kind) error {
+	if r.noted[name] {
+		return nil // only the first state counts
+	}
+	c := change{Kind: ifNew, File: name}
+	info, err := r.tree.Lstat(string(name))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = r.note(name.Parent(), newFolder)
+	case err != nil:
+	case ifNew != newFile:
+		return nil
+	case !info.Mode().IsRegular():
+		err = fmt.Errorf("%s is not a regular file", name.Path())
+	default:
+		stat := info.Sys().(*syscall.Stat_t)
+		c.Kind, c.Mode, c.UID, c.GID, c.Inode = oldFile, info.Mode(), int(stat.Uid), int(stat.Gid), stat.Ino
+		err = r.backUp(name)
+	}
+	if err == nil && r.mounts == nil {
+		r.mounts, err = readMounts(r.tree)
+	}
+	if err != nil {
+		return err
+	}
+	c.Mount, r.noted[name] = r.mounts.holder(name), true
+	r.add(c)
+	return nil
+}
+
+// backUp leaves the sync of the backup's folder to Save.
+func (r *Recorder) backUp(name rootfs.Name) error {
+	from, err := r.tree.Open(string(name))
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.OpenFile(r.log.backup(len(r.changes)), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	if err := errors.Join(err, to.Sync(), to.Close()); err != nil {
+		return fmt.Errorf("back up %s: %w", name.Path(), err)
+	}
+	return nil
+}

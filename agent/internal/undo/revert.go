@@ -1,0 +1,128 @@
+package undo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/accounts"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/systemd"
+)
+
+// changeLimit keeps a hung tool or service from holding up the cleaning.
+const changeLimit = 2 * time.Minute
+
+// Revert takes back every recorded change and then drops the record. It does
+// all that it can before it returns the first error, and then keeps the record.
+func (l Log) Revert(ctx context.Context) error {
+	r, err := l.open()
+	if err != nil {
+		return err
+	}
+	defer r.tree.Close()
+	return r.run(ctx)
+}
+
+// Pending says what Revert would do, one line for each change, such as
+// "remove /etc/motd". It changes nothing.
+func (l Log) Pending() ([]string, error) {
+	r, err := l.open()
+	if err != nil {
+		return nil, err
+	}
+	defer r.tree.Close()
+	var lines []string
+	for _, c := range slices.Backward(r.changes) {
+		if !r.spares(c) && c.Kind != oldGroup {
+			lines = append(lines, c.String())
+		}
+	}
+	return lines, nil
+}
+
+// reversal is one pass over a log.
+type reversal struct {
+	Log
+	tree    rootfs.FS
+	changes []change
+	mounts  mountTable
+	// kept has each of keepPaths as it was typed, and where it leads.
+	kept []string
+}
+
+func (l Log) open() (*reversal, error) {
+	r := &reversal{Log: l, kept: slices.Clone(l.keep)}
+	var err error
+	if r.changes, err = l.load(); err != nil {
+		return nil, err
+	}
+	if r.tree, err = rootfs.Open(l.root); err != nil {
+		return nil, err
+	}
+	if r.mounts, err = readMounts(r.tree); err != nil {
+		r.tree.Close()
+		return nil, err
+	}
+	for _, path := range l.keep {
+		if name, err := r.tree.Resolve(path); err == nil { // one that leads nowhere holds nothing
+			r.kept = append(r.kept, name.Path())
+		}
+	}
+	return r, nil
+}
+
+func (r *reversal) run(ctx context.Context) (first error) {
+	for i, c := range slices.Backward(r.changes) {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if r.spares(c) {
+			continue
+		}
+		if err := r.revert(ctx, c, r.backup(i)); err != nil {
+			first = cmp.Or(first, fmt.Errorf("undo the bootstrap: %s: %w", c, err))
+		}
+	}
+	if first != nil {
+		return first
+	}
+	return r.drop()
+}
+
+// spares also covers a log that was written for a real host and is read under
+// a test root.
+func (r *reversal) spares(c change) bool {
+	if c.File != "" {
+		return r.keeps(c.File)
+	}
+	return !r.tree.Real()
+}
+
+func (r *reversal) revert(ctx context.Context, c change, backup string) error {
+	if c.File != "" {
+		return r.revertFile(c, backup)
+	}
+	ctx, cancel := context.WithTimeout(ctx, changeLimit)
+	defer cancel()
+	if c.Kind == oldUnit {
+		return systemd.Reset(ctx, c.Name, c.Unit)
+	}
+	database := accounts.Group
+	if c.Kind == newUser {
+		database = accounts.User
+	}
+	switch entry, err := accounts.Find(ctx, r.tree, database, c.Name); {
+	case err != nil:
+		return err
+	case c.Kind == oldGroup && entry == nil:
+		return accounts.AddGroup(ctx, c.Name, &c.GID)
+	case c.Kind == newGroup && entry != nil:
+		return accounts.RemoveGroup(ctx, c.Name)
+	case c.Kind == newUser && entry != nil:
+		return accounts.RemoveUser(ctx, c.Name, entry.ID)
+	}
+	return nil
+}

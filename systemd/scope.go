@@ -1,0 +1,42 @@
+package systemd
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/dbus"
+	godbus "github.com/godbus/dbus/v5"
+)
+
+// stopGrace is the time from SIGTERM to SIGKILL when a scope is stopped.
+const stopGrace = 2 * time.Second
+
+// EnterScope moves this process into a new transient unit, whose name must end
+// in ".scope". What it starts from then on outlives the service that it came
+// from. The unit goes with its last process.
+func EnterScope(ctx context.Context, unit, description string) error {
+	properties := []dbus.Property{
+		dbus.PropDescription(description),
+		dbus.PropPids(uint32(os.Getpid())),
+		{Name: "CollectMode", Value: godbus.MakeVariant("inactive-or-failed")},
+		{Name: "TimeoutStopUSec", Value: godbus.MakeVariant(uint64(stopGrace.Microseconds()))},
+	}
+	return onUnit(ctx, "start", unit, func(conn *dbus.Conn) error {
+		return finishJob(ctx, func(result chan<- string) (int, error) {
+			return conn.StartTransientUnitContext(ctx, unit, "fail", properties, result)
+		})
+	})
+}
+
+// EndScope returns once every process of the unit is gone, if there is one.
+func EndScope(ctx context.Context, unit string) error {
+	return onUnit(ctx, "stop", unit, func(conn *dbus.Conn) error {
+		err := finishJob(ctx, func(result chan<- string) (int, error) { return conn.StopUnitContext(ctx, unit, "replace", result) })
+		if refusal, ok := errors.AsType[godbus.Error](err); ok && refusal.Name == "org.freedesktop.systemd1.NoSuchUnit" {
+			return nil
+		}
+		return err
+	})
+}
