@@ -23,6 +23,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/ownbmc"
+	"github.com/hostlease/hostlease/agent/internal/renew"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/agent/internal/steps"
 	"github.com/hostlease/hostlease/lease"
@@ -79,6 +80,7 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 
 	var beside sync.WaitGroup
 	beside.Go(func() { l.presence.Run(ctx) })
+	beside.Go(func() { renew.Run(ctx, c.Etcd, l.presence, log) })
 	beside.Go(func() { l.bmc.Run(ctx) })
 	l.run(ctx)
 	beside.Wait()

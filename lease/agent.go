@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 
@@ -20,6 +21,8 @@ type Agent struct {
 	Order *Order
 	// Ignored says that the agent has been told that it is ignored.
 	Ignored bool
+	// WantsCertificate says that Report.Renew has no answer yet.
+	WantsCertificate bool
 	// Problem names a record that is malformed or from a newer version.
 	Problem error
 
@@ -46,6 +49,8 @@ type hostRecords struct {
 	claim  stored[Claim]
 	order  stored[sealedOrder]
 	notice stored[notice]
+
+	certificate stored[certificate]
 }
 
 func (h *hostRecords) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
@@ -56,6 +61,8 @@ func (h *hostRecords) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
 		h.claim.set(name, kv, deleted)
 	case noticeSlot:
 		h.notice.set(name, kv, deleted)
+	case certificateSlot:
+		h.certificate.set(name, kv, deleted)
 	case orderSlot:
 		h.order.set(name, kv, deleted)
 		if h.order.record != nil {
@@ -65,7 +72,7 @@ func (h *hostRecords) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
 }
 
 func (h *hostRecords) empty() bool {
-	return h.report.modified == 0 && h.claim.modified == 0 && h.order.modified == 0 && h.notice.modified == 0
+	return h.report.modified == 0 && h.claim.modified == 0 && h.order.modified == 0 && h.notice.modified == 0 && h.certificate.modified == 0
 }
 
 func (h *hostRecords) agent() Agent {
@@ -78,6 +85,7 @@ func (h *hostRecords) agent() Agent {
 		return a
 	}
 	a.Claim, a.Place = h.claim.record, h.claim.created
+	a.WantsCertificate = len(a.Report.Renew) > 0 && (h.certificate.record == nil || !bytes.Equal(h.certificate.record.Old, a.Report.Renew))
 	if o := h.order.record; o != nil && o.Nonce == a.Report.Nonce {
 		a.Order = &o.Order
 	}

@@ -27,6 +27,8 @@ const (
 	inboxSlots slot = "inbox/"
 	orderSlot       = inboxSlots + "order"
 	noticeSlot      = inboxSlots + "notice"
+
+	certificateSlot = inboxSlots + "certificate"
 )
 
 // key escapes the name, so that no name reaches into another host's keys.

@@ -46,6 +46,10 @@ type Presence struct {
 	link         Link
 	// flushed is the report that was last written.
 	flushed string
+
+	renewing    []byte
+	renewed     chan []byte
+	certificate *certificate
 }
 
 // NewPresence returns the Presence of the named host. It joins once it is
@@ -106,7 +110,7 @@ func (p *Presence) Run(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
-		err := runSession(ctx, p)
+		err := p.cause(ctx, runSession(ctx, p))
 		p.update(func() {
 			p.key, p.order, p.orderProblem = nil, nil, ""
 			p.link = Link{Err: err}
@@ -144,7 +148,7 @@ func (p *Presence) wanted() (records, bool, error) {
 		p.orderProblem = ""
 	}
 	report := *p.report
-	report.Nonce, report.OrderProblem = p.key.nonce, p.orderProblem
+	report.Nonce, report.OrderProblem, report.Renew = p.key.nonce, p.orderProblem, p.renewing
 	want := records{nonce: report.Nonce}
 	if want.report, err = encode(reportSlot, report); err == nil && p.claim != nil {
 		want.claim, err = encode(claimSlot, p.claim)
@@ -161,6 +165,9 @@ func (p *Presence) deliver(s slot, value []byte) {
 			if n, err := decode[notice](s, value); err == nil {
 				p.link.Ignored = n.Message
 			}
+		case certificateSlot:
+			p.certificate, _ = decode[certificate](s, value) // a bad one is none, and the Mirror replaces it
+			p.answerRenewal()
 		case orderSlot:
 			var err error
 			p.orderProblem = ""

@@ -61,6 +61,9 @@ type Report struct {
 	// OrderProblem is set by the Presence while it cannot read its order.
 	OrderProblem string `json:"orderProblem,omitempty"`
 
+	// Renew is set by the Presence: a DER certificate that wants a successor.
+	Renew []byte `json:"renew,omitempty"`
+
 	AgentVersion string `json:"agentVersion,omitempty"`
 	// Addresses are the host's IP addresses, the Node's first.
 	Addresses []string  `json:"addresses,omitempty"`

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
+
+var inbox = []slot{orderSlot, noticeSlot, certificateSlot}
 
 var errLeaseLost = errors.New("the lease in etcd was lost")
 
@@ -157,15 +160,16 @@ func (s *session) readBack(ctx context.Context) error {
 	}
 	same := s.watch != nil && got.Header.Revision >= s.revision &&
 		stored[reportSlot] == s.written.report && stored[claimSlot] == s.written.claim &&
-		stored[orderSlot] == s.inbox[orderSlot] && stored[noticeSlot] == s.inbox[noticeSlot]
+		!slices.ContainsFunc(inbox, func(name slot) bool { return stored[name] != s.inbox[name] })
 	s.revision = got.Header.Revision
 	if same {
 		return nil
 	}
 	s.written.report, s.written.claim = stored[reportSlot], stored[claimSlot]
 	s.inbox = map[slot]string{}
-	s.note(orderSlot, stored[orderSlot])
-	s.note(noticeSlot, stored[noticeSlot])
+	for _, name := range inbox {
+		s.note(name, stored[name])
+	}
 
 	s.stopWatch()
 	ctx, s.stopWatch = context.WithCancel(ctx)

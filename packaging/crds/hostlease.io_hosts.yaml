@@ -139,6 +139,12 @@ spec:
                 description: Cordoned keeps the host from taking a Machine. It keeps
                   the one it has.
                 type: boolean
+              enrollmentID:
+                description: |-
+                  EnrollmentID is named by the host's certificate, which is refused without
+                  it. The command enroll sets it, and changing it revokes the certificate.
+                maxLength: 64
+                type: string
               ignoreBMCHealth:
                 description: |-
                   IgnoreBMCHealth lets the host take a Machine although its BMC reports a

@@ -27,6 +27,9 @@ const (
 	// MoveLabel has clusterctl move a Host along with the clusters.
 	MoveLabel = "clusterctl.cluster.x-k8s.io/move"
 
+	// UninstalledAnnotation has the coordinator leave a Host or a Machine alone.
+	UninstalledAnnotation = "hostlease.io/uninstalled"
+
 	// MachineIDAnnotation tells a Machine from a later one of the same name.
 	MachineIDAnnotation = "hostlease.io/machine-id"
 	// HostAnnotation names a bound Machine's Host. It never changes.

@@ -58,6 +58,12 @@ type HostSpec struct {
 	// +optional
 	Request *Request `json:"request,omitempty"`
 
+	// EnrollmentID is named by the host's certificate, which is refused without
+	// it. The command enroll sets it, and changing it revokes the certificate.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	EnrollmentID string `json:"enrollmentID,omitempty"`
+
 	// JournalID pins the agent's journal. The coordinator sets it at first
 	// contact; an agent with another journal is quarantined.
 	// +optional

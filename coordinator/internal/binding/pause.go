@@ -17,7 +17,13 @@ const (
 func Paused(o metav1.Object) bool {
 	_, paused := o.GetAnnotations()[pausedAnnotation]
 	_, moved := o.GetAnnotations()[movedAnnotation]
-	return paused || moved
+	return paused || moved || Uninstalled(o)
+}
+
+// Uninstalled says that an operator has taken the object out of our hands.
+func Uninstalled(o metav1.Object) bool {
+	_, marked := o.GetAnnotations()[v1alpha1.UninstalledAnnotation]
+	return marked
 }
 
 func (f Facts) hostPaused() bool { return f.Host != nil && Paused(f.Host) }
@@ -29,6 +35,9 @@ func (f Facts) paused() bool {
 
 // pauseWait names what holds up a paused binding or Host.
 func (f Facts) pauseWait(t v1alpha1.ConditionType) *Condition {
+	if f.Host != nil && Uninstalled(f.Host) {
+		return notYet(t, v1alpha1.ReasonPaused, "Hostlease was uninstalled. To take that back, run 'hostlease-coordinator uninstall --undo --namespace %s'", f.Namespace)
+	}
 	if f.hostPaused() {
 		return notYet(t, v1alpha1.ReasonPaused, "The Host is paused, or being moved. To unpause it, run 'kubectl -n %s annotate hosts.hostlease.io %s %s-'",
 			f.Namespace, f.HostName, pausedAnnotation)

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
-	"github.com/hostlease/hostlease/coordinator/internal/controller"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
@@ -59,8 +58,8 @@ func hostCommand(target *cluster, path, short string, act func(context.Context, 
 			return hostNames(cmd.Context(), target, args), cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if problems := validation.IsDNS1123Subdomain(args[0]); len(problems) > 0 {
-				return fmt.Errorf("%q is not a Host's name: %s", args[0], strings.Join(problems, "; "))
+			if err := checkHostName(args[0]); err != nil {
+				return err
 			}
 			h, err := newHostClient(target, args[0])
 			if err != nil {
@@ -73,6 +72,13 @@ func hostCommand(target *cluster, path, short string, act func(context.Context, 
 			return failed(err)
 		},
 	}
+}
+
+func checkHostName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%.300q cannot be a Host's name: use at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end", name)
+	}
+	return nil
 }
 
 func hostNames(ctx context.Context, target *cluster, given []string) []string {
@@ -95,11 +101,7 @@ type hostClient struct {
 }
 
 func newHostClient(target *cluster, name string) (hostClient, error) {
-	config, namespace, err := target.load()
-	if err != nil {
-		return hostClient{}, err
-	}
-	c, err := controller.NewClient(config)
+	c, namespace, err := target.connect()
 	return hostClient{c, client.ObjectKey{Namespace: namespace, Name: name}}, err
 }
 

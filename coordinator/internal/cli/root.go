@@ -16,7 +16,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/hostlease/hostlease/coordinator/internal/controller"
 )
 
 const (
@@ -59,14 +62,15 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "hostlease-coordinator",
 		Short: "Give Kubernetes Machines real servers, and take them back",
-		Example: `  hostlease-coordinator run --namespace fleet --etcd-endpoints http://127.0.0.1:2379 --insecure-etcd
+		Example: `  hostlease-coordinator run --namespace fleet --advertise-url https://leases.example:2379
+  hostlease-coordinator enroll worker-0 --namespace fleet --out enrolled
   hostlease-coordinator host cordon worker-0 --namespace fleet`,
 		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().StringVar(&target.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as kubectl, else the Pod's service account)")
 	root.PersistentFlags().StringVarP(&target.namespace, "namespace", "n", "", "namespace of the Hosts and Machines (default: the kubeconfig's, else the Pod's)")
-	root.AddCommand(newRun(&target), newHost(&target), &cobra.Command{
+	root.AddCommand(newRun(&target), newEnroll(&target), newHost(&target), newUninstall(&target), &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  hostlease-coordinator version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "hostlease-coordinator", version())
@@ -104,4 +108,13 @@ func (c *cluster) load() (config *rest.Config, namespace string, err error) {
 	config.UserAgent = "hostlease-coordinator/" + strings.Trim(version(), "()")
 	config.QPS = -1 // the workers are few, and the API server has its own fairness
 	return config, namespace, nil
+}
+
+func (c *cluster) connect() (_ client.WithWatch, namespace string, _ error) {
+	config, namespace, err := c.load()
+	if err != nil {
+		return nil, "", err
+	}
+	kube, err := controller.NewClient(config)
+	return kube, namespace, err
 }

@@ -6,20 +6,23 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/controller"
+	"github.com/hostlease/hostlease/coordinator/internal/etcdserver"
+	"github.com/hostlease/hostlease/coordinator/internal/gate"
+	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/lease"
 )
 
 type runOptions struct {
 	config        controller.Config
-	etcdEndpoints []string
-	insecureEtcd  bool
+	leases        leaseOptions
 	leaderElect   bool
 	listenAddress string
 }
@@ -29,7 +32,10 @@ func newRun(target *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Bind Machines to hosts and release them, in one namespace",
-		Example: `  # Agents dial the same etcd, in plain text: for labs only.
+		Example: `  # With the embedded etcd, behind the gate.
+  hostlease-coordinator run --namespace fleet --advertise-url https://leases.example:2379
+
+  # For labs: agents dial the same etcd, in plain text.
   hostlease-coordinator run --namespace fleet --etcd-endpoints http://127.0.0.1:2379 --insecure-etcd`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -46,8 +52,7 @@ func newRun(target *cluster) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&o.etcdEndpoints, "etcd-endpoints", nil, "`URLs` of the etcd that holds the agents' leases")
-	flags.BoolVar(&o.insecureEtcd, "insecure-etcd", false, "use no TLS and no authentication; agents dial --etcd-endpoints themselves")
+	o.leases.addFlags(flags)
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "act only while holding the namespace's Lease")
 	flags.DurationVar(&o.config.LostHostTimeout, "lost-host-timeout", 5*time.Minute, "how long a host must be silent before a deletion ends without it")
 	flags.StringSliceVar(&o.config.StripNodeFinalizers, "strip-node-finalizers", []string{"metal3.io/capbm"}, "leftover `finalizers` to remove from a released host's Node")
@@ -56,32 +61,70 @@ func newRun(target *cluster) *cobra.Command {
 }
 
 func (o *runOptions) validate() error {
-	if len(o.etcdEndpoints) == 0 {
-		return errors.New("--etcd-endpoints is required: name the etcd that the agents use")
-	}
-	if !o.insecureEtcd {
-		return errors.New("this release reaches etcd only in plain text, and anyone who can reach that etcd can give the agents orders; " +
-			"pass --insecure-etcd to accept that")
-	}
-	for i, endpoint := range o.etcdEndpoints {
-		if u, err := url.Parse(endpoint); err != nil || u.Scheme != "http" || u.Host == "" || u.User != nil {
-			return fmt.Errorf("--etcd-endpoints: write entry %d as http://HOST:PORT", i+1)
-		}
-	}
 	if o.config.LostHostTimeout < time.Second {
 		return fmt.Errorf("--lost-host-timeout is %s: give 1s or more, and in production more than a reboot takes", o.config.LostHostTimeout)
 	}
-	return nil
+	return o.leases.complete()
 }
 
 func (o *runOptions) run(ctx context.Context) (err error) {
-	if o.config.Etcd, err = lease.Dial(o.etcdEndpoints, nil); err != nil {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	parts, ctx := errgroup.WithContext(ctx)
+	if len(o.leases.endpoints) == 0 {
+		etcd, err := etcdserver.Start(ctx, o.leases.dataDir)
+		if err != nil {
+			return err
+		}
+		defer etcd.Close()
+		o.leases.endpoints = []string{etcd.Endpoint}
+		parts.Go(func() error {
+			select {
+			case <-etcd.Stopped():
+				return errors.New("the embedded etcd has stopped; empty --data-dir and start again")
+			case <-ctx.Done():
+				return nil
+			}
+		})
+	}
+	if o.config.Etcd, err = lease.Dial(o.leases.endpoints, o.leases.tls); err != nil {
 		return err
 	}
 	defer func() { _ = o.config.Etcd.Close() }()
-	c, err := controller.New(o.config)
-	if err != nil {
+	parts.Go(func() error { return o.serve(ctx, parts) })
+	return parts.Wait()
+}
+
+// serve opens the gate once the Hosts are known, and leads only after that: the
+// lost clock must not run while no agent could be heard.
+func (o *runOptions) serve(ctx context.Context, parts *errgroup.Group) error {
+	var (
+		c     *controller.Controller
+		entry *gate.Gate
+		err   error
+	)
+	if !o.leases.insecure {
+		if entry, err = o.newGate(ctx, func(host string) string { return c.Enrolment(host) }); err != nil {
+			return err
+		}
+		o.config.OnHost = entry.Recheck
+	}
+	if c, err = controller.New(o.config); err != nil {
 		return err
+	}
+	if entry != nil {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.leases.gateAddress)
+		if err != nil {
+			return fmt.Errorf("%w; choose another --lease-address", err)
+		}
+		parts.Go(func() error {
+			select {
+			case <-c.Synced():
+				return entry.Serve(ctx, listener)
+			case <-ctx.Done():
+				return listener.Close()
+			}
+		})
 	}
 	if o.listenAddress != "" {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listenAddress)
@@ -100,6 +143,24 @@ func (o *runOptions) run(ctx context.Context) (err error) {
 	}
 	c.Lead(ctx)
 	return nil
+}
+
+func (o *runOptions) newGate(ctx context.Context, enrolment func(host string) string) (*gate.Gate, error) {
+	kube, err := controller.NewClient(o.config.REST)
+	if err != nil {
+		return nil, err
+	}
+	ca, err := pki.Load(ctx, kube, o.config.Namespace, func(v1alpha1.Host) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := ca.IssueGate(o.leases.gateNames)
+	if err != nil {
+		return nil, err
+	}
+	o.config.Authority = ca.Authority
+	entry := gate.New(gate.Config{Etcd: o.config.Etcd.ActiveConnection(), Certificate: certificate, ClientCAs: ca.Pool(), Enrolment: enrolment})
+	return entry, ca.Advertise(ctx, o.leases.gateURLs)
 }
 
 func endpoints(c *controller.Controller) http.Handler {

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -35,6 +34,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi/clusterapi"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi/openshift"
 	"github.com/hostlease/hostlease/coordinator/internal/node"
+	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 	"github.com/hostlease/hostlease/lease"
 )
@@ -50,6 +50,9 @@ type Config struct {
 	REST      *rest.Config
 	Namespace string
 	Etcd      *clientv3.Client
+	// Authority is nil without a gate. OnHost, if set, hears of each change to a Host.
+	Authority *pki.Authority
+	OnHost    func(name string)
 
 	LostHostTimeout     time.Duration
 	StripNodeFinalizers []string
@@ -96,7 +99,7 @@ type Controller struct {
 
 	heardEtcd     chan struct{}
 	heardEtcdOnce sync.Once
-	synced        atomic.Bool
+	synced        chan struct{}
 }
 
 // NewClient returns a client that knows every kind that the coordinator uses.
@@ -133,7 +136,7 @@ func New(config Config) (*Controller, error) {
 		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[key](10*time.Millisecond, 10*time.Second)),
 		blips:     newBlips(min(15*time.Second, config.LostHostTimeout/2)),
 
-		heardEtcd: make(chan struct{}),
+		heardEtcd: make(chan struct{}), synced: make(chan struct{}),
 	}
 	c.adapters, c.clusterAPI = newAdapters(kube, config.Namespace)
 	c.mirror = lease.NewMirror(config.Etcd, lease.MirrorConfig{
@@ -150,11 +153,16 @@ func New(config Config) (*Controller, error) {
 
 // Ready says why the Controller cannot serve, or returns nil.
 func (c *Controller) Ready() error {
-	if !c.synced.Load() {
+	select {
+	case <-c.synced:
+		return c.mirror.Err()
+	default:
 		return errors.New("the API server has not been listed yet")
 	}
-	return c.mirror.Err()
 }
+
+// Synced is closed when Watch has succeeded.
+func (c *Controller) Synced() <-chan struct{} { return c.synced }
 
 // Lead acts on what Watch sees, until ctx ends.
 func (c *Controller) Lead(ctx context.Context) {

@@ -45,7 +45,7 @@ func (p *pass) run(ctx context.Context) error {
 		return err
 	}
 	if p.key.kind == "" {
-		if err := p.tellAgent(ctx); err != nil {
+		if err := errors.Join(p.tellAgent(ctx), p.renew(ctx)); err != nil {
 			return err
 		}
 	}

@@ -85,7 +85,7 @@ func (c *Controller) Watch(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	c.synced.Store(true)
+	close(c.synced)
 	return nil
 }
 
@@ -128,10 +128,9 @@ func (c *Controller) hostChanged(name string) {
 }
 
 func (c *Controller) hostObjectChanged(before, after *v1alpha1.Host) {
-	if after != nil {
-		c.hostChanged(after.Name)
-	} else {
-		c.hostChanged(before.Name)
+	name := cmp.Or(after, before).Name
+	if c.hostChanged(name); c.config.OnHost != nil {
+		c.config.OnHost(name)
 	}
 	if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) ||
 		!equality.Semantic.DeepEqual(before.Status.Inventory, after.Status.Inventory) {

@@ -112,7 +112,7 @@ func object(m *binding.Machine) *machinev1.Machine { return m.Object.(*machinev1
 
 // view returns nil for a Machine of another provider.
 func view(o *machinev1.Machine) *binding.Machine {
-	if o == nil || !ours(o) {
+	if o == nil || !ours(o) || binding.Uninstalled(o) {
 		return nil
 	}
 	m := machineapi.Identify(v1alpha1.OpenShiftMachine, o)

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/hostlease/hostlease/coordinator/internal/enroll"
+)
+
+func newEnroll(target *cluster) *cobra.Command {
+	var r enroll.Request
+	cmd := &cobra.Command{
+		Use:   "enroll NAME... --out DIR",
+		Short: "Create Hosts, and write each one's config and credentials",
+		Long: `Create a Host for each name, and write DIR/NAME/{agent.yaml,ca.crt,tls.crt,tls.key}.
+Copy each folder to /etc/hostlease on its server.
+
+It is safe to repeat: valid credentials and an existing agent.yaml are kept.`,
+		Example: `  hostlease-coordinator enroll worker-{0..9} --label rack=r1 --out enrolled --namespace fleet
+  hostlease-coordinator enroll worker-3 --rotate --out enrolled --namespace fleet`,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			r.Names = slices.Compact(slices.Sorted(slices.Values(names)))
+			if err := checkEnroll(r); err != nil {
+				return err
+			}
+			c, namespace, err := target.connect()
+			if err != nil {
+				return err
+			}
+			r.Namespace = namespace
+			var printing sync.Mutex
+			return failed(enroll.Run(cmd.Context(), c, r, func(name string, newKey bool) {
+				printing.Lock()
+				defer printing.Unlock()
+				fmt.Fprintln(cmd.OutOrStdout(), "Host", name, map[bool]string{true: "enrolled, with a new key", false: "was enrolled already"}[newKey])
+			}))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&r.Dir, "out", "", "`folder` for the hosts' files")
+	flags.StringToStringVar(&r.Labels, "label", nil, "`key=value` to label each Host with")
+	flags.BoolVar(&r.Rotate, "rotate", false, "revoke the hosts' keys at once, and make new ones; nothing is cleaned")
+	flags.DurationVar(&r.Lifetime, "certificate-lifetime", 365*24*time.Hour, "how long a certificate lasts; the agent renews it at two thirds")
+	flags.StringSliceVar(&r.GateURLs, "advertise-url", nil, "`URL` of the gate (default: what the coordinator advertises)")
+	return cmd
+}
+
+func checkEnroll(r enroll.Request) error {
+	switch {
+	case len(r.Names) == 0:
+		return errors.New("name at least one host")
+	case r.Dir == "":
+		return errors.New("--out is required: name a folder for the hosts' files")
+	case r.Lifetime < 5*time.Second:
+		return errors.New("--certificate-lifetime must be at least 5s")
+	}
+	for _, name := range r.Names {
+		if err := checkHostName(name); err != nil {
+			return err
+		}
+	}
+	_, err := gateNames(r.GateURLs)
+	if problems := metav1validation.ValidateLabels(r.Labels, field.NewPath("--label")); len(problems) > 0 {
+		return cmp.Or[error](err, problems[0])
+	}
+	return err
+}

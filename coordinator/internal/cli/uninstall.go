@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hostlease/hostlease/coordinator/internal/controller"
+)
+
+func newUninstall(target *cluster) *cobra.Command {
+	var u controller.Uninstall
+	cmd := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Take our finalizers off Hosts and Machines, and order nothing",
+		Long: `Take our finalizers off the namespace's Hosts and Machines, and mark them so that
+a coordinator leaves them alone. No host is cleaned and no Node is removed, now or
+when they are deleted. A release that has been ordered already goes on.`,
+		Example: "  hostlease-coordinator uninstall --namespace fleet --dry-run",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, namespace, err := target.connect()
+			if err != nil {
+				return err
+			}
+			u.Namespace = namespace
+			verb := map[bool]string{false: "let go", true: "taken back"}[u.Undo]
+			if u.DryRun {
+				verb = "would be " + verb
+			}
+			return failed(u.Run(cmd.Context(), c, func(object string) { fmt.Fprintln(cmd.OutOrStdout(), object, verb) }))
+		},
+	}
+	cmd.Flags().BoolVar(&u.DryRun, "dry-run", false, "only list the objects")
+	cmd.Flags().BoolVar(&u.Undo, "undo", false, "hand the objects back to the coordinator")
+	return cmd
+}

@@ -1,0 +1,147 @@
+// Package enroll gives servers their Host and their credentials.
+//
+// It can be repeated, also after it was cut short: what is right stays as it is.
+package enroll
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/pki"
+)
+
+const parallel = 16
+
+// Request is what to enrol. The names must be valid for Hosts.
+type Request struct {
+	Namespace string
+	Names     []string
+	Labels    map[string]string
+	Dir       string
+	// Rotate revokes the hosts' certificates.
+	Rotate   bool
+	Lifetime time.Duration
+	// GateURLs, if empty, are those that the coordinator advertised.
+	GateURLs []string
+}
+
+// Run enrols the hosts, and calls done from any goroutine for each.
+func Run(ctx context.Context, c client.Client, r Request, done func(name string, newKey bool)) error {
+	ca, err := pki.Load(ctx, c, r.Namespace, func(h v1alpha1.Host) bool {
+		return h.Spec.EnrollmentID != "" && (!r.Rotate || !slices.Contains(r.Names, h.Name))
+	})
+	if err != nil {
+		return err
+	}
+	if len(r.GateURLs) == 0 {
+		r.GateURLs = ca.GateURLs()
+	}
+	if len(r.GateURLs) == 0 {
+		return errors.New("no coordinator has said where its gate is; start one first, or pass --advertise-url")
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallel)
+	for _, name := range r.Names {
+		g.Go(func() error {
+			newKey, err := r.enroll(ctx, c, ca.Authority, name)
+			if err != nil {
+				return fmt.Errorf("enrol %s: %w; run the command again once that is mended", name, err)
+			}
+			done(name, newKey)
+			return nil
+		})
+	}
+	return g.Wait()
+}
+
+func (r Request) enroll(ctx context.Context, c client.Client, ca *pki.Authority, name string) (newKey bool, _ error) {
+	dir := filepath.Join(r.Dir, name)
+	if err := os.MkdirAll(dir, 0o700); err != nil { // first, or a rotation could revoke and leave nothing
+		return false, err
+	}
+	id, err := r.storeHost(ctx, c, name)
+	if err != nil {
+		return false, err
+	}
+	certFile, keyFile := filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")
+	if old, err := tls.LoadX509KeyPair(certFile, keyFile); err != nil || ca.Verify(old.Leaf, id) != nil {
+		newKey = true
+		pair, err := ca.IssueHost(id, r.Lifetime)
+		if err != nil {
+			return false, err
+		}
+		if err := errors.Join(write(keyFile, pair.Key, 0o600), write(certFile, pair.Certificate, 0o644)); err != nil {
+			return false, err
+		}
+	}
+	return newKey, errors.Join(write(filepath.Join(dir, "ca.crt"), ca.PEM, 0o644), r.writeConfig(filepath.Join(dir, "agent.yaml"), name))
+}
+
+func (r Request) storeHost(ctx context.Context, c client.Client, name string) (id pki.Identity, _ error) {
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err := retry.OnError(retry.DefaultBackoff, raced, func() error {
+		host := &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: name}}
+		_, err := controllerutil.CreateOrUpdate(ctx, c, host, func() error {
+			if host.DeletionTimestamp != nil && !r.Rotate && host.Spec.EnrollmentID == "" {
+				return errors.New("its Host is being deleted; wait for that to end")
+			}
+			metav1.SetMetaDataLabel(&host.ObjectMeta, v1alpha1.MoveLabel, "")
+			maps.Copy(host.Labels, r.Labels)
+			if r.Rotate || host.Spec.EnrollmentID == "" {
+				host.Spec.EnrollmentID = uuid.NewString()
+			}
+			return nil
+		})
+		id = pki.Identity{Host: name, Enrolment: host.Spec.EnrollmentID}
+		return err
+	})
+	return id, err
+}
+
+// writeConfig keeps a file that is there, which an operator may have added to.
+func (r Request) writeConfig(path, name string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	type etcd struct {
+		Endpoints []string `json:"endpoints"`
+		CAFile    string   `json:"caFile"`
+		CertFile  string   `json:"certFile"`
+		KeyFile   string   `json:"keyFile"`
+	}
+	text, err := yaml.Marshal(struct {
+		Name string `json:"name"`
+		Etcd etcd   `json:"etcd"`
+	}{name, etcd{r.GateURLs, "ca.crt", "tls.crt", "tls.key"}})
+	if err != nil {
+		return err
+	}
+	return write(path, append([]byte("# Enrolment format 1. Copy this folder to /etc/hostlease on the host.\n"), text...), 0o644)
+}
+
+func write(path string, data []byte, mode fs.FileMode) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	return renameio.WriteFile(path, data, mode, renameio.WithStaticPermissions(mode), renameio.WithTempDir(filepath.Dir(path)))
+}

@@ -1,0 +1,84 @@
+// Package etcdserver runs the etcd that is embedded in the coordinator. It
+// listens only on a Unix socket in a private folder: agents come through the gate.
+package etcdserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"go.etcd.io/etcd/server/v3/embed"
+)
+
+// Server is a running etcd.
+type Server struct {
+	// Endpoint is where clients connect.
+	Endpoint string
+
+	etcd    *embed.Etcd
+	lock    *flock.Flock
+	scratch string
+}
+
+// Start runs etcd on dataDir, or if that is empty on a temporary folder.
+func Start(ctx context.Context, dataDir string) (_ *Server, err error) {
+	s := &Server{}
+	// Not in dataDir, whose path may be too long for a socket.
+	if s.scratch, err = os.MkdirTemp("", "hostlease-"); err != nil {
+		return nil, fmt.Errorf("%w; set TMPDIR to a writable folder", err)
+	}
+	defer func() {
+		if err != nil {
+			s.Close()
+			err = fmt.Errorf("start the embedded etcd in %s: %w; --data-dir must be writable, and may be emptied at any time", dataDir, err)
+		}
+	}()
+	if dataDir == "" {
+		dataDir = s.scratch
+	}
+	if err := os.MkdirAll(dataDir, 0o700); err != nil {
+		return nil, err
+	}
+	// etcd would wait for the other one for ever.
+	s.lock = flock.New(filepath.Join(dataDir, "lock"))
+	if held, err := s.lock.TryLock(); !held {
+		return nil, errors.Join(err, errors.New("another coordinator may be using it"))
+	}
+
+	socket := func(name string) []url.URL { return []url.URL{{Scheme: "unix", Path: filepath.Join(s.scratch, name)}} }
+	config := embed.NewConfig()
+	config.Dir, config.LogLevel, config.EnableGRPCGateway = filepath.Join(dataDir, "etcd"), "error", false
+	config.ListenClientUrls, config.ListenPeerUrls = socket("client"), socket("peer")
+	config.AutoCompactionMode, config.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
+	config.BootstrapDefragThresholdMegabytes = 100
+	if s.etcd, err = embed.StartEtcd(config); err != nil {
+		return nil, err
+	}
+	s.Endpoint = config.ListenClientUrls[0].String()
+	select {
+	case <-s.etcd.Server.ReadyNotify():
+		return s, nil
+	case <-s.Stopped():
+		return nil, errors.New("it stopped at once")
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Stopped is closed if etcd ends.
+func (s *Server) Stopped() <-chan struct{} { return s.etcd.Server.StopNotify() }
+
+// Close stops etcd. Close its clients first.
+func (s *Server) Close() {
+	if s.etcd != nil {
+		s.etcd.Close()
+	}
+	if s.lock != nil {
+		_ = s.lock.Close() // ends with the process anyway
+	}
+	_ = os.RemoveAll(s.scratch)
+}

@@ -1,0 +1,108 @@
+// Package gate is the only way from a host to etcd.
+//
+// It speaks etcd's client protocol behind mutual TLS. A certificate reaches its
+// own host's records and lease, within limits, and only while its Host has the
+// enrolment that it names. Whatever the gate does not know, it refuses.
+package gate
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	maxRequestBytes      = 128 << 10
+	maxCallsOnConnection = 16
+	handshakeTimeout     = 10 * time.Second
+)
+
+// Config is what a Gate needs.
+type Config struct {
+	// Etcd is the coordinator's own connection.
+	Etcd        *grpc.ClientConn
+	Certificate tls.Certificate
+	ClientCAs   *x509.CertPool
+	// Enrolment returns a Host's enrolment ID, or "" if there is no such Host.
+	Enrolment func(host string) string
+}
+
+// Gate serves agents.
+type Gate struct {
+	server  *grpc.Server
+	callers *callers
+}
+
+// New returns a Gate that is yet to serve.
+func New(c Config) *Gate {
+	callers := &callers{enrolment: c.Enrolment, byHost: map[string]*caller{}}
+	server := grpc.NewServer(
+		grpc.Creds(identifying{callers: callers, TransportCredentials: credentials.NewTLS(&tls.Config{
+			Certificates: []tls.Certificate{c.Certificate}, ClientCAs: c.ClientCAs, ClientAuth: tls.RequireAndVerifyClientCert,
+			MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true,
+		})}),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.MaxConcurrentStreams(maxCallsOnConnection),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		// Small buffers: there are thousands of connections, and they are quiet.
+		grpc.ReadBufferSize(4<<10), grpc.WriteBufferSize(4<<10),
+		grpc.UnknownServiceHandler(relay{c.Etcd}.serve),
+	)
+	return &Gate{server, callers}
+}
+
+// Serve returns when ctx ends, or with an error if the listener fails.
+func (g *Gate) Serve(ctx context.Context, listener net.Listener) error {
+	defer context.AfterFunc(ctx, g.server.Stop)()
+	if err := g.server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// Recheck cuts a host off if its Host has gone or has been enrolled anew.
+func (g *Gate) Recheck(host string) { g.callers.recheck(host) }
+
+// method is an RPC that agents use.
+type method struct {
+	request, response func() message
+	streams           bool
+}
+
+func unary[Q, R any, PQ pointer[Q], PR pointer[R]]() method {
+	return method{request: func() message { return PQ(new(Q)) }, response: func() message { return PR(new(R)) }}
+}
+
+func (m method) streaming() method {
+	m.streams = true
+	return m
+}
+
+var methods = map[string]method{
+	pb.KV_Range_FullMethodName:             unary[pb.RangeRequest, pb.RangeResponse](),
+	pb.KV_Txn_FullMethodName:               unary[pb.TxnRequest, pb.TxnResponse](),
+	pb.KV_Put_FullMethodName:               unary[pb.PutRequest, pb.PutResponse](),
+	pb.KV_DeleteRange_FullMethodName:       unary[pb.DeleteRangeRequest, pb.DeleteRangeResponse](),
+	pb.Lease_LeaseGrant_FullMethodName:     unary[pb.LeaseGrantRequest, pb.LeaseGrantResponse](),
+	pb.Lease_LeaseRevoke_FullMethodName:    unary[pb.LeaseRevokeRequest, pb.LeaseRevokeResponse](),
+	pb.Lease_LeaseKeepAlive_FullMethodName: unary[pb.LeaseKeepAliveRequest, pb.LeaseKeepAliveResponse]().streaming(),
+	pb.Watch_Watch_FullMethodName:          unary[pb.WatchRequest, pb.WatchResponse]().streaming(),
+}
+
+func refused(format string, args ...any) error {
+	return status.Errorf(codes.PermissionDenied, "the gate refuses: "+format, args...)
+}
+
+func overLimit(what string) error {
+	return status.Error(codes.ResourceExhausted, "the gate refuses: this host has too many "+what)
+}

@@ -1,0 +1,117 @@
+package gate
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/hostlease/hostlease/coordinator/internal/etcdserver"
+	"github.com/hostlease/hostlease/coordinator/internal/pki"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// rig is a real etcd behind a Gate.
+type rig struct {
+	*testing.T
+	ca      *pki.Authority
+	gate    *Gate
+	url     string
+	direct  *clientv3.Client
+	mirror  *lease.Mirror
+	changed chan struct{}
+
+	mu         sync.Mutex
+	enrolments map[string]string
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	r := &rig{T: t, ca: must(pki.New()), enrolments: map[string]string{}, changed: make(chan struct{}, 1)}
+	etcd := must(etcdserver.Start(t.Context(), t.TempDir()))
+	t.Cleanup(etcd.Close)
+	r.direct = must(lease.Dial([]string{etcd.Endpoint}, nil))
+	t.Cleanup(func() { _ = r.direct.Close() })
+	r.gate = New(Config{
+		Etcd: r.direct.ActiveConnection(), Certificate: must(r.ca.IssueGate([]string{"127.0.0.1"})), ClientCAs: r.ca.Pool(),
+		Enrolment: func(host string) string {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return r.enrolments[host]
+		},
+	})
+	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	r.url = "https://" + listener.Addr().String()
+	r.mirror = lease.NewMirror(r.direct, lease.MirrorConfig{ProbeInterval: time.Second, OnChange: func(string) {
+		select {
+		case r.changed <- struct{}{}:
+		default:
+		}
+	}})
+	r.background(r.mirror.Run)
+	r.background(func(ctx context.Context) { _ = r.gate.Serve(ctx, listener) })
+	return r
+}
+
+func (r *rig) background(f func(context.Context)) {
+	var running sync.WaitGroup
+	running.Go(func() { f(r.Context()) })
+	r.Cleanup(running.Wait)
+}
+
+func (r *rig) setEnrolment(host, id string) {
+	r.mu.Lock()
+	r.enrolments[host] = id
+	r.mu.Unlock()
+	r.gate.Recheck(host)
+}
+
+func (r *rig) dial(pair pki.Pair) *clientv3.Client {
+	client := must(lease.Dial([]string{r.url}, &tls.Config{
+		RootCAs: r.ca.Pool(),
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			certificate, err := tls.X509KeyPair(pair.Certificate, pair.Key)
+			return &certificate, err
+		},
+	}))
+	r.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func (r *rig) enroll(host string) *clientv3.Client {
+	r.setEnrolment(host, "1")
+	return r.dial(must(r.ca.IssueHost(pki.Identity{Host: host, Enrolment: "1"}, time.Hour)))
+}
+
+// join runs a real agent's side of the protocol, and returns its lease.
+func (r *rig) join(client *clientv3.Client, host string) (*lease.Presence, int64) {
+	p := lease.NewPresence(client, host, time.Minute)
+	r.background(p.Run)
+	r.say(p, host, "hello")
+	return p, must(r.direct.Get(r.Context(), "/hostlease/hosts/"+host+"/report")).Kvs[0].Lease
+}
+
+// say returns once the coordinator's side has the message.
+func (r *rig) say(p *lease.Presence, host, message string) {
+	r.Helper()
+	p.Publish(lease.Report{Journal: "j", State: lease.Idle, Message: message}, &lease.Claim{Formats: []lease.Format{lease.Script}})
+	deadline := time.After(30 * time.Second)
+	for a := r.mirror.Agent(host); a.Report == nil || a.Report.Message != message; a = r.mirror.Agent(host) {
+		select {
+		case <-r.changed:
+		case <-deadline:
+			r.Fatalf("%s never said %q: %+v", host, message, p.Link())
+		}
+	}
+}
