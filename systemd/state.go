@@ -50,3 +50,8 @@ func Reset(ctx context.Context, unit string, want UnitState) error {
 		return finishJob(ctx, func(result chan<- string) (int, error) { return queue(ctx, unit, "replace", result) })
 	})
 }
+
+// Reload has systemd read the unit files again.
+func Reload(ctx context.Context) error {
+	return onUnit(ctx, "reload", "init.scope", func(conn *dbus.Conn) error { return conn.ReloadContext(ctx) })
+}

@@ -119,6 +119,9 @@ func (w *work) write(files ...file) error {
 		if err := w.record.File(f.name); err != nil {
 			return fmt.Errorf("%s: %w", f.key, err)
 		}
+		if unit, isNew := w.newUnit(f.name); isNew && w.tree.Real() {
+			w.record.NewUnit(unit, f.name)
+		}
 	}
 	if err := w.record.Save(); err != nil {
 		return err

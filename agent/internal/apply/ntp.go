@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,7 +31,6 @@ var (
 		{"chrony.service", "/etc/chrony/chrony.conf", configureChrony},
 		{"chronyd.service", "/etc/chrony.conf", configureChrony},
 	}
-	unitFolders  = []string{"/etc/systemd/system/", "/usr/lib/systemd/system/", "/lib/systemd/system/"}
 	chronySource = regexp.MustCompile(`(?m)^[ \t]*(server|pool|peer)[ \t]`)
 )
 
@@ -56,10 +56,8 @@ func (w *work) timeService() (*timeService, error) {
 		return nil, nil
 	}
 	installed := func(s timeService) bool {
-		return !w.tree.Real() || slices.ContainsFunc(unitFolders, func(folder string) bool {
-			name, err := w.tree.Resolve(folder + s.unit)
-			return err == nil && name.Path() != "/dev/null" && w.tree.Has(name.Path())
-		})
+		file := w.unitFile(s.unit)
+		return !w.tree.Real() || file != "" && file != os.DevNull
 	}
 	for _, chrony := range chronies {
 		if w.tree.Has(chrony.file) && installed(chrony) {

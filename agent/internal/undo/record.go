@@ -74,6 +74,11 @@ func (r *Recorder) Unit(name string, state systemd.UnitState) {
 	r.add(change{Kind: oldUnit, Name: name, Unit: state})
 }
 
+// NewUnit notes a unit that a new file will define. Note it after that file.
+func (r *Recorder) NewUnit(name string, file rootfs.Name) {
+	r.add(change{Kind: newUnit, Name: name, UnitFile: file})
+}
+
 func (r *Recorder) add(c change) { r.changes = append(r.changes, c) }
 
 func (r *Recorder) note(name rootfs.Name, ifNew kind) error {

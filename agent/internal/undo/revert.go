@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/accounts"
@@ -89,6 +90,15 @@ func (r *reversal) run(ctx context.Context) (first error) {
 	if first != nil {
 		return first
 	}
+	// Or the next tenant's services would start with this one's settings.
+	forSystemd := func(c change) bool { return strings.Contains(string(c.File), "/systemd/system/") }
+	if r.tree.Real() && slices.ContainsFunc(r.changes, forSystemd) {
+		ctx, cancel := context.WithTimeout(ctx, changeLimit)
+		defer cancel()
+		if err := systemd.Reload(ctx); err != nil {
+			return err
+		}
+	}
 	return r.drop()
 }
 
@@ -98,7 +108,7 @@ func (r *reversal) spares(c change) bool {
 	if c.File != "" {
 		return r.keeps(c.File)
 	}
-	return !r.tree.Real()
+	return !r.tree.Real() || c.Kind == newUnit && r.keeps(c.UnitFile)
 }
 
 func (r *reversal) revert(ctx context.Context, c change, backup string) error {
@@ -107,7 +117,7 @@ func (r *reversal) revert(ctx context.Context, c change, backup string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, changeLimit)
 	defer cancel()
-	if c.Kind == oldUnit {
+	if c.Kind == oldUnit || c.Kind == newUnit {
 		return systemd.Reset(ctx, c.Name, c.Unit)
 	}
 	database := accounts.Group

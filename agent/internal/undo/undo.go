@@ -44,13 +44,15 @@ const (
 	newUser   kind = "newUser"
 	newGroup  kind = "newGroup"
 	oldGroup  kind = "oldGroup" // userdel would take it along
+	newUnit   kind = "newUnit"
 	oldUnit   kind = "oldUnit"
 )
 
 // verbs has what Revert does to each kind.
 var verbs = map[kind]string{
 	newFile: "remove %s", newFolder: "remove %s if it is empty", newHome: "remove %s and all in it", oldFile: "put back %s",
-	newUser: "remove user %s", newGroup: "remove group %s", oldGroup: "keep group %s", oldUnit: "put back the state of %s",
+	newUser: "remove user %s", newGroup: "remove group %s", oldGroup: "keep group %s",
+	newUnit: "disable and stop %s", oldUnit: "put back the state of %s",
 }
 
 // change has either a File or a Name.
@@ -66,6 +68,8 @@ type change struct {
 	GID   int               `json:"gid,omitempty"`
 	Inode uint64            `json:"inode,omitempty"`
 	Unit  systemd.UnitState `json:"unit,omitzero"`
+	// UnitFile defines a new unit. If it is kept, so is the unit.
+	UnitFile rootfs.Name `json:"unitFile,omitempty"`
 }
 
 func (c change) String() string {
