@@ -8,17 +8,22 @@ import (
 	"github.com/coreos/go-systemd/v22/util"
 )
 
-// onUnit does work on a connection of its own, if systemd runs.
-func onUnit(ctx context.Context, verb, unit string, work func(*dbus.Conn) error) error {
+// connected does work on a connection of its own, if systemd runs.
+func connected(ctx context.Context, work func(*dbus.Conn) error) error {
 	if !util.IsRunningSystemd() {
 		return nil
 	}
 	conn, err := dbus.NewWithContext(ctx)
-	if err == nil {
-		defer conn.Close()
-		err = work(conn)
-	}
 	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return work(conn)
+}
+
+// onUnit is connected, with an error that says where to look.
+func onUnit(ctx context.Context, verb, unit string, work func(*dbus.Conn) error) error {
+	if err := connected(ctx, work); err != nil {
 		return fmt.Errorf("%s %s: %w; see 'systemctl status %s'", verb, unit, err, unit)
 	}
 	return nil

@@ -47,12 +47,7 @@ func call(ctx context.Context, what string, do func(*dbus.Conn) error) error {
 	if !util.IsRunningSystemd() {
 		return errors.New(what + ": systemd does not run this host")
 	}
-	conn, err := dbus.NewWithContext(ctx)
-	if err == nil {
-		defer conn.Close()
-		err = do(conn)
-	}
-	if err != nil {
+	if err := connected(ctx, do); err != nil {
 		return fmt.Errorf("%s: %w", what, err)
 	}
 	return nil

@@ -2,6 +2,7 @@ package systemd
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 )
@@ -53,5 +54,8 @@ func Reset(ctx context.Context, unit string, want UnitState) error {
 
 // Reload has systemd read the unit files again.
 func Reload(ctx context.Context) error {
-	return onUnit(ctx, "reload", "init.scope", func(conn *dbus.Conn) error { return conn.ReloadContext(ctx) })
+	if err := connected(ctx, func(conn *dbus.Conn) error { return conn.ReloadContext(ctx) }); err != nil {
+		return fmt.Errorf("reload systemd: %w; try 'systemctl daemon-reload'", err)
+	}
+	return nil
 }
