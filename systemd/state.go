@@ -2,6 +2,7 @@ package systemd
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 )
@@ -49,4 +50,12 @@ func Reset(ctx context.Context, unit string, want UnitState) error {
 		}
 		return finishJob(ctx, func(result chan<- string) (int, error) { return queue(ctx, unit, "replace", result) })
 	})
+}
+
+// Reload has systemd read the unit files again.
+func Reload(ctx context.Context) error {
+	if err := connected(ctx, func(conn *dbus.Conn) error { return conn.ReloadContext(ctx) }); err != nil {
+		return fmt.Errorf("reload systemd: %w; try 'systemctl daemon-reload'", err)
+	}
+	return nil
 }
