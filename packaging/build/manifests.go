@@ -1,0 +1,56 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// sourceImage is the image that the manifests name before a release.
+const sourceImage = "localhost/hostlease-coordinator:dev"
+
+func (r release) manifests(context.Context) error {
+	provider := "infrastructure-hostlease/v" + r.version + "/"
+	// The namespace goes with the CRDs: deleting either deletes Hosts.
+	for name, patterns := range map[string][]string{
+		"crds.yaml":              {"manifests/namespace.yaml", "crds/*.yaml"},
+		"coordinator.yaml":       {"manifests/coordinator.yaml"},
+		"gate-loadbalancer.yaml": {"manifests/gate-loadbalancer.yaml"},
+		"openshift.yaml":         {"manifests/openshift.yaml"},
+		"alerts.yaml":            {"monitoring/alerts.yaml"},
+		"dashboard.json":         {"monitoring/dashboard.json"},
+
+		provider + "infrastructure-components.yaml": {"manifests/namespace.yaml", "crds/*.yaml", "manifests/coordinator.yaml"},
+		provider + "metadata.yaml":                  {"clusterctl/metadata.yaml"},
+		provider + "cluster-template.yaml":          {"clusterctl/cluster-template.yaml"},
+	} {
+		text, err := concatenate(patterns)
+		if err != nil {
+			return err
+		}
+		if err := r.write(name, bytes.ReplaceAll(text, []byte(sourceImage), []byte(r.imageTag()))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func concatenate(patterns []string) ([]byte, error) {
+	var documents [][]byte
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(filepath.Join("packaging", pattern)) // the patterns are valid
+		if len(paths) == 0 {
+			return nil, fmt.Errorf("packaging/%s is missing; run 'make package' in the root of the repository", pattern)
+		}
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			if err != nil {
+				return nil, err
+			}
+			documents = append(documents, bytes.TrimPrefix(text, []byte("---\n")))
+		}
+	}
+	return bytes.Join(documents, []byte("---\n")), nil
+}

@@ -1,0 +1,169 @@
+# The coordinator. Deleting all of this deletes no Host and touches no server.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: hostlease-coordinator, namespace: hostlease}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: hostlease-coordinator, namespace: hostlease}
+rules:
+  - apiGroups: [hostlease.io]
+    resources: [hosts]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [hostlease.io]
+    resources: [hosts/status]
+    verbs: [patch]
+  - apiGroups: [machine.openshift.io]
+    resources: [machines, machinesets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [machine.openshift.io]
+    resources: [machines/status]
+    verbs: [patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list, watch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hostleasemachines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hostleaseclusters, hostleasemachinetemplates]
+    verbs: [list, watch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hostleasemachines/status, hostleaseclusters/status, hostleasemachinetemplates/status]
+    verbs: [patch]
+  # Bootstrap data and kubeconfigs; and the CA, which it makes once.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch, create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [hostlease-ca]
+    verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: hostlease-coordinator, namespace: hostlease}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hostlease-coordinator}
+subjects: [{kind: ServiceAccount, name: hostlease-coordinator, namespace: hostlease}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: hostlease-coordinator}
+rules:
+  # To drain and remove the Nodes of OpenShift Machines.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get]
+  # A kubelet's heartbeat.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
+  # To tell an uninstall from a deletion.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
+  - apiGroups: [config.openshift.io]
+    resources: [infrastructures]
+    resourceNames: [cluster]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: hostlease-coordinator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hostlease-coordinator}
+subjects: [{kind: ServiceAccount, name: hostlease-coordinator, namespace: hostlease}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hostlease-coordinator
+  namespace: hostlease
+  labels: {app.kubernetes.io/name: hostlease-coordinator}
+spec:
+  # Each replica would have an etcd of its own. For more, see --etcd-endpoints.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app.kubernetes.io/name: hostlease-coordinator}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: hostlease-coordinator}
+    spec:
+      serviceAccountName: hostlease-coordinator
+      # It should not run on a server that it may release.
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+        - {key: node-role.kubernetes.io/master, effect: NoSchedule}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: manager
+          image: localhost/hostlease-coordinator:dev
+          imagePullPolicy: IfNotPresent
+          args: [run, --data-dir=/data, --advertise-url=$(GATE_URL)]
+          env:
+            - name: NODE_IP
+              valueFrom: {fieldRef: {fieldPath: status.hostIP}}
+            # The Service below, on this Node. A stable name is better: see the install page.
+            - name: GATE_URL
+              value: https://$(NODE_IP):32379
+          ports:
+            - {name: gate, containerPort: 2379}
+            - {name: metrics, containerPort: 9743}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: data, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: hostlease-gate
+  namespace: hostlease
+  labels: {app.kubernetes.io/name: hostlease-coordinator}
+spec:
+  type: NodePort
+  selector: {app.kubernetes.io/name: hostlease-coordinator}
+  ports: [{name: gate, port: 2379, targetPort: gate, nodePort: 32379}]
