@@ -11,7 +11,7 @@ API := coordinator/api/v1alpha1
 CRDS := packaging/crds
 CONTROLLER_GEN = "$$($(TOOL) controller-gen)" object crd paths=./coordinator/api/...
 
-.PHONY: build test lint generate demo bench lab-tools cluster-api-tools
+.PHONY: build test lint generate demo bench package lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
@@ -23,6 +23,7 @@ lint:
 	go vet ./...
 	go vet -tags crashpoints ./agent/...
 	"$$($(TOOL) golangci-lint)" run ./...
+	lint=$$($(TOOL) golangci-lint) && cd packaging/build && go vet . && "$$lint" run .
 	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
 	$(CONTROLLER_GEN) output:object:dir="$$fresh" output:crd:dir="$$fresh/crds" && \
@@ -38,6 +39,12 @@ demo: lab-tools
 
 bench: lab-tools
 	@bench=$$($(TOOL) bench) && exec "$$bench" $(BENCHFLAGS)
+
+VERSION ?= 0.1.0
+IMAGE ?= localhost/hostlease-coordinator
+package:
+	cd packaging/build && go build -o ../../.cache/package .
+	.cache/package -version '$(VERSION)' -image '$(IMAGE)' $(PACKAGEFLAGS)
 
 # The lab would get these itself, but then under a test's timeout, or with a
 # cluster already running.

@@ -47,6 +47,7 @@ type Presence struct {
 	// flushed is the report that was last written.
 	flushed string
 
+	expires     time.Time
 	renewing    []byte
 	renewed     chan []byte
 	certificate *certificate
@@ -148,6 +149,7 @@ func (p *Presence) wanted() (records, bool, error) {
 		p.orderProblem = ""
 	}
 	report := *p.report
+	report.CertificateExpires = p.expires
 	report.Nonce, report.OrderProblem, report.Renew = p.key.nonce, p.orderProblem, p.renewing
 	want := records{nonce: report.Nonce}
 	if want.report, err = encode(reportSlot, report); err == nil && p.claim != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 )
 
 // certificate answers a report's Renew. Both are public, so neither is sealed.
@@ -17,6 +18,15 @@ func (c certificate) validate() error {
 		return errors.New("it is empty")
 	}
 	return nil
+}
+
+// SetCertificateExpiry tells the coordinator when the host's certificate ends.
+func (p *Presence) SetCertificateExpiry(t time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.expires = t; p.report != nil {
+		p.published.raise()
+	}
 }
 
 // Renew asks the coordinator, through the report, for a successor to the given

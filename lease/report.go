@@ -64,6 +64,9 @@ type Report struct {
 	// Renew is set by the Presence: a DER certificate that wants a successor.
 	Renew []byte `json:"renew,omitempty"`
 
+	// CertificateExpires is set by the Presence.
+	CertificateExpires time.Time `json:"certificateExpires,omitzero"`
+
 	AgentVersion string `json:"agentVersion,omitempty"`
 	// Addresses are the host's IP addresses, the Node's first.
 	Addresses []string  `json:"addresses,omitempty"`

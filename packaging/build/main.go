@@ -23,6 +23,11 @@ type release struct {
 
 var versionForm = regexp.MustCompile(`^\d+\.\d+\.\d+(-[0-9A-Za-z.]+)?$`)
 
+var versionVariables = map[string]string{
+	"agent":       "github.com/hostlease/hostlease/agent/internal/status.release",
+	"coordinator": "github.com/hostlease/hostlease/coordinator/internal/cli.release",
+}
+
 func main() {
 	log.SetFlags(0)
 	var r release
@@ -60,7 +65,7 @@ func (r release) compile(ctx context.Context, part, arch string) (string, error)
 	log.Printf("Compiling %s for %s", name, arch)
 	path := filepath.Join(r.stage, arch, name)
 	cmd := exec.CommandContext(ctx, "go", "build", "-o", path,
-		"-ldflags=-s -w -X main.version=v"+r.version, "./"+part+"/cmd/"+name)
+		"-ldflags=-s -w -X "+versionVariables[part]+"=v"+r.version, "./"+part+"/cmd/"+name)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch), os.Stderr
 	if err := cmd.Run(); err != nil {
 		return "", fmt.Errorf("compile %s: %w", name, err)

@@ -224,6 +224,11 @@ spec:
                   uuid:
                     type: string
                 type: object
+              certificateExpires:
+                description: CertificateExpires is when the host must have renewed
+                  its certificate.
+                format: date-time
+                type: string
               conditions:
                 description: Conditions say what the Host waits for, and what ends
                   the wait.

@@ -43,6 +43,7 @@ func step(ctx context.Context, etcd config.Etcd, presence *lease.Presence, log *
 		return lookInterval, err
 	}
 	old := pair.Leaf
+	presence.SetCertificateExpiry(old.NotAfter)
 	lifetime := old.NotAfter.Sub(old.NotBefore)
 	if wait := time.Until(old.NotAfter.Add(-lifetime / 3)); wait > 0 {
 		return wait, nil
@@ -65,6 +66,7 @@ func step(ctx context.Context, etcd config.Etcd, presence *lease.Presence, log *
 	if err != nil {
 		return lookInterval, fmt.Errorf("store it in %s: %w", etcd.CertFile, err)
 	}
+	presence.SetCertificateExpiry(pair.Leaf.NotAfter)
 	log.Info("Renewed the certificate", "until", pair.Leaf.NotAfter)
 	return lifetime / 10, nil // a clock that is far ahead must not make this spin
 }

@@ -44,8 +44,14 @@ type posting struct {
 // Post replaces the status, and shows that the agent's loop still turns.
 func (b *Board) Post(s Status) { b.latest.Store(&posting{s, time.Now()}) }
 
-// Version is the version of this program, as Go stamped it.
+// release is set by the linker in packages.
+var release string
+
+// Version is the version of this program.
 func Version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

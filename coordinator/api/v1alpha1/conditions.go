@@ -15,6 +15,12 @@ const (
 	// Provisioned, on Machines and bound Hosts, is true once the bootstrap
 	// data has been applied.
 	Provisioned ConditionType = "Provisioned"
+	// Misplaced, on OpenShift Machines, is true in a namespace that another
+	// provider serves. Such a Machine gets no host.
+	Misplaced ConditionType = "Misplaced"
+	// CSRApprovalNeeded, on OpenShift Machines, is true once OpenShift no
+	// longer approves the kubelet's certificate by itself.
+	CSRApprovalNeeded ConditionType = "CSRApprovalNeeded"
 	// Released, on both, is false while a deletion or a release waits.
 	Released ConditionType = "Released"
 )
@@ -69,6 +75,7 @@ const (
 	ReasonBootstrapDataMissing Reason = "BootstrapDataMissing"
 	ReasonMachineMissing       Reason = "MachineMissing"
 	ReasonHostMissing          Reason = "HostMissing"
+	ReasonMisplaced            Reason = "Misplaced"
 	ReasonPaused               Reason = "Paused"
 
 	// These four are final for a Machine.

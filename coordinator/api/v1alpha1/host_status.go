@@ -77,6 +77,10 @@ type HostStatus struct {
 	// +listType=atomic
 	Steps []StepTiming `json:"steps,omitempty"`
 
+	// CertificateExpires is when the host must have renewed its certificate.
+	// +optional
+	CertificateExpires *metav1.Time `json:"certificateExpires,omitempty"`
+
 	// AgentVersion is the release of the agent that reported last.
 	// +optional
 	AgentVersion string `json:"agentVersion,omitempty"`

@@ -161,6 +161,10 @@ func (in *HostStatus) DeepCopyInto(out *HostStatus) {
 		*out = make([]StepTiming, len(*in))
 		copy(*out, *in)
 	}
+	if in.CertificateExpires != nil {
+		in, out := &in.CertificateExpires, &out.CertificateExpires
+		*out = (*in).DeepCopy()
+	}
 	if in.Addresses != nil {
 		in, out := &in.Addresses, &out.Addresses
 		*out = make([]string, len(*in))

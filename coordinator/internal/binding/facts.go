@@ -89,8 +89,8 @@ const (
 // Machine is what any Machine API's Machine comes down to.
 type Machine struct {
 	// Ref has no ID until the Machine is adopted.
-	Ref     v1alpha1.MachineReference
-	Created time.Time
+	Ref                v1alpha1.MachineReference
+	Created, DeletedAt time.Time
 	// Host and BindingID are the commit.
 	Host, BindingID   string
 	ProviderID        string
@@ -107,8 +107,10 @@ type Machine struct {
 	// Failure is final.
 	Failure *Condition
 	// Invalid says what is wrong with the Machine's spec.
-	Invalid  string
-	Selector labels.Selector
+	Invalid string
+	// Misplaced says why another provider would act on the Machine too.
+	Misplaced string
+	Selector  labels.Selector
 	// Secret names the bootstrap data, and Bootstrap is what it holds.
 	Secret    string
 	Bootstrap Bootstrap

@@ -80,6 +80,9 @@ func needsBootstrap(m *Machine) (Step, bool) {
 	if invalid := cmp.Or(m.Invalid, m.Bootstrap.Invalid); invalid != "" {
 		return fail(v1alpha1.ReasonInvalidConfiguration, "%s", invalid), true
 	}
+	if m.Misplaced != "" && m.Host == "" {
+		return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonMisplaced, "%s", m.Misplaced)), true
+	}
 	if m.Bootstrap.Missing != "" {
 		return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonBootstrapDataMissing, "%s", m.Bootstrap.Missing)), true
 	}

@@ -24,6 +24,9 @@ func HostStatus(f Facts, wait *Condition) v1alpha1.HostStatus {
 	s.Power = power(f)
 	if r := f.Agent.Report; r != nil {
 		s.AgentVersion, s.Addresses, s.Inventory = r.AgentVersion, r.Addresses, inventory(r.Inventory)
+		if !r.CertificateExpires.IsZero() {
+			s.CertificateExpires = new(metav1.NewTime(r.CertificateExpires))
+		}
 		// A write for each step would cost more than it tells.
 		if r.State != lease.Provisioning && r.State != lease.Deprovisioning {
 			s.Steps = steps(r.Timings)

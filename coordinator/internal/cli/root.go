@@ -80,7 +80,13 @@ func newRoot() *cobra.Command {
 	return root
 }
 
+// release is set by the linker in the image.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -154,13 +154,16 @@ func (o *runOptions) newGate(ctx context.Context, enrolment func(host string) st
 	if err != nil {
 		return nil, err
 	}
-	certificate, err := ca.IssueGate(o.leases.gateNames)
+	names, err := ca.Advertise(ctx, o.leases.gateURLs, o.leases.gateNames)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := ca.IssueGate(names)
 	if err != nil {
 		return nil, err
 	}
 	o.config.Authority = ca.Authority
-	entry := gate.New(gate.Config{Etcd: o.config.Etcd.ActiveConnection(), Certificate: certificate, ClientCAs: ca.Pool(), Enrolment: enrolment})
-	return entry, ca.Advertise(ctx, o.leases.gateURLs)
+	return gate.New(gate.Config{Etcd: o.config.Etcd.ActiveConnection(), Certificate: certificate, ClientCAs: ca.Pool(), Enrolment: enrolment}), nil
 }
 
 func endpoints(c *controller.Controller) http.Handler {

@@ -3,14 +3,7 @@ package controller
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-
-	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
-
-var phases = []v1alpha1.Phase{
-	v1alpha1.PhaseEnrolled, v1alpha1.PhaseAvailable, v1alpha1.PhaseInUse, v1alpha1.PhaseProvisioning, v1alpha1.PhaseProvisioned,
-	v1alpha1.PhaseDeprovisioning, v1alpha1.PhaseLost, v1alpha1.PhaseQuarantined, v1alpha1.PhaseOff,
-}
 
 // metrics have no label per Host or Machine, so their number is fixed.
 type metrics struct {
@@ -32,7 +25,7 @@ func newMetrics(c *Controller) *metrics {
 	}
 	m.registry.MustRegister(m.steps, m.errors, m.leader,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		hostCollector{c, prometheus.NewDesc("hostlease_hosts", "Hosts in each phase.", []string{"phase"}, nil)},
+		fleetCollector{c},
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts(opts("machines_waiting", "Machines that no host fits.")),
 			func() float64 { return float64(c.matcher.waiting()) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts(opts("etcd_writable", "1 while etcd is writable and its watch is live.")),
@@ -48,20 +41,3 @@ func newMetrics(c *Controller) *metrics {
 
 // Metrics returns what /metrics serves.
 func (c *Controller) Metrics() prometheus.Gatherer { return c.metrics.registry }
-
-type hostCollector struct {
-	controller *Controller
-	desc       *prometheus.Desc
-}
-
-func (h hostCollector) Describe(out chan<- *prometheus.Desc) { out <- h.desc }
-
-func (h hostCollector) Collect(out chan<- prometheus.Metric) {
-	counts := map[v1alpha1.Phase]float64{}
-	for _, host := range h.controller.hosts.All() {
-		counts[host.Status.Phase]++
-	}
-	for _, phase := range phases {
-		out <- prometheus.MustNewConstMetric(h.desc, prometheus.GaugeValue, counts[phase], string(phase))
-	}
-}

@@ -16,6 +16,7 @@ type Reader interface {
 	Get(name string) *binding.Machine
 	// Read is Get, uncached. It works without a Watch, and without the CRD.
 	Read(ctx context.Context, name string) (*binding.Machine, error)
+	All() []*binding.Machine
 	// OnHost returns the Machines that name a host.
 	OnHost(host string) []*binding.Machine
 	// Unbound returns the Machines that name none.

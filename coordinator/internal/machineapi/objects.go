@@ -5,6 +5,8 @@ import (
 	"context"
 	"maps"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -46,8 +48,9 @@ func Identify(kind v1alpha1.MachineKind, o client.Object) *binding.Machine {
 		Ref:     v1alpha1.MachineReference{Kind: kind, Name: o.GetName(), ID: a[v1alpha1.MachineIDAnnotation]},
 		Created: o.GetCreationTimestamp().Time,
 		Host:    hostOf(o), BindingID: a[v1alpha1.BindingAnnotation],
-		Deleting: o.GetDeletionTimestamp() != nil,
-		Object:   o,
+		Deleting:  o.GetDeletionTimestamp() != nil,
+		DeletedAt: ptr.Deref(o.GetDeletionTimestamp(), metav1.Time{}).Time,
+		Object:    o,
 	}
 }
 
@@ -76,6 +79,9 @@ func (s Objects[T, P]) Views(objects ...P) []*binding.Machine {
 
 // Get implements [Reader].
 func (s Objects[T, P]) Get(name string) *binding.Machine { return s.view(s.Store.Get(name)) }
+
+// All implements [Reader].
+func (s Objects[T, P]) All() []*binding.Machine { return s.Views(s.Store.All()...) }
 
 // OnHost implements [Reader].
 func (s Objects[T, P]) OnHost(host string) []*binding.Machine {

@@ -18,6 +18,10 @@ const (
 	secretName = "hostlease-ca"
 	// urlsAnnotation is how a coordinator tells enroll where its gate is.
 	urlsAnnotation = "hostlease.io/gate-urls"
+	// namesAnnotation keeps the gate's earlier names in its certificate, for the
+	// hosts that were enrolled with them.
+	namesAnnotation = "hostlease.io/gate-names"
+	maxNames        = 64
 )
 
 // Stored is the Authority in its Secret.
@@ -71,12 +75,16 @@ func create(ctx context.Context, c client.Client, key client.ObjectKey, depends 
 // GateURLs are those that a coordinator last advertised.
 func (s Stored) GateURLs() []string { return strings.Fields(s.secret.Annotations[urlsAnnotation]) }
 
-// Advertise stores the gate's URLs.
-func (s Stored) Advertise(ctx context.Context, urls []string) error {
-	if slices.Equal(urls, s.GateURLs()) {
-		return nil
+// Advertise stores the gate's URLs, and returns its names with the earlier ones.
+func (s Stored) Advertise(ctx context.Context, urls, names []string) ([]string, error) {
+	earlier := strings.Fields(s.secret.Annotations[namesAnnotation])
+	all := slices.Concat(names, slices.DeleteFunc(slices.Clone(earlier), func(name string) bool { return slices.Contains(names, name) }))
+	all = all[:min(len(all), max(len(names), maxNames))]
+	if slices.Equal(urls, s.GateURLs()) && slices.Equal(all, earlier) {
+		return all, nil
 	}
 	patch := client.MergeFrom(s.secret.DeepCopy())
 	metav1.SetMetaDataAnnotation(&s.secret.ObjectMeta, urlsAnnotation, strings.Join(urls, " "))
-	return s.client.Patch(ctx, s.secret, patch)
+	metav1.SetMetaDataAnnotation(&s.secret.ObjectMeta, namesAnnotation, strings.Join(all, " "))
+	return all, s.client.Patch(ctx, s.secret, patch)
 }

@@ -96,6 +96,9 @@ func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
 		return m
 	}
 	m.KubernetesVersion, m.Vacating = owner.Spec.Version, owner.DeletionTimestamp != nil
+	if m.Vacating {
+		m.DeletedAt = owner.DeletionTimestamp.Time
+	}
 	// Core has drained before it deletes our object, but not if somebody else does.
 	m.SkipDrain = m.Deleting && m.Vacating || cluster.deleting || metav1.HasAnnotation(owner.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation)
 	m.Hurried = !slices.ContainsFunc(skipAnnotations, func(key string) bool { return !metav1.HasAnnotation(owner.ObjectMeta, key) })

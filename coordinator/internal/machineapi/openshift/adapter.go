@@ -30,13 +30,15 @@ const (
 // Adapter implements [machineapi.Adapter].
 type Adapter struct {
 	machineapi.Objects[machinev1.Machine, *machinev1.Machine]
-	sets *store.Store[machinev1.MachineSet, *machinev1.MachineSet]
+	sets      *store.Store[machinev1.MachineSet, *machinev1.MachineSet]
+	placement placement
 }
 
 // New returns the Adapter for one namespace.
 func New(c client.WithWatch, namespace string) *Adapter {
-	a := &Adapter{sets: store.New(store.Config[*machinev1.MachineSet]{Client: c, Namespace: namespace, List: &machinev1.MachineSetList{}})}
-	a.Objects = machineapi.NewObjects(machinev1.MachineFinalizer, view, store.Config[*machinev1.Machine]{
+	a := &Adapter{placement: placement{client: c, namespace: namespace}}
+	a.sets = store.New(store.Config[*machinev1.MachineSet]{Client: c, Namespace: namespace, List: &machinev1.MachineSetList{}})
+	a.Objects = machineapi.NewObjects(machinev1.MachineFinalizer, a.placed, store.Config[*machinev1.Machine]{
 		Client: c, Namespace: namespace, List: &machinev1.MachineList{},
 		Indexes: map[store.Index]func(*machinev1.Machine) string{
 			bySecret: func(o *machinev1.Machine) string {
@@ -63,7 +65,12 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 		return []schema.GroupKind{{Group: machinev1.GroupName, Kind: name}}
 	}
 	return []machineapi.Watch{
-		{Kinds: kind("Machine"), Start: func(ctx context.Context) error { return a.Start(ctx, machineChanged) }},
+		{Kinds: kind("Machine"), Start: func(ctx context.Context) error {
+			if err := a.placement.learn(ctx); err != nil {
+				return err
+			}
+			return a.Start(ctx, machineChanged)
+		}},
 		{Kinds: kind("MachineSet"), Optional: true, Start: func(ctx context.Context) error {
 			return a.sets.Start(ctx, func(_, _ *machinev1.MachineSet) { poolChanged() })
 		}},

@@ -3,11 +3,15 @@ package openshift
 import (
 	"strings"
 	"testing"
+	"time"
 
+	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 )
 
@@ -56,5 +60,25 @@ func TestAuthoritativeAPI(t *testing.T) {
 			m.Paused != (tc.paused == corev1.ConditionTrue) || m.Paused != (o.Status.Phase == nil) {
 			t.Errorf("%+v: got %+v", tc, o.Status)
 		}
+	}
+}
+
+func TestPlatformConditions(t *testing.T) {
+	var a Adapter
+	o := machine(`"userData":{"name":"s"}`)
+	o.CreationTimestamp, o.Annotations = metav1.Now(), map[string]string{v1alpha1.HostAnnotation: "h"}
+	has := func(age time.Duration, kind v1alpha1.ConditionType) bool {
+		setStatus(o, a.placed(o), binding.MachineStatus{Now: o.CreationTimestamp.Add(age)})
+		return find(o.Status.Conditions, machinev1.ConditionType(kind)) != nil
+	}
+	if has(time.Hour, v1alpha1.CSRApprovalNeeded) || !has(3*time.Hour, v1alpha1.CSRApprovalNeeded) {
+		t.Error("want CSRApprovalNeeded after two hours, and not before")
+	}
+	if o.Status.NodeRef = (&corev1.ObjectReference{}); has(3*time.Hour, v1alpha1.CSRApprovalNeeded) || has(0, v1alpha1.Misplaced) {
+		t.Error("want neither condition on a Machine that has its Node")
+	}
+	a.placement.rival.Store(new(configv1.BareMetalPlatformType))
+	if o.Annotations, o.Status = nil, (machinev1.MachineStatus{}); !has(0, v1alpha1.Misplaced) || a.placed(o).Waiting() {
+		t.Error("want a Machine beside another provider Misplaced, and given no host")
 	}
 }

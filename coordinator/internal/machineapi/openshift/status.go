@@ -63,6 +63,7 @@ func setStatus(o *machinev1.Machine, m *binding.Machine, s binding.MachineStatus
 	c.hooks(machinev1.MachineDrainable, m.PreDrainHooks)
 	c.hooks(machinev1.MachineTerminable, m.PreTerminateHooks)
 	c.ours(s)
+	c.platform(o, m, s)
 }
 
 func phase(o *machinev1.Machine, provisioned bool, s binding.MachineStatus) string {
@@ -120,6 +121,14 @@ func (c conditions) set(t machinev1.ConditionType, isTrue bool, reason, message 
 		next.LastTransitionTime = old.LastTransitionTime
 	}
 	*old = next
+}
+
+func (c conditions) flag(t v1alpha1.ConditionType, holds bool, reason, message string) {
+	if holds {
+		c.set(machinev1.ConditionType(t), true, reason, message)
+		return
+	}
+	*c.list = slices.DeleteFunc(*c.list, func(old machinev1.Condition) bool { return old.Type == machinev1.ConditionType(t) })
 }
 
 func (c conditions) hooks(t machinev1.ConditionType, hooks []string) {

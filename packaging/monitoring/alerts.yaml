@@ -1,0 +1,53 @@
+# Prometheus rules. Under the Prometheus Operator, this is a PrometheusRule's spec.
+groups:
+  - name: hostlease
+    rules:
+      - alert: HostleaseDeletionStuck
+        expr: max by (namespace) (hostlease_oldest_deletion_seconds) > 1800
+        for: 0m
+        labels: {severity: warning}
+        annotations:
+          summary: A Machine or a Host has been deleting for over 30 minutes.
+          description: Its condition Released names the wait, and the command that ends it.
+      - alert: HostleaseHostLost
+        expr: max by (namespace) (hostlease_hosts{phase="Lost"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A host was given up without being fenced or cleaned.
+          description: Bring it back and it cleans itself, or make sure that it is off and delete its Host.
+      - alert: HostleaseHostQuarantined
+        expr: max by (namespace) (hostlease_hosts{phase="Quarantined"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A host is quarantined.
+          description: Its condition Available has the cause. Mend that, and run 'hostlease-coordinator host clean'.
+      - alert: HostleaseMachineWaiting
+        expr: max by (namespace) (hostlease_machines_waiting) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No host fits a Machine.
+          description: Its condition Provisioned counts the Hosts by the reason why not.
+      - alert: HostleaseBMCFailing
+        expr: max by (namespace) (hostlease_host_conditions_false{condition="BMCReady",reason!="NoBMC"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: An agent cannot use its BMC.
+          description: The Host's condition BMCReady has the cause and the remedy.
+      - alert: HostleaseCertificateExpiring
+        expr: max by (namespace) (hostlease_certificate_expiry_seconds) < 14 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A host's certificate ends within 14 days, and has not been renewed.
+          description: See status.certificateExpires on the Hosts. Bring that host up, or enrol it again.
+      - alert: HostleaseEtcdUnavailable
+        expr: max by (namespace) (hostlease_etcd_writable) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The coordinator cannot write to etcd.
+          description: No Machine is bound or released until it can. An empty etcd will do.
