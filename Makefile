@@ -7,9 +7,8 @@ TOOL := go run ./lab/cmd/tool
 LAB_TOOLS := etcd kube-apiserver kube-controller-manager kubectl machineset nodelink-controller machine-healthcheck
 CLUSTER_API_TOOLS := cluster-api-core kubeadm-bootstrap kubeadm-control-plane clusterctl
 
-API := coordinator/api/v1alpha1
+APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
-CONTROLLER_GEN = "$$($(TOOL) controller-gen)" object crd paths=./coordinator/api/...
 
 .PHONY: build test lint generate demo bench package lab-tools cluster-api-tools
 
@@ -25,13 +24,15 @@ lint:
 	"$$($(TOOL) golangci-lint)" run ./...
 	lint=$$($(TOOL) golangci-lint) && cd packaging/build && go vet . && "$$lint" run .
 	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...
-	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
-	$(CONTROLLER_GEN) output:object:dir="$$fresh" output:crd:dir="$$fresh/crds" && \
-	diff -u $(API)/zz_generated.deepcopy.go "$$fresh" && diff -ru $(CRDS) "$$fresh/crds" || \
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && generator=$$($(TOOL) controller-gen) && \
+	"$$generator" crd paths=./coordinator/api/... output:crd:dir="$$fresh" && diff -ru $(CRDS) "$$fresh" && \
+	(for api in $(APIS); do "$$generator" object paths=./$$api output:stdout | diff -u $$api/zz_generated.deepcopy.go - || exit; done) && \
+	go run ./lab/cmd/reference | diff -u docs/reference.md - || \
 	{ echo "Generated files are not current; run 'make generate'." >&2; exit 1; }
 
 generate:
-	$(CONTROLLER_GEN) output:crd:dir=$(CRDS)
+	"$$($(TOOL) controller-gen)" object crd paths=./coordinator/api/... output:crd:dir=$(CRDS)
+	go run ./lab/cmd/reference >docs/reference.md
 
 # KEEP=1 leaves the lab running until Ctrl-C.
 demo: lab-tools

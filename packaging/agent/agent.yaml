@@ -8,7 +8,9 @@
 #   caFile: ca.crt
 #   certFile: tls.crt
 #   keyFile: tls.key
+#   insecure: false              # true allows http://, for labs
 
+# root: /                        # another folder, for tests
 # stateDir: /var/lib/hostlease
 # leaseTTL: 15s
 # listenAddress: 127.0.0.1:9742  # /metrics, /healthz and /readyz
@@ -18,10 +20,14 @@
 #   address: auto                # in band; or none, or redfish://… or ipmi://…
 #   username: admin
 #   passwordFile: bmc-password
+#   caFile: bmc-ca.crt
+#   insecureSkipVerify: false
 
 # hooks:
 #   provision: /usr/local/sbin/install-kubelet
+#   provisionTimeout: 30m
 #   deprovision: /usr/local/sbin/before-cleaning
+#   deprovisionTimeout: 2m
 
 # clean:
 #   keepPaths: []                # never removed
