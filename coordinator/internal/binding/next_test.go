@@ -187,6 +187,8 @@ func TestNext(t *testing.T) {
 		"Cluster API drains before we release":             {given(vacating), "Draining"},
 		"a dead host's drain is skipped after the clock":   {given(vacating, silent, deadNode, lost), "SkipDrain"},
 		"but not with state at stake":                      {given(vacating, silent, deadNode, lost, stateful), "StatefulWorkload"},
+		"an unreachable cluster holds Cluster API's drain": {given(vacating, clusterDown), "ClusterUnreachable"},
+		"until that drain is skipped":                      {given(vacating, clusterDown, waived), "SkipDrain"},
 		"an unreachable cluster holds the Node's removal":  {given(releasing, cleaned, clusterDown), "ClusterUnreachable"},
 		"for a bounded time":                               {given(releasing, cleaned, clusterDown, waived), "ReleaseMachine"},
 		"and never makes a kubelet look silent":            {given(releasing, silent, lost, clusterDown, waived), "ClusterUnreachable"},

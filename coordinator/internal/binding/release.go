@@ -21,13 +21,16 @@ func nextLeaving(f Facts) Step {
 	return f.advance(v1alpha1.StageReleasing)
 }
 
-// nextVacating waits for Cluster API's drain, which never ends on a dead host.
+// nextVacating waits for Cluster API's drain, which never ends on a dead host,
+// or without the API server.
 func nextVacating(f Facts, m *Machine) Step {
 	switch {
 	case f.clockRanOut() && !m.Hurried && f.stale(f.confirmLost()):
 		return f.read(f.confirmLost())
-	case f.givenUp() && !m.Hurried:
+	case (f.givenUp() || f.NodesWaived) && !m.Hurried:
 		return Step{Action: SkipDrain}
+	case f.clusterWait() != nil && !m.Hurried:
+		return rest(f.clusterWait())
 	case f.Host != nil && f.agentSilent() && !f.Blip && !m.Hurried:
 		return rest(f.silenceWait())
 	}

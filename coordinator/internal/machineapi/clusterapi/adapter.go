@@ -157,7 +157,7 @@ func (a *Adapter) SkipDrain(ctx context.Context, m *binding.Machine) (*binding.M
 	if owner := a.owners.Get(m.Owner); owner != nil && owner.DeletionTimestamp != nil {
 		_, err = a.owners.Patch(ctx, owner, func(o *clusterv1.Machine) {
 			for _, key := range skipAnnotations {
-				metav1.SetMetaDataAnnotation(&o.ObjectMeta, key, "the host is lost")
+				metav1.SetMetaDataAnnotation(&o.ObjectMeta, key, "the host is lost, or its API server is")
 			}
 		})
 	}
