@@ -20,6 +20,10 @@ const (
 	mailFolder  = "/var/mail"
 )
 
+// accountBackups are where the tools keep each table as it was before their
+// last change. After userdel, that has the tenant's password hash.
+var accountBackups = []string{"/etc/passwd-", "/etc/shadow-", "/etc/group-", "/etc/gshadow-", "/etc/subuid-", "/etc/subgid-"}
+
 // users are those to be applied: none under a test root.
 func (w *work) users() []cloudconfig.User {
 	if !w.tree.Real() {
@@ -77,6 +81,15 @@ func (w *work) addUsers(ctx context.Context) error {
 }
 
 func (w *work) addUser(ctx context.Context, u cloudconfig.User) error {
+	for _, path := range accountBackups {
+		name, err := w.tree.Resolve(path)
+		if err == nil {
+			err = w.record.File(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	namesake, err := accounts.Find(ctx, w.tree, accounts.Group, u.Name)
 	if err != nil {
 		return err
