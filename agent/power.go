@@ -1,11 +1,10 @@
 package agent
 
 import (
-	"os"
-	"strings"
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/bmc"
 	"github.com/hostlease/hostlease/lease"
@@ -35,8 +34,8 @@ type powerOrder struct {
 func (p powerOrder) busy() bool { return p.due != nil || p.result != nil }
 
 func bootID() journal.BootID {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, a restart is only unconfirmed
-	return journal.BootID(strings.TrimSpace(string(id)))
+	id, _ := host.BootID() // without it, a restart is only unconfirmed
+	return journal.BootID(id)
 }
 
 // sendPower runs once the report is out, or is overdue. The report goes first

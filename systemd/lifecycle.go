@@ -3,7 +3,6 @@ package systemd
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 	"github.com/coreos/go-systemd/v22/util"
@@ -11,10 +10,7 @@ import (
 
 // Enabled reports whether the unit starts at boot. Without systemd none does.
 func Enabled(ctx context.Context, unit string) (enabled bool, err error) {
-	if !util.IsRunningSystemd() {
-		return false, nil
-	}
-	err = call(ctx, "look up "+unit, func(conn *dbus.Conn) error {
+	err = onUnit(ctx, "look up", unit, func(conn *dbus.Conn) error {
 		state, err := conn.GetUnitPropertyContext(ctx, unit, "UnitFileState")
 		enabled = err == nil && state.Value.Value() == "enabled"
 		return err
@@ -25,7 +21,7 @@ func Enabled(ctx context.Context, unit string) (enabled bool, err error) {
 // Enable makes a disabled unit start at boot, and does not start it. A unit
 // that is masked or does not exist is left as it is.
 func Enable(ctx context.Context, unit string) error {
-	return call(ctx, "enable "+unit, func(conn *dbus.Conn) error {
+	return onUnit(ctx, "enable", unit, func(conn *dbus.Conn) error {
 		files, err := conn.ListUnitFilesByPatternsContext(ctx, []string{"disabled"}, []string{unit})
 		if err == nil && len(files) > 0 {
 			_, _, err = conn.EnableUnitFilesContext(ctx, []string{unit}, false, false)
@@ -36,19 +32,11 @@ func Enable(ctx context.Context, unit string) error {
 
 // Reboot starts an orderly reboot, and returns before it happens.
 func Reboot(ctx context.Context) error {
-	return call(ctx, "start reboot.target", func(conn *dbus.Conn) error {
+	if !util.IsRunningSystemd() {
+		return errors.New("systemd does not run this host")
+	}
+	return connected(ctx, func(conn *dbus.Conn) error {
 		_, err := conn.StartUnitContext(ctx, "reboot.target", "replace-irreversibly", nil)
 		return err
 	})
-}
-
-// call gives do a connection of its own, and names what in its error.
-func call(ctx context.Context, what string, do func(*dbus.Conn) error) error {
-	if !util.IsRunningSystemd() {
-		return errors.New(what + ": systemd does not run this host")
-	}
-	if err := connected(ctx, do); err != nil {
-		return fmt.Errorf("%s: %w", what, err)
-	}
-	return nil
 }

@@ -69,7 +69,7 @@ func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	configFile := root.PersistentFlags().String("config", config.DefaultFile, "the agent's config `file`")
-	root.AddCommand(runCommand(configFile), statusCommand(configFile), inventoryCommand(), doctorCommand(configFile),
+	root.AddCommand(runCommand(configFile), statusCommand(configFile), inventoryCommand(), doctorCommand(configFile), cleanCommand(configFile),
 		powerCommand(configFile), bootCommand(configFile), bmcCommand(configFile), versionCommand())
 
 	// Left alone, cobra answers an unknown shell with its help and status 0.
@@ -92,7 +92,8 @@ only on the coordinator's order. Stopping the agent touches no workload.`,
   hostlease-agent run --config ./agent.yaml`,
 		Args: cobra.NoArgs,
 		RunE: action(func(cmd *cobra.Command) error {
-			return agent.Run(cmd.Context(), *configFile, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+			slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+			return agent.Run(cmd.Context(), *configFile, slog.Default())
 		}),
 	}
 }

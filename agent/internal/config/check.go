@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,12 +20,15 @@ import (
 // nodeName is Kubernetes' rule for a Node's name, an RFC 1123 subdomain.
 var nodeName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
 
+// shiftingDiskName matches the names that the kernel gives in the order of discovery.
+var shiftingDiskName = regexp.MustCompile(`^/dev/((s|v|xv|h)d[a-z]|nvme\d|mmcblk\d|dm-\d)[^/]*$`)
+
 const maxNameLength = 253
 
 // check returns the first fault, and brings values into their one form.
 func (c *Config) check() error {
 	return cmp.Or(c.checkName(), c.checkFolders(), c.checkDurations(), c.checkAddresses(),
-		c.checkKeepPaths(), c.checkSupported(), c.checkBMC(), c.Etcd.check())
+		c.checkKeepPaths(), c.checkWipeDisks(), c.checkSupported(), c.checkBMC(), c.Etcd.check())
 }
 
 func (c *Config) checkName() error {
@@ -103,12 +107,21 @@ func (c *Config) checkKeepPaths() error {
 	return nil
 }
 
+// checkWipeDisks wants names that outlast a reboot: /dev/sdb may then be another disk.
+func (c *Config) checkWipeDisks() error {
+	for i, path := range c.Clean.WipeDisks {
+		switch {
+		case !filepath.IsAbs(path) || strings.ContainsAny(path, "*?") || shiftingDiskName.MatchString(filepath.Clean(path)):
+			return fmt.Errorf("clean.wipeDisks[%d] is %q; write a full path that always means the same disk, such as /dev/disk/by-id/wwn-0x5000c500a1b2c3d4", i, path)
+		case slices.Index(c.Clean.WipeDisks, path) < i:
+			return fmt.Errorf("clean.wipeDisks[%d] repeats %s; remove it", i, path)
+		}
+	}
+	return nil
+}
+
 func (c *Config) checkSupported() error {
 	switch {
-	case len(c.Clean.WipeDisks) > 0:
-		return errors.New("clean.wipeDisks: this version wipes no disk; remove the key, and wipe them in hooks.deprovision")
-	case c.Clean.Reboot:
-		return errors.New("clean.reboot: this version cannot reboot after cleaning; write false or remove the key")
 	case c.Image.Disk != "":
 		return errors.New("image.disk: this version writes no images; remove the key")
 	case len(c.Fence) > 0:

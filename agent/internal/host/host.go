@@ -12,8 +12,9 @@ import (
 
 // Host is the tree that the agent manages.
 type Host struct {
-	root string // has no symbolic link in it
-	keep []string
+	root   string // has no symbolic link in it
+	keep   []string
+	before Baseline
 }
 
 // New returns the host under root, whose cleaning spares the paths in keep.
@@ -28,8 +29,8 @@ func New(root string, keep []string) (Host, error) {
 	return Host{root: resolved, keep: keep}, nil
 }
 
-// real reports whether this is the machine itself, and not a test's folder.
-func (h Host) real() bool { return h.root == "/" }
+// Real reports whether this is the machine itself, and not a test's folder.
+func (h Host) Real() bool { return h.root == "/" }
 
 // Within reports whether path is folder or lies in it. Both must be clean.
 func Within(path, folder string) bool {

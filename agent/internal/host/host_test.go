@@ -145,3 +145,18 @@ func TestCheckStopped(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheHostsOwnPodsAreKilled(t *testing.T) {
+	for cgroup, want := range map[string]bool{
+		"/kubepods/besteffort/pod1/2":                                            true,
+		"/kubepods.slice/kubepods-pod1.slice/crio-2.scope":                       true,
+		"/system.slice/containerd.service/kubepods-pod1.slice:cri-containerd:2":  true,
+		"/system.slice/docker-1.scope/kubelet.slice/kubelet-kubepods.slice/pod1": false,
+		"/../kubepods/pod1":  false,
+		"/kubepods-exporter": false,
+	} {
+		if got := podCgroup.MatchString(cgroup); got != want {
+			t.Errorf("%s: got %t, want %t", cgroup, got, want)
+		}
+	}
+}

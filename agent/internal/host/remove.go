@@ -11,44 +11,71 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/sys/mountinfo"
-
 	"github.com/hostlease/hostlease/agent/internal/durable"
 )
 
-// CleanedPaths are all that cleaning removes.
-var CleanedPaths = []string{"/etc/kubernetes", "/var/lib/kubelet", "/var/lib/etcd"}
+// CleanedPaths are the folders that cleaning removes, or removes from.
+var CleanedPaths = []string{
+	"/etc/kubernetes", kubeletDir, "/var/lib/etcd", "/var/log/pods", "/var/log/containers",
+	cniConfigDir, cniStateDir, "/var/lib/calico", "/run/flannel", "/run/cluster-api",
+}
 
 // RemoveData removes CleanedPaths but for what is to be kept, and then checks
 // that nothing else is there. It removes all that it can before it returns the
 // first error.
 func (h Host) RemoveData(ctx context.Context) error {
-	// The mount table also shows bind mounts, which keep their device number.
-	mounts, err := mountinfo.GetMounts(nil)
+	mounted, err := mountSet()
 	if err != nil {
-		return fmt.Errorf("list mounts: %w", err)
-	}
-	mounted := map[string]bool{}
-	for _, m := range mounts {
-		mounted[m.Mountpoint] = true
+		return err
 	}
 	return h.removeData(ctx, mounted)
 }
 
+// PendingData says what RemoveData would remove once the volumes are unmounted.
+func (h Host) PendingData(ctx context.Context) (lines []string, _ error) {
+	mounted, err := mountSet()
+	if err != nil {
+		return nil, err
+	}
+	volumes, err := h.podMounts()
+	h.keep = slices.Concat(h.keep, volumes)
+	err = cmp.Or(err, h.sweepAll(ctx, mounted, func(folder *os.Root, name string) error {
+		lines = append(lines, "remove "+h.asSeen(filepath.Join(folder.Name(), name)))
+		return nil
+	}))
+	slices.Sort(lines)
+	return lines, err
+}
+
+func mountSet() (map[string]bool, error) {
+	points, err := mountPoints()
+	mounted := map[string]bool{}
+	for _, point := range points {
+		mounted[point] = true
+	}
+	return mounted, err
+}
+
+// asSeen takes the root off a path.
+func (h Host) asSeen(onDisk string) string {
+	return filepath.Join("/", strings.TrimPrefix(onDisk, h.root))
+}
+
 func (h Host) removeData(ctx context.Context, mounted map[string]bool) error {
-	stillThere := func(folder *os.Root, name string) error {
+	if err := h.sweepAll(ctx, mounted, (*os.Root).Remove); err != nil {
+		return err
+	}
+	return h.sweepAll(ctx, mounted, func(folder *os.Root, name string) error {
 		return fmt.Errorf("%s came back after its removal; stop what writes it, in hooks.deprovision", filepath.Join(folder.Name(), name))
+	})
+}
+
+func (h Host) sweepAll(ctx context.Context, mounted map[string]bool, act action) (first error) {
+	h.keep = slices.Concat(h.keep, h.foreignCNIFiles())
+	for _, path := range CleanedPaths {
+		first = cmp.Or(first, sweep{h, mounted, act}.top(ctx, path))
 	}
-	for _, act := range []action{(*os.Root).Remove, stillThere} {
-		var first error
-		for _, path := range CleanedPaths {
-			first = cmp.Or(first, sweep{h, mounted, act}.top(ctx, path))
-		}
-		if first != nil {
-			return first
-		}
-	}
-	return nil
+	return first
 }
 
 // action is done to an entry that must go, after it was done to all within it.
@@ -93,7 +120,7 @@ func (s sweep) top(ctx context.Context, path string) error {
 func (s sweep) entry(ctx context.Context, folder *os.Root, path string) (gone bool, err error) {
 	name := filepath.Base(path)
 	onDisk := filepath.Join(folder.Name(), name)
-	resolved := filepath.Join("/", strings.TrimPrefix(onDisk, s.root)) // differs if a folder above is a link
+	resolved := s.asSeen(onDisk) // differs if a folder above is a link
 	// An operator may give a cleaned path a disk of its own. That is emptied.
 	isTop, isMount := slices.Contains(CleanedPaths, path), s.mounted[onDisk]
 	switch {
@@ -114,7 +141,8 @@ func (s sweep) entry(ctx context.Context, folder *os.Root, path string) (gone bo
 	holds := func(other string) bool { return Within(other, path) || Within(other, resolved) }
 	switch {
 	case info.IsDir():
-		if emptied, err := s.contents(ctx, folder, path); !emptied || isMount {
+		// containerd watches CNI's config folder, and fails if it goes.
+		if emptied, err := s.contents(ctx, folder, path); !emptied || isMount || path == cniConfigDir {
 			return false, err
 		}
 	case slices.ContainsFunc(s.keep, holds):

@@ -3,43 +3,92 @@ package steps
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/undo"
 )
-
-// beforeProvisioning runs ahead of the provision hook and again ahead of the
-// bootstrap, and once more whenever a new agent takes either up. It is the
-// place to note what the host looks like: write the note to a file in
-// s.config.StateDir unless one is there, and drop it once removal succeeds.
-// An error fails the provisioning.
-func (s *Steps) beforeProvisioning(context.Context, journal.Job) error {
-	return nil
-}
 
 func (s *Steps) deprovisionHook(ctx context.Context, job journal.Job) decide.Result {
 	// The hook runs in any case: it may be what frees a stuck process.
 	stopErr := s.stop(ctx, job)
 	hooks := s.config.Hooks
-	if err := s.hook(ctx, job, "deprovision", hooks.Deprovision, hooks.DeprovisionTimeout); err != nil {
-		return decide.Result{Failure: err.Error(), Stopped: cmp.Or(stopErr, s.host.CheckStopped()) == nil}
+	err := s.hook(ctx, job, "deprovision", hooks.Deprovision, hooks.DeprovisionTimeout)
+	if err == nil || ctx.Err() != nil {
+		return decide.Result{}
 	}
-	return decide.Result{}
+	// The Machine's deletion ends only once nothing runs.
+	return decide.Result{Failure: err.Error(), Stopped: stopErr == nil && s.host.RemoveContainers(ctx) == nil}
 }
 
 func (s *Steps) removal(ctx context.Context, job journal.Job) decide.Result {
-	if err := cmp.Or(s.stop(ctx, job), s.host.CheckStopped()); err != nil {
+	err := s.stop(ctx, job)
+	if err == nil {
+		err = s.host.RemoveContainers(ctx)
+	}
+	if err != nil {
 		return decide.Result{Failure: err.Error()}
 	}
-	// Undoing comes first, or it could put back a file that must go. It wants
-	// the containers stopped and their volumes unmounted. For a dry run,
-	// undo.For(config).Pending() lists what it would do.
-	if err := undo.For(s.config).Revert(ctx); err != nil {
-		return decide.Result{Failure: err.Error(), Stopped: true}
+	err = s.removeTraces(ctx, job)
+	if running := s.host.CheckStopped(); running != nil || err != nil {
+		return decide.Result{Failure: cmp.Or(running, err).Error(), Stopped: running == nil}
 	}
-	if err := s.host.RemoveData(ctx); err != nil {
-		return decide.Result{Failure: err.Error(), Stopped: true}
+	if !s.config.Clean.Reboot || !s.host.Real() {
+		return decide.Result{}
+	}
+	boot, err := host.BootID()
+	if err != nil {
+		return decide.Result{Failure: "clean.reboot: " + err.Error(), Stopped: true}
+	}
+	return decide.Result{RebootFrom: journal.BootID(boot)}
+}
+
+// networkChores go before the files, which tell what in the network is the tenant's.
+func networkChores(h host.Host) []host.Chore {
+	return []host.Chore{h.VirtualIPs(), h.Interfaces(), h.Rules(), h.NFTables()}
+}
+
+// removeTraces needs the kubelet and the containers stopped.
+func (s *Steps) removeTraces(ctx context.Context, job journal.Job) error {
+	before, err := loadBaseline(s.config.StateDir, job)
+	if err != nil {
+		return err
+	}
+	h := s.host.Since(before)
+	stuck := h.Volumes().Do(ctx)
+	for _, chore := range networkChores(h) {
+		if err := chore.Do(ctx); err != nil {
+			return cmp.Or(stuck, err)
+		}
+	}
+	// Undoing comes before the removal, or it could put back a file that must go.
+	if stuck == nil {
+		stuck = undo.For(s.config).Revert(ctx)
+	}
+	// Credentials go even from a host that ends up quarantined.
+	if err := cmp.Or(stuck, h.RemoveData(ctx), h.CNIConfig().Do(ctx)); err != nil {
+		return err
+	}
+	return h.WipeDisks(ctx, s.config.Clean.WipeDisks)
+}
+
+// reboot asks for one until the boot has changed, so a restart of the agent
+// neither skips it nor adds a second.
+func (s *Steps) reboot(ctx context.Context, job journal.Job) decide.Result {
+	boot, err := host.BootID()
+	if err == nil && journal.BootID(boot) == job.BootID {
+		err = s.host.Reboot(ctx)
+	}
+	running := s.host.CheckStopped()
+	if evidence := s.host.Evidence(); err == nil && len(evidence) > 0 {
+		err = fmt.Errorf("after the reboot the host holds %s; stop what writes it at boot, or take it out of clean.keepPaths",
+			strings.Join(evidence, ", "))
+	}
+	if err = cmp.Or(running, err); err != nil {
+		return decide.Result{Failure: err.Error(), Stopped: running == nil}
 	}
 	return decide.Result{}
 }
@@ -47,5 +96,5 @@ func (s *Steps) removal(ctx context.Context, job journal.Job) decide.Result {
 // stop ends what earlier steps started, and the kubelet. In that order, or a
 // bootstrap that still runs could start the kubelet again.
 func (s *Steps) stop(ctx context.Context, job journal.Job) error {
-	return cmp.Or(s.runs.EndAll(ctx, runName(job)), s.host.StopKubelet(ctx))
+	return cmp.Or(s.runs.EndAll(ctx, runName(job)), s.host.StopKubelet(ctx, s.kubeletNote()))
 }

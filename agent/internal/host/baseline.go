@@ -1,0 +1,45 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+)
+
+// Baseline is what a host had before a bootstrap ran. Cleaning removes none of
+// it. With the zero Baseline nothing is known, so cleaning removes only what
+// bears the name of Kubernetes or of a CNI plugin.
+type Baseline struct {
+	Known      bool         `json:"known"`
+	Interfaces []string     `json:"interfaces,omitempty"`
+	Addresses  []netip.Addr `json:"addresses,omitempty"`
+	Mounts     []string     `json:"mounts,omitempty"`
+	Rules      []rule       `json:"rules,omitempty"`
+	NFTables   []string     `json:"nftables,omitempty"`
+	// CNIFiles has the files of CNI's folders, which other container engines
+	// and the operator use too.
+	CNIFiles []savedFile `json:"cniFiles,omitempty"`
+	// Named has the addresses that the bootstrap data spells out.
+	Named []netip.Addr `json:"named,omitempty"`
+}
+
+// Survey notes the host as it is before this bootstrap data runs.
+func (h Host) Survey(ctx context.Context, bootstrap []byte) (Baseline, error) {
+	b := Baseline{Known: true, Named: addressesIn(bootstrap)}
+	surveys := []func(context.Context, *Baseline) error{h.surveyCNIFiles}
+	if h.Real() {
+		surveys = append(surveys, surveyInterfaces, surveyAddresses, surveyMounts, surveyRules, surveyNFTables)
+	}
+	for _, survey := range surveys {
+		if err := survey(ctx, &b); err != nil {
+			return Baseline{}, fmt.Errorf("note the host's state for its later cleaning: %w", err)
+		}
+	}
+	return b, nil
+}
+
+// Since returns the host whose cleaning spares what b lists.
+func (h Host) Since(b Baseline) Host {
+	h.before = b
+	return h
+}

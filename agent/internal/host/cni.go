@@ -1,0 +1,109 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/hostlease/hostlease/agent/internal/durable"
+)
+
+const (
+	cniConfigDir  = "/etc/cni/net.d"
+	cniStateDir   = "/var/lib/cni"
+	maxConfigSize = 1 << 20
+)
+
+var bridgeKey = regexp.MustCompile(`"bridge"\s*:\s*"([^"]+)"`)
+
+// savedFile has Data only if it is a plain file of CNI's config.
+type savedFile struct {
+	Path string      `json:"path"`
+	Mode fs.FileMode `json:"mode"`
+	Data []byte      `json:"data,omitempty"`
+}
+
+func (h Host) surveyCNIFiles(_ context.Context, b *Baseline) error {
+	for _, top := range []string{cniConfigDir, cniStateDir} {
+		err := filepath.WalkDir(filepath.Join(h.root, top), func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			info, err := entry.Info()
+			if err != nil {
+				return err
+			}
+			saved := savedFile{Path: h.asSeen(path), Mode: info.Mode()}
+			if top == cniConfigDir && info.Mode().IsRegular() {
+				saved.Data = readRegular(path)
+			}
+			b.CNIFiles = append(b.CNIFiles, saved)
+			return nil
+		})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("list %s: %w", top, err)
+		}
+	}
+	return nil
+}
+
+// foreignCNIFiles lists what in CNI's folders is not known to be the tenant's.
+func (h Host) foreignCNIFiles() []string {
+	if !h.before.Known {
+		return []string{cniConfigDir}
+	}
+	paths := make([]string, len(h.before.CNIFiles))
+	for i, file := range h.before.CNIFiles {
+		paths[i] = file.Path
+	}
+	return paths
+}
+
+// cniBridges returns the names of the bridges in CNI's config.
+func (h Host) cniBridges() (names []string) {
+	paths, _ := filepath.Glob(filepath.Join(h.root, cniConfigDir, "*")) // fails only on a bad pattern
+	for _, path := range paths {
+		for _, match := range bridgeKey.FindAllSubmatch(readRegular(path), -1) {
+			names = append(names, string(match[1]))
+		}
+	}
+	return names
+}
+
+// CNIConfig puts back the operator's files that a plugin replaced or set aside.
+func (h Host) CNIConfig() Chore {
+	return func(context.Context) (changes []change, _ error) {
+		for _, file := range h.before.CNIFiles {
+			if file.Data != nil && !h.kept(file.Path) && !bytes.Equal(readRegular(filepath.Join(h.root, file.Path)), file.Data) {
+				changes = append(changes, change{"put back " + file.Path, func(context.Context) error { return h.putBack(file) }})
+			}
+		}
+		return changes, nil
+	}
+}
+
+func (h Host) putBack(file savedFile) error {
+	root, err := os.OpenRoot(h.root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	name := file.Path[1:]
+	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	// A link in the file's place must not be written through.
+	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := root.WriteFile(name, file.Data, file.Mode.Perm()); err != nil {
+		return err
+	}
+	path := filepath.Join(h.root, name)
+	return durable.Sync(path, filepath.Dir(path))
+}

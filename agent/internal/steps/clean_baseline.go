@@ -1,0 +1,68 @@
+package steps
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/hostlease/hostlease/agent/internal/durable"
+	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// storedBaseline stays until the next binding replaces it, since a cleaning
+// that was done but not journalled runs again.
+type storedBaseline struct {
+	Binding lease.BindingID `json:"binding"`
+	Phase   journal.Phase   `json:"phase"`
+	Host    host.Baseline   `json:"host"`
+}
+
+func baselineFile(stateDir string) string { return filepath.Join(stateDir, "baseline.json") }
+
+func (s *Steps) kubeletNote() string { return filepath.Join(s.config.StateDir, "kubelet-was-enabled") }
+
+// beforeProvisioning notes the host's state, once before the provision hook
+// and once before the bootstrap: what the operator's hook sets up is the host's.
+func (s *Steps) beforeProvisioning(ctx context.Context, job journal.Job) error {
+	if old, _ := readBaseline(s.config.StateDir); old.Binding == job.Binding && old.Phase == job.Phase {
+		return nil // the step may have begun
+	}
+	if err := s.host.RestoreKubelet(ctx, s.kubeletNote()); err != nil {
+		return err
+	}
+	bootstrap, _ := os.ReadFile(s.script) // its own step says what is wrong with it
+	before, err := s.host.Survey(ctx, bootstrap)
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(storedBaseline{job.Binding, job.Phase, before})
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(baselineFile(s.config.StateDir), data, 0o600)
+}
+
+func readBaseline(stateDir string) (stored storedBaseline, _ error) {
+	data, err := os.ReadFile(baselineFile(stateDir))
+	if err == nil {
+		err = json.Unmarshal(data, &stored)
+	}
+	return stored, err
+}
+
+// loadBaseline returns the zero Baseline for a tenant that this agent did not provision.
+func loadBaseline(stateDir string, job journal.Job) (host.Baseline, error) {
+	switch stored, err := readBaseline(stateDir); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return host.Baseline{}, fmt.Errorf("read %s: %w; remove it to clean without knowing what the host had before", baselineFile(stateDir), err)
+	case stored.Binding == job.Binding:
+		return stored.Host, nil
+	}
+	return host.Baseline{}, nil
+}

@@ -1,0 +1,45 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/undo"
+)
+
+// PlanCleaning says what cleaning would do now, in order, and changes nothing.
+// It lists all that it can, and returns the first fault that cleaning would meet.
+func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan []string, first error) {
+	h, err := host.New(c.Root, c.Clean.KeepPaths)
+	if err != nil {
+		return nil, err
+	}
+	before, first := loadBaseline(c.StateDir, job)
+	h = h.Since(before)
+	add := func(lines []string, err error) {
+		plan, first = append(plan, lines...), cmp.Or(first, err)
+	}
+	addIf := func(applies bool, line string) {
+		if applies {
+			plan = append(plan, line)
+		}
+	}
+
+	addIf(job.Phase != journal.Free, "end the processes that the hooks and the bootstrap started")
+	addIf(h.Real(), "disable and stop "+host.KubeletUnit+", if it exists")
+	addIf(c.Hooks.Deprovision != "", "run the deprovision hook "+c.Hooks.Deprovision)
+	add(h.PendingContainers(ctx))
+	add(h.Volumes().Pending(ctx))
+	for _, chore := range networkChores(h) {
+		add(chore.Pending(ctx))
+	}
+	add(undo.For(c).Pending())
+	add(h.PendingData(ctx))
+	add(h.CNIConfig().Pending(ctx))
+	add(h.PendingDisks(c.Clean.WipeDisks))
+	addIf(h.Real() && c.Clean.Reboot, "reboot")
+	return plan, first
+}
