@@ -22,7 +22,7 @@ func decode(data []byte, c *Config) error {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%w; mend the file's syntax", err)
+			return fmt.Errorf("%w; the syntax is 'key: value', indented with plain spaces and no tabs", err)
 		}
 		top := document.Content[0]
 		if !first && !isNull(top) {
