@@ -32,6 +32,7 @@ type Host struct {
 	dir     string
 	labels  map[string]string
 	noHooks bool
+	bmc     string // its part of agent.yaml
 }
 
 // HostOption changes how a host is set up.
@@ -70,6 +71,7 @@ func (l *Lab) NewHost(name string, options ...HostOption) *Host {
 		ConfigFile: filepath.Join(dir, "agent.yaml"),
 		lab:        l,
 		dir:        dir,
+		bmc:        "{address: none}",
 	}
 	for _, option := range options {
 		option(h)
@@ -94,8 +96,8 @@ leaseTTL: %s
 listenAddress: ""
 nodeIP: %s
 etcd: {endpoints: [%q], insecure: true}
-bmc: {address: none}
-`, h.Name, h.Root, h.StateDir, h.lab.settings.leaseTTL, h.IP, h.lab.Etcd.URL())
+bmc: %s
+`, h.Name, h.Root, h.StateDir, h.lab.settings.leaseTTL, h.IP, h.lab.Etcd.URL(), h.bmc)
 	if !h.noHooks {
 		config += fmt.Sprintf("hooks: {provision: %q, deprovision: %q}\n", h.stepFile(ProvisionHook, ""), h.stepFile(DeprovisionHook, ""))
 	}
