@@ -90,7 +90,11 @@ func (a *Address) readIPMI(u *url.URL) error {
 	if strings.Trim(u.Path, "/") != "" {
 		return errors.New("an IPMI address has no path; for Redfish, start it with redfish://")
 	}
-	for key, values := range u.Query() {
+	options, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return errors.New("the address's options cannot be read; join them with &")
+	}
+	for key, values := range options {
 		switch value := strings.ToUpper(values[0]); strings.ToLower(key) {
 		case "privilegelevel":
 			if a.privilege = privileges[value]; a.privilege == 0 {
@@ -126,6 +130,11 @@ func (a *Address) readRedfish(u *url.URL, plainText bool) error {
 func (a Address) IsRedfish() bool { return a.protocol == redfishProtocol }
 
 func (a Address) hostPort() string { return net.JoinHostPort(a.host, strconv.Itoa(a.port)) }
+
+// bracketedHost is for libraries that join host and port with a bare colon.
+func (a Address) bracketedHost() string {
+	return strings.TrimSuffix(net.JoinHostPort(a.host, ""), ":")
+}
 
 // String returns the address without its options, or "in-band".
 func (a Address) String() string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/google/uuid"
 )
@@ -95,5 +96,5 @@ func serials(texts ...string) []string {
 // printable keeps a BMC's text short, on one line, and harmless to a terminal.
 func printable(text string) string {
 	const limit = 300
-	return strings.Join(strings.FieldsFunc(fmt.Sprintf("%.*s", limit, strings.ToValidUTF8(text, "?")), func(r rune) bool { return r <= ' ' || r == 0x7f }), " ")
+	return strings.Join(strings.FieldsFunc(fmt.Sprintf("%.*s", limit, strings.ToValidUTF8(text, "?")), func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " ")
 }

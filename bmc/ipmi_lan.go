@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os/exec"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/bougou/go-ipmi/pkg/client"
+	"github.com/bougou/go-ipmi/pkg/command/app"
 	"github.com/bougou/go-ipmi/pkg/types"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -30,28 +32,23 @@ func openLAN(ctx context.Context, c Config) (Conn, error) {
 	if len(c.Username) > maxUsernameBytes || len(c.Password) > maxPasswordBytes {
 		return nil, fmt.Errorf("%w: IPMI allows %d bytes for a user name and %d for a password", ErrUnauthorized, maxUsernameBytes, maxPasswordBytes)
 	}
-	probeCtx, stopProbe := context.WithCancel(ctx)
-	defer stopProbe()
-	var toolServes atomic.Bool
-	// The login takes six round trips and the probe one, so nobody waits for it.
-	go func() { toolServes.Store(ipmitoolServes(probeCtx, c)) }()
-
+	toolServes := probeForIPMITool(ctx, c)
 	var conn *ipmi
 	err := whileBusy(ctx, func() (err error) {
 		conn, err = loginLAN(ctx, c)
 		return err
 	})
+	if toolServes() && err == nil {
+		return withIPMITool(conn, c), nil
+	}
 	if err != nil {
 		return nil, err
-	}
-	if toolServes.Load() {
-		return withIPMITool(conn, c), nil
 	}
 	return conn, nil
 }
 
 func lanClient(c Config) (*client.Client, error) {
-	lan, err := client.NewClient(c.Address.host, c.Address.port, c.Username, c.Password)
+	lan, err := client.NewClient(c.Address.bracketedHost(), c.Address.port, c.Username, c.Password)
 	if err != nil {
 		return nil, err
 	}
@@ -104,31 +101,60 @@ func classifyLogin(err error) error {
 		return &busyError{cause: errors.New("it has no free session"), after: time.Second}
 	case says("authentication code mismatch"):
 		return fmt.Errorf("%w: the password is wrong", ErrUnauthorized)
+	case says("open session failed"): // no credentials have been sent yet
+		return errCipherSuite
 	case says("unauthorized", "role", "setsessionprivilegelevel"):
 		return fmt.Errorf("%w: the user is unknown, or lacks the privilege level (an operator needs ?privilegelevel=OPERATOR in the address)", ErrUnauthorized)
-	case says("open session failed"):
-		return errCipherSuite
 	case says("connection refused"):
 		return fmt.Errorf("%w: nothing listens on its UDP port", ErrUnreachable)
 	}
 	return classifyIPMI(err)
 }
 
-// ipmitoolServes says whether ipmitool works with no option, as bmclib runs it.
-// That takes a BMC that lists its cipher suites: with any other, ipmitool waits
-// half a minute for the list in each call.
-func ipmitoolServes(ctx context.Context, c Config) bool {
+// probeForIPMITool finds out whether ipmitool works with no option, as bmclib runs
+// it. That takes a BMC that lists its cipher suites: with any other, ipmitool
+// waits half a minute for the list in each call.
+//
+// It only sends the question. Call serves once, after the login: a BMC that
+// answers at all has done so by then, so nobody waits for one that does not.
+func probeForIPMITool(ctx context.Context, c Config) (serves func() bool) {
+	never := func() bool { return false }
 	if c.Address.cipherSuite != 0 || c.Address.privilege != types.PrivilegeLevelAdministrator {
-		return false
+		return never
 	}
 	if _, err := exec.LookPath("ipmitool"); err != nil {
-		return false
+		return never
 	}
-	lan, err := lanClient(c)
+	codec, err := lanClient(c)
 	if err != nil {
-		return false
+		return never
 	}
-	defer func() { go abandon(ctx, lan) }()
-	_, err = lan.GetChannelCipherSuites(ctx, types.ChannelNumberSelf, 0)
-	return err == nil && ctx.Err() == nil
+	question := &app.GetChannelCipherSuitesRequest{ChannelNumber: types.ChannelNumberSelf, PayloadType: types.PayloadTypeIPMI}
+	packet, err := codec.BuildRmcpRequest(ctx, question)
+	if err != nil {
+		return never
+	}
+	socket, err := new(net.Dialer).DialContext(ctx, "udp", c.Address.hostPort())
+	if err != nil {
+		return never
+	}
+	_, _ = socket.Write(packet.Pack()) // then there is no answer
+	return func() bool {
+		defer socket.Close()
+		reply := arrived(socket.(*net.UDPConn))
+		return reply != nil && codec.ParseRmcpResponse(ctx, reply, question.Command(), &app.GetChannelCipherSuitesResponse{}) == nil
+	}
+}
+
+// arrived returns the packet that waits in the socket, or nil.
+func arrived(socket *net.UDPConn) (packet []byte) {
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // it fails only on a closed socket
+			buffer := make([]byte, 512)
+			if n, _, err := unix.Recvfrom(int(fd), buffer, unix.MSG_DONTWAIT); err == nil {
+				packet = buffer[:n]
+			}
+		})
+	}
+	return packet
 }

@@ -21,11 +21,9 @@ type tool struct {
 }
 
 func withIPMITool(conn *ipmi, c Config) *tool {
-	host := c.Address.host
-	if strings.Contains(host, ":") {
-		host = "[" + host + "]"
-	}
-	return &tool{ipmi: conn, provider: ipmitool.Conn{Host: host, Port: strconv.Itoa(c.Address.port), User: c.Username, Pass: c.Password, Log: logr.Discard()}}
+	return &tool{ipmi: conn, provider: ipmitool.Conn{
+		Host: c.Address.bracketedHost(), Port: strconv.Itoa(c.Address.port), User: c.Username, Pass: c.Password, Log: logr.Discard(),
+	}}
 }
 
 func (t *tool) open(ctx context.Context) error {

@@ -16,6 +16,8 @@ import (
 // passing are the messages with which BMCs turn a call down for the moment.
 var passing = []string{"InvalidOperationForSystemState", "UnableToModifyDuringSystemPOST", "ActionParameterValueConflict", "ResourceInUse"}
 
+const checkAddress = "check that the address is the BMC's, and that Redfish is enabled there"
+
 // refusal is an HTTP error that no sentinel stands for.
 type refusal struct {
 	status int
@@ -51,6 +53,9 @@ func (r *redfish) classify(call string, err error) error {
 	if slices.ContainsFunc(passing, func(id string) bool { return strings.Contains(string(r.transport.last.body), id) }) {
 		return &busyError{cause: cause}
 	}
+	if cause.status == http.StatusInternalServerError {
+		return fmt.Errorf("%w; look at its event log, or restart the BMC", cause)
+	}
 	return cause
 }
 
@@ -76,5 +81,5 @@ func notRedfish(path string, body []byte) error {
 	if strings.HasPrefix(strings.TrimSpace(string(body)), "<") {
 		kind = "HTML in place of JSON"
 	}
-	return fmt.Errorf("%s gave %s; check that the address is the BMC's, and that Redfish is enabled there", printable(path), kind)
+	return fmt.Errorf("%s gave %s; %s", printable(path), kind, checkAddress)
 }

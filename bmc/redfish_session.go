@@ -22,6 +22,8 @@ type redfish struct {
 
 	// These are paths. session is ours to delete.
 	sessions, session, system string
+	// expired holds from a session's end until the next login succeeds.
+	expired bool
 	// resets are the reset types on offer, once they are known.
 	resets *resetAction
 }
@@ -66,8 +68,8 @@ func (r *redfish) connect(ctx context.Context) error {
 	var root struct{ Links struct{ Sessions link } }
 	_, refused := errors.AsType[refusal](err)
 	switch body := r.transport.last.body; {
-	case refusedWith(err, http.StatusNotFound):
-		return fmt.Errorf("%w; check that the address is the BMC's, and that Redfish is enabled there", err)
+	case refused && !errors.Is(err, ErrUnauthorized):
+		return fmt.Errorf("%w; %s", err, checkAddress)
 	case refused, errors.Is(err, ErrBusy), err != nil && r.transport.last.header == nil:
 		return err
 	case json.Unmarshal(body, &root) != nil:
@@ -118,13 +120,16 @@ func (r *redfish) once(ctx context.Context, name string, call func() (*http.Resp
 
 // call logs in again, once, if the session has expired.
 func (r *redfish) call(ctx context.Context, name string, call func() (*http.Response, error)) error {
-	err := r.once(ctx, name, call)
-	if r.transport.token == "" || !refusedWith(err, http.StatusUnauthorized) {
-		return err
+	if !r.expired {
+		err := r.once(ctx, name, call)
+		if r.expired = r.transport.token != "" && refusedWith(err, http.StatusUnauthorized); !r.expired {
+			return err
+		}
 	}
 	if err := r.login(ctx); err != nil {
 		return err
 	}
+	r.expired = false
 	return r.once(ctx, name, call)
 }
 

@@ -35,7 +35,10 @@ func (r *redfish) readSystem(ctx context.Context) (system, error) {
 		if err != nil {
 			return system{}, err
 		}
-		if len(paths) != 1 {
+		if len(paths) == 0 {
+			return system{}, errors.New("the BMC lists no system; " + checkAddress)
+		}
+		if len(paths) > 1 {
 			return system{}, fmt.Errorf("the BMC has %d systems; end the address with one of their paths: %s", len(paths), strings.Join(paths, ", "))
 		}
 		r.system = paths[0]
@@ -45,7 +48,7 @@ func (r *redfish) readSystem(ctx context.Context) (system, error) {
 		paths, _ := r.listSystems(ctx) // only a hint
 		return s, fmt.Errorf("%w; end the address with the path of a system: %s", err, strings.Join(paths, ", "))
 	}
-	if err == nil && r.resets == nil {
+	if err == nil && (r.resets == nil || r.resets.Target == "") { // a BMC that is starting may list none
 		r.resets = &s.Actions.Reset
 	}
 	return s, err

@@ -66,6 +66,11 @@ func (f *bmcFlags) resolve(cmd *cobra.Command) (t target, err error) {
 	case f.given.Address == "" || !f.given.Remote():
 		// An unset shell variable must not come to mean this very host.
 		err = errors.New("--bmc needs an address; leave the flag out to use this host's own BMC")
+	case cmd.Flags().Changed("config"): // --bmc may yet name this host's own
+		var c *config.Config
+		if c, err = config.Load(*f.configFile); err == nil {
+			t.root = c.Root
+		}
 	}
 	if err != nil {
 		return t, err

@@ -89,6 +89,8 @@ func readPassword(path string) (string, error) {
 		return "", fmt.Errorf("%s is empty", path)
 	case strings.ContainsAny(password, "\r\n"):
 		return "", fmt.Errorf("%s has several lines", path)
+	case strings.ContainsRune(password, 0):
+		return "", fmt.Errorf("%s is not UTF-8 text", path)
 	default:
 		return password, nil
 	}

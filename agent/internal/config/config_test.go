@@ -86,7 +86,7 @@ func TestAFaultNamesTheFileAndTheKey(t *testing.T) {
 		labEtcd + "clean: {keepPaths: [/a/*]}":  "without wildcards",
 		labEtcd + "clean: {reboot: true}":       "clean.reboot: this version",
 		labEtcd + "clean: {wipeDisks: [/d]}":    "clean.wipeDisks: this version",
-		labEtcd + "bmc: {address: 'ipmi://b'}":  "bmc.address: this version",
+		labEtcd + "bmc: {address: 'ipmi://b'}":  "bmc.address needs bmc.username",
 		labEtcd + "image: {disk: /d}":           "image.disk: this version",
 		labEtcd + "fence: [{host: a}]":          "fence: this version",
 		"etcd: {endpoints: ['e:2379']}":         "etcd.endpoints[0]",

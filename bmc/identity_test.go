@@ -1,0 +1,60 @@
+package bmc
+
+import (
+	"errors"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+)
+
+func TestProve(t *testing.T) {
+	const ours, theirs = "12345678-9abc-def0-1122-334455667788", "12345678-9abc-def0-1122-334455667789"
+	const placeholder, zeroLed = "03000200-0400-0500-0006-000700080009", "00000000-0000-0000-0000-3cecef010203"
+	for name, tc := range map[string]struct {
+		info Info
+		id   Identity
+		want error
+	}{
+		"letter case does not count":      {Info{UUID: strings.ToUpper(ours)}, Identity{UUID: ours}, nil},
+		"a UUID may start with zeros":     {Info{UUID: zeroLed}, Identity{UUID: zeroLed}, nil},
+		"the UUID outranks a serial":      {Info{UUID: theirs, Serial: "S1"}, Identity{UUID: ours, Serial: "S1"}, ErrForeign},
+		"with one UUID, serials decide":   {Info{Serial: " s1 "}, Identity{UUID: ours, Serial: "S1"}, nil},
+		"another serial":                  {Info{Serial: "S2"}, Identity{Serial: "S1"}, ErrForeign},
+		"nothing in common":               {Info{UUID: ours}, Identity{Serial: "S1"}, ErrUnproven},
+		"Quirk24 swapped fields":          {Info{UUID: "78563412-bc9a-f0de-1122-334455667788"}, Identity{UUID: ours}, nil},
+		"Quirk24 IPMI's own order":        {Info{UUID: "55667788-3344-1122-f0de-bc9a78563412"}, Identity{UUID: ours}, nil},
+		"Quirk25 the service tag is SKU":  {Info{Serial: "BOARD", SKU: "TAG"}, Identity{Serial: "TAG"}, nil},
+		"Quirk25 the serial is a board's": {Info{Serial: "BOARD", SKU: "TAG"}, Identity{BoardSerial: "BOARD"}, nil},
+		"Quirk26 a placeholder UUID":      {Info{UUID: placeholder}, Identity{UUID: placeholder}, ErrUnproven},
+		"Quirk26 all 0":                   {Info{UUID: uuid.Nil.String()}, Identity{UUID: uuid.Nil.String()}, ErrUnproven},
+		"Quirk26 all F":                   {Info{UUID: uuid.Max.String(), Serial: "S2"}, Identity{UUID: uuid.Max.String(), Serial: "S1"}, ErrForeign},
+		"Quirk26 placeholder serials":     {Info{Serial: "0123456789", SKU: "Default string"}, Identity{Serial: "0123456789", BoardSerial: "Default string"}, ErrUnproven},
+	} {
+		if got := Prove(tc.info, tc.id); !errors.Is(got, tc.want) {
+			t.Errorf("%s: got %v, want %v", name, got, tc.want)
+		}
+	}
+}
+
+func TestOneBitMakesAnotherServer(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{24})
+	for i := range 2048 {
+		theirs := uuid.Must(uuid.NewRandomFromReader(random))
+		for _, ours := range byteOrders(theirs) {
+			spelling := theirs
+			same := Prove(Info{UUID: spelling.String()}, Identity{UUID: ours.String()})
+			spelling[i%16] ^= 1 << (i / 16 % 8)
+			if other := Prove(Info{UUID: spelling.String()}, Identity{UUID: ours.String()}); same != nil || !errors.Is(other, ErrForeign) {
+				t.Fatalf("%s: its own BMC gives %v, and %s gives %v", ours, same, spelling, other)
+			}
+		}
+	}
+}
+
+func TestPrintable(t *testing.T) {
+	if got, want := printable("a\x1b[2J\r\nb\u009b2J\xff"), "a [2J b 2J?"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
