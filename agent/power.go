@@ -28,7 +28,7 @@ type powerOrder struct {
 	// due is set until the command is sent, and result from then to its answer.
 	due    <-chan time.Time
 	result <-chan error
-	// over fires if the host is still up long after that.
+	// over fires if the host is still up long after that. It outlasts a later order that fails.
 	over <-chan time.Time
 }
 
@@ -43,11 +43,11 @@ func bootID() journal.BootID {
 // because the claim would otherwise outlive the host by a lease's TTL.
 func (l *loop) sendPower() {
 	l.log.Warn("Sending a power command to the BMC", "verb", l.facts.Journal.Power.Verb, "request", l.facts.Journal.Power.Request)
-	l.power = powerOrder{result: l.bmc.Command(powerActions[l.facts.Journal.Power.Verb])}
+	l.power.due, l.power.result = nil, l.bmc.Command(powerActions[l.facts.Journal.Power.Verb])
 }
 
 func (l *loop) powerAnswered(err error) {
-	l.power = powerOrder{}
+	l.power.result = nil
 	var failure string
 	if err != nil {
 		failure = err.Error()

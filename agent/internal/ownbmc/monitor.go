@@ -36,6 +36,8 @@ type Monitor struct {
 	target bmc.Config
 	conn   bmc.Conn
 	last   lease.BMC
+	// unreachable says that the last visit found nobody.
+	unreachable bool
 	// rejected is the error of the last login, while that is not to be repeated.
 	rejected   error
 	retryAt    time.Time
@@ -102,6 +104,7 @@ func (m *Monitor) visit(parent context.Context, a bmc.Action) error {
 		return parent.Err()
 	}
 	next := m.describe(info, err)
+	m.unreachable = errors.Is(err, bmc.ErrUnreachable)
 	if err == nil && a != "" {
 		if err = bmc.Command(ctx, m.conn, a); err == nil && a == bmc.TurnOff {
 			next.Power = lease.PowerOffOrdered
@@ -109,7 +112,8 @@ func (m *Monitor) visit(parent context.Context, a bmc.Action) error {
 	}
 	m.post(next)
 	// A Redfish session makes each poll one request. An IPMI one would lapse.
-	if !m.target.Address.IsRedfish() || m.rejected != nil {
+	// Only a new connection takes up a changed CA file.
+	if !m.target.Address.IsRedfish() || m.rejected != nil || errors.Is(err, bmc.ErrUntrusted) {
 		m.disconnect(ctx)
 	}
 	return Explain(m.target.Address, ConfigKeys, err)
@@ -121,7 +125,7 @@ func (m *Monitor) read(ctx context.Context) (bmc.Info, error) {
 	}
 	target, err := m.settings.Resolve()
 	if err != nil {
-		m.rejected, m.target.Password = err, "" // so that the file is watched
+		m.rejected, m.target = err, bmc.Config{Address: target.Address} // so that the file is watched
 		return bmc.Info{}, err
 	}
 	if target.Password != m.target.Password {
@@ -188,7 +192,7 @@ func (m *Monitor) describe(info bmc.Info, err error) lease.BMC {
 	case errors.Is(err, bmc.ErrUnauthorized):
 		heard = remembered
 		heard.State = lease.BMCUnauthorized
-	case m.last.State == lease.BMCFailing:
+	case m.unreachable && errors.Is(err, bmc.ErrUnreachable):
 		return remembered // a port number in the error must not cost a write each minute
 	default:
 		heard = remembered
