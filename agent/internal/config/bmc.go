@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -72,7 +73,7 @@ func (b BMC) Resolve() (c bmc.Config, err error) {
 	return c, nil
 }
 
-// readPassword drops what an editor adds. Spaces stay: they may be meant.
+// readPassword drops what an editor adds. Spaces on its line stay: they may be meant.
 func readPassword(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -80,19 +81,20 @@ func readPassword(path string) (string, error) {
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxPasswordBytes+1))
-	switch password := strings.Trim(string(text), "\r\n"); {
+	lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\r' || r == '\n' })
+	switch lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }); {
 	case err != nil:
 		return "", err
 	case len(text) > maxPasswordBytes:
 		return "", fmt.Errorf("%s has over %d bytes", path, maxPasswordBytes)
-	case password == "":
+	case len(lines) == 0:
 		return "", fmt.Errorf("%s is empty", path)
-	case strings.ContainsAny(password, "\r\n"):
+	case len(lines) > 1:
 		return "", fmt.Errorf("%s has several lines", path)
-	case strings.ContainsRune(password, 0):
+	case strings.ContainsRune(lines[0], 0):
 		return "", fmt.Errorf("%s is not UTF-8 text", path)
 	default:
-		return password, nil
+		return lines[0], nil
 	}
 }
 

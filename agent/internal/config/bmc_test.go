@@ -27,11 +27,11 @@ func TestPasswordSurvivesAnyEditor(t *testing.T) {
 		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	}
 	for range 300 {
-		var password string
+		password := []string{"x", " x"}[random.IntN(2)]
 		for range 1 + random.IntN(20) {
 			password += string(letters[random.IntN(len(letters))])
 		}
-		saved, _ := encodings[random.IntN(4)].NewEncoder().String(password + []string{"", "\n", "\r\n", "\n\n"}[random.IntN(4)])
+		saved, _ := encodings[random.IntN(4)].NewEncoder().String(password + []string{"", "\n", "\r\n", "\n\n", "\n \t\n"}[random.IntN(5)])
 		if got, err := passwordIn(t, file, saved); got != password || err != nil {
 			t.Fatalf("%q reads as %q, %v; want %q", saved, got, err, password)
 		}

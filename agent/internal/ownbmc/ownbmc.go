@@ -78,7 +78,7 @@ func Explain(address bmc.Address, names Names, err error) error {
 		kind   error
 		remedy string
 	}{
-		{bmc.ErrUnauthorized, "check " + names.Login},
+		{bmc.ErrUnauthorized, "check " + names.Login + " (spaces around the password count)"},
 		{bmc.ErrUntrusted, "name its CA with " + names.CA + ", or accept any certificate with " + names.SkipVerify},
 		{bmc.ErrNotConfirmed, "look at the server's console" + longer},
 		{bmc.ErrUnreachable, "check " + names.Address + ", the route to it, and that the protocol is enabled in the BMC" + longer},
