@@ -1,5 +1,5 @@
 // Command demo runs Hostlease's main job on real components: a MachineSet
-// scales up and down on three hosts, and then one of them dies.
+// scales up and down on three hosts, one of them dies, and a fourth is power-cycled.
 package main
 
 import (
@@ -37,6 +37,7 @@ func main() {
 		d.scaleUp()
 		d.scaleDown()
 		d.loseHost()
+		d.cyclePower()
 		if *keep {
 			d.keepRunning()
 		} else {
