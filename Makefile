@@ -17,6 +17,8 @@ build:
 
 test: lab-tools
 	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
+	@command -v ipmi_sim >/dev/null && command -v ipmitool >/dev/null || \
+	echo "The tests on ipmi_sim were skipped; 'apt-get install openipmi ipmitool' gets what they need." >&2
 
 lint:
 	go vet ./...

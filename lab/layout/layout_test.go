@@ -47,6 +47,8 @@ var bans = []struct {
 	{"lease", kubernetesClients, "the agent links it"},
 	{"bmc", kubernetesClients, "the agent links it"},
 	{"systemd", kubernetesClients, "the agent links it"},
+	{"bmc", []string{"go.etcd.io"}, "it knows nothing of leases"},
+	{"lab/internal/redfish", bmcLibraries, "it would share the client's mistakes"},
 	{"coordinator", bmcLibraries, "the coordinator has no way to a BMC"},
 	{"coordinator/internal/binding", machineAPIs, "the decisions serve every Machine API"},
 }
@@ -75,6 +77,17 @@ func TestFoldersImportOnlyWhatTheyMayUse(t *testing.T) {
 		for path := range pkg.Imports {
 			if to := topFolder(path); strings.HasPrefix(path, module) && to != from && !slices.Contains(mayUse[from], to) {
 				t.Errorf("%s imports %s, but %s may only use %v", pkg.PkgPath, path, from, mayUse[from])
+			}
+		}
+	}
+}
+
+func TestOnlyPackageBMCUsesItsLibraries(t *testing.T) {
+	for _, pkg := range load(t) {
+		for path := range pkg.Imports {
+			isLibrary := slices.ContainsFunc(bmcLibraries, func(library string) bool { return within(path, library) })
+			if from := topFolder(pkg.PkgPath); isLibrary && from != "bmc" && from != "lab" {
+				t.Errorf("%s imports %s, but only package bmc knows that library's traps", pkg.PkgPath, path)
 			}
 		}
 	}

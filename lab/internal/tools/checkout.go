@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/gofrs/flock"
 )
 
 // Checkout returns the root of the repository that holds the working directory.
@@ -73,6 +75,14 @@ func program(name string, race bool, args ...string) Program {
 		}
 		// A fixed place lets go build skip a program that is current.
 		path := filepath.Join(root, ".cache", "lab", name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return "", err
+		}
+		lock := flock.New(path + ".lock") // another package's tests may be about to run it
+		if err := lock.Lock(); err != nil {
+			return "", err
+		}
+		defer lock.Close()
 		return path, runWithProgress("Building "+name, goBuild(context.Background(), root, path, race, args...))
 	})}
 }
