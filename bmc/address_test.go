@@ -9,7 +9,7 @@ import (
 func TestParseAddress(t *testing.T) {
 	for text, want := range map[string]string{
 		"10.0.0.5":              "ipmi://10.0.0.5:623",
-		" bmc.example:6230\n":   "ipmi://bmc.example:6230",
+		"bmc.example:6230":      "ipmi://bmc.example:6230",
 		"libvirt://bmc.example": "ipmi://bmc.example:623",
 		"fd00::5":               "ipmi://[fd00::5]:623",
 		"[fd00::5]:6230":        "ipmi://[fd00::5]:6230",
@@ -21,7 +21,7 @@ func TestParseAddress(t *testing.T) {
 		"idrac-virtualmedia://bmc/redfish/v1/Systems/S.1": "redfish://bmc:443/redfish/v1/Systems/S.1",
 		"ilo5-redfish+http://bmc/redfish/v1/Systems":      "redfish+http://bmc:80",
 	} {
-		if got, err := ParseAddress(text); err != nil || got.String() != want {
+		if got, err := ParseAddress(" " + text + "\n"); err != nil || got.String() != want {
 			t.Errorf("%q: got %s, %v; want %s", text, got, err, want)
 		}
 	}

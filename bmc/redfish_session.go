@@ -91,14 +91,15 @@ func (r *redfish) login(ctx context.Context) error {
 		err := whileBusy(ctx, func() error {
 			return r.once(ctx, "POST "+r.sessions, func() (*http.Response, error) { return r.api.Post(r.sessions, credentials) })
 		})
-		if err == nil {
+		switch {
+		case err == nil:
 			var created link
 			_ = json.Unmarshal(r.transport.last.body, &created) // the header is enough
 			r.session = cmp.Or(pathOf(r.transport.last.header.Get("Location")), pathOf(created.ID))
 			r.transport.token = r.transport.last.header.Get("X-Auth-Token")
-		} else if refusedWith(err, http.StatusBadRequest) { // as iLO says it
+		case refusedWith(err, http.StatusBadRequest): // as iLO says it
 			return fmt.Errorf("%w: %w", ErrUnauthorized, err)
-		} else if !refusedWith(err, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented) {
+		case !refusedWith(err, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented):
 			return err
 		}
 	}

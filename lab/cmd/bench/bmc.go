@@ -78,7 +78,9 @@ func (b bmcBench) measureIPMI() {
 	table := newTable()
 	defer table.Flush()
 	fmt.Fprintln(table, "CLIENT\tMEDIAN MS\tSLOWEST MS\tTIMES IPMITOOL")
-	median := func(times []time.Duration) float64 { return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() }
+	median := func(times []time.Duration) float64 {
+		return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
+	}
 	for _, c := range clients {
 		fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%.2f\n", c.name, 1000*median(c.times), 1000*slices.Max(c.times).Seconds(), median(c.times)/median(clients[0].times))
 	}
