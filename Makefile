@@ -17,8 +17,8 @@ build:
 
 test: lab-tools cluster-api-tools
 	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
-	@command -v ipmi_sim >/dev/null && command -v ipmitool >/dev/null || \
-	echo "The tests on ipmi_sim were skipped; 'apt-get install openipmi ipmitool' gets what they need." >&2
+	@command -v ipmi_sim >/dev/null && command -v ipmitool >/dev/null && command -v promtool >/dev/null || \
+	echo "Tests on ipmi_sim or Prometheus were skipped; 'apt-get install openipmi ipmitool prometheus' gets what they need." >&2
 
 lint:
 	go vet ./...
