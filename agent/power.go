@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/decide"
@@ -47,11 +48,8 @@ func (l *loop) sendPower() {
 
 func (l *loop) powerAnswered(err error) {
 	l.power.result = nil
-	var failure string
-	if err != nil {
-		failure = err.Error()
-		l.log.Error("The power command failed", "error", err)
-	} else {
+	inDoubt := errors.Is(err, bmc.ErrNotConfirmed)
+	if err == nil || inDoubt {
 		l.facts.GoingDown, l.power.over = true, time.After(goingDownTime)
 	}
 	select {
@@ -59,7 +57,15 @@ func (l *loop) powerAnswered(err error) {
 	default:
 	}
 	// The result stands even if it cannot be saved now: the order itself is on disk.
-	l.facts.Journal = decide.OnPowerResult(l.facts.Journal, failure)
+	switch {
+	case err == nil:
+		l.facts.Journal = decide.OnPowerResult(l.facts.Journal, "")
+	case inDoubt:
+		l.facts.Journal = decide.OnPowerDoubt(l.facts.Journal, err.Error())
+	default:
+		l.log.Error("The power command failed", "error", err)
+		l.facts.Journal = decide.OnPowerResult(l.facts.Journal, err.Error())
+	}
 	l.commit(l.facts.Journal, nil)
 	l.takeOrder()
 }

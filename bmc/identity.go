@@ -30,6 +30,10 @@ func Prove(info Info, id Identity) error {
 		}
 		return nil
 	}
+	// The nodes of one enclosure may share its serial number, but never a board's.
+	if theirs, ours := serials(info.BoardSerial), serials(id.BoardSerial); theirs != nil && ours != nil && !strings.Contains(ours[0], theirs[0]) {
+		return fmt.Errorf("%w: its board is %s, and this server's is %s", ErrForeign, theirs[0], ours[0])
+	}
 	theirs, ours := serials(info.Serial, info.SKU, info.BoardSerial), serials(id.Serial, id.BoardSerial)
 	switch {
 	case len(theirs) == 0 || len(ours) == 0:

@@ -22,6 +22,7 @@ func TestProve(t *testing.T) {
 		"the UUID outranks a serial":      {Info{UUID: theirs, Serial: "S1"}, Identity{UUID: ours, Serial: "S1"}, ErrForeign},
 		"with one UUID, serials decide":   {Info{Serial: " s1 "}, Identity{UUID: ours, Serial: "S1"}, nil},
 		"another serial":                  {Info{Serial: "S2"}, Identity{Serial: "S1"}, ErrForeign},
+		"a sibling in the enclosure":      {Info{Serial: "BOX", BoardSerial: "B2"}, Identity{Serial: "BOX", BoardSerial: "B1"}, ErrForeign},
 		"nothing in common":               {Info{UUID: ours}, Identity{Serial: "S1"}, ErrUnproven},
 		"Quirk24 swapped fields":          {Info{UUID: "78563412-bc9a-f0de-1122-334455667788"}, Identity{UUID: ours}, nil},
 		"Quirk24 IPMI's own order":        {Info{UUID: "55667788-3344-1122-f0de-bc9a78563412"}, Identity{UUID: ours}, nil},

@@ -32,9 +32,15 @@ func openLAN(ctx context.Context, c Config) (Conn, error) {
 	if len(c.Username) > maxUsernameBytes || len(c.Password) > maxPasswordBytes {
 		return nil, fmt.Errorf("%w: IPMI allows %d bytes for a user name and %d for a password", ErrUnauthorized, maxUsernameBytes, maxPasswordBytes)
 	}
+	// go-ipmi would look the name up with no regard for the context.
+	ips, err := net.DefaultResolver.LookupHost(ctx, c.Address.host)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	c.Address.host = ips[max(0, slices.IndexFunc(ips, func(ip string) bool { return !strings.Contains(ip, ":") }))] // IPv4 first, as Go dials
 	toolServes := probeForIPMITool(ctx, c)
 	var conn *ipmi
-	err := whileBusy(ctx, func() (err error) {
+	err = whileBusy(ctx, func() (err error) {
 		conn, err = loginLAN(ctx, c)
 		return err
 	})
@@ -101,6 +107,10 @@ func classifyLogin(err error) error {
 		return &busyError{cause: errors.New("it has no free session"), after: time.Second}
 	case says("authentication code mismatch"):
 		return fmt.Errorf("%w: the password is wrong", ErrUnauthorized)
+	case says("node busy"):
+		return &busyError{cause: errors.New("it says so")}
+	case says("setsessionprivilegelevel") && says("udp"):
+		return errNoAnswer
 	case says("open session failed"): // no credentials have been sent yet
 		return errCipherSuite
 	case says("unauthorized", "role", "setsessionprivilegelevel"):

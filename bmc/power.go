@@ -22,6 +22,9 @@ func Change(ctx context.Context, s Switch, a Action, progress Progress) error {
 		return reach(ctx, s, a, Off, progress)
 	case Cycle:
 		if err := reach(ctx, s, TurnOff, Off, progress); err != nil {
+			if errors.Is(err, ErrNotConfirmed) {
+				err = fmt.Errorf("the server may yet go off, and then needs turning on: %w", err)
+			}
 			return err
 		}
 		if err := reach(ctx, s, TurnOn, On, progress); err != nil {
@@ -46,7 +49,8 @@ func Change(ctx context.Context, s Switch, a Action, progress Progress) error {
 
 // Command carries out an action with one command that takes effect, and confirms
 // nothing: it is for a server that acts on itself. A cycle is a reset where the
-// BMC has none, and ErrUnsupported where it has neither.
+// BMC has none, and ErrUnsupported where it has neither. ErrNotConfirmed means
+// that the command may have been carried out.
 func Command(ctx context.Context, s Switch, a Action) error {
 	err := sendOnce(ctx, s, a)
 	if a != Cycle || !errors.Is(err, ErrUnsupported) {
@@ -65,7 +69,7 @@ func sendOnce(ctx context.Context, s Switch, a Action) error {
 		err := s.Send(ctx, a)
 		busy, isBusy := errors.AsType[*busyError](err)
 		if isBusy && busy.inDoubt || errors.Is(err, ErrUnreachable) {
-			return fmt.Errorf("%w; it may have carried out the %s all the same, so that was not sent again", err, a)
+			return fmt.Errorf("%w: %w; it may have carried out the %s all the same, so that was not sent again", ErrNotConfirmed, err, a)
 		}
 		if !isBusy || !pace.wait(ctx, err) {
 			return err
@@ -79,7 +83,7 @@ func reach(ctx context.Context, s Switch, a Action, want Power, progress Progres
 	state, err := s.Power(ctx)
 	for pace := (pacer{}); err == nil && state != want; {
 		refusal := s.Send(ctx, a)
-		if refusal == nil {
+		if refusal == nil || errors.Is(refusal, ErrUnreachable) { // only the answer may be lost
 			return await(ctx, s, want, progress)
 		}
 		if errors.Is(refusal, ErrUnauthorized) || errors.Is(refusal, ErrBusy) && !pace.wait(ctx, refusal) {

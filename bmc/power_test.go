@@ -70,3 +70,32 @@ func TestPowerPromisesHoldOnAnyBMC(t *testing.T) {
 		}
 	})
 }
+
+// mute acts on a command a moment late, and its answers to commands are lost.
+type mute struct{ state, next Power }
+
+func (m *mute) Power(context.Context) (Power, error) {
+	defer func() { m.state = m.next }()
+	return m.state, nil
+}
+
+func (m *mute) Send(_ context.Context, a Action) error {
+	m.next = map[Action]Power{TurnOn: On, TurnOff: Off}[a]
+	return ErrUnreachable
+}
+
+func TestALostAnswerLeavesNoServerOff(t *testing.T) {
+	m := &mute{On, On}
+	if err := Change(t.Context(), m, Cycle, nil); err != nil || m.state != On {
+		t.Errorf("the server is %s: %v", m.state, err)
+	}
+	if err := Command(t.Context(), m, TurnOff); !errors.Is(err, ErrNotConfirmed) {
+		t.Errorf("a command that may have run gave %v", err)
+	}
+}
+
+func TestAPassingFaultIsNoRejectedLogin(t *testing.T) {
+	if err := classifyLogin(errors.New("SetSessionPrivilegeLevel to (ADMINISTRATOR) failed, err: UDP read timed out")); !errors.Is(err, ErrUnreachable) {
+		t.Errorf("got %v", err)
+	}
+}

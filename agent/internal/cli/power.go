@@ -58,7 +58,6 @@ is this very host, so all but status and on ask first.`,
 			if err := confirm(cmd, action, *yes); err != nil {
 				return err
 			}
-			ownbmc.SyncDisks(t.root)
 		}
 		var result powerResult
 		err = t.use(cmd, changes, func(ctx context.Context, conn bmc.Conn) (err error) {
@@ -112,6 +111,9 @@ func (t target) change(ctx context.Context, conn bmc.Conn, a bmc.Action, stderr 
 			return powerResult{}, err
 		}
 		own = ownbmc.Prove(t.settings, t.root, info) == nil
+	}
+	if own && a != bmc.TurnOn {
+		ownbmc.SyncDisks(ctx, t.root)
 	}
 	if own && (a == bmc.Cycle || a == bmc.Reset) {
 		return powerResult{Accepted: a}, bmc.Command(ctx, conn, a)

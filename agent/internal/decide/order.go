@@ -68,7 +68,8 @@ func OnOrder(f Facts, o lease.Order, fresh Fresh) journal.State {
 
 func onProvision(f Facts, o lease.Order, fresh Fresh) journal.State {
 	s := f.Journal
-	if s.Job.Phase != journal.Free {
+	// The power cut would kill a bootstrap, which cannot be repeated. The order comes again.
+	if s.Job.Phase != journal.Free || f.GoingDown {
 		return s
 	}
 	s.Job = journal.Job{

@@ -35,6 +35,11 @@ func OnPowerResult(s journal.State, failure string) journal.State {
 	return endPower(s, lease.Done, "the BMC accepted the order")
 }
 
+// OnPowerDoubt returns the state after a command whose answer was lost.
+func OnPowerDoubt(s journal.State, cause string) journal.State {
+	return endPower(s, lease.Unconfirmed, cause)
+}
+
 // OnStart closes a power order that the last agent left open. It is never sent
 // again: a host that cycled at each boot would never come up.
 func OnStart(s journal.State, bootID journal.BootID) journal.State {

@@ -107,3 +107,11 @@ func TestNoPowerOrderIsTakenTwice(t *testing.T) {
 		}
 	}
 }
+
+func TestNoBootstrapStartsJustBeforeThePowerGoes(t *testing.T) {
+	f := Facts{Journal: journal.State{ID: "j"}, GoingDown: true}
+	order := lease.Order{Verb: lease.Provision, Binding: "b", Format: lease.Script, Bootstrap: []byte("#!/bin/sh")}
+	if s := OnOrder(f, order, Fresh{Now: now}); !s.Equal(f.Journal) {
+		t.Errorf("it took the order: %+v", s.Job)
+	}
+}

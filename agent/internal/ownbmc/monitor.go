@@ -95,7 +95,7 @@ func (m *Monitor) Run(ctx context.Context) {
 // visit reads the BMC and, unless a is empty, then acts.
 func (m *Monitor) visit(parent context.Context, a bmc.Action) error {
 	if a != "" {
-		SyncDisks(m.root)
+		SyncDisks(parent, m.root)
 	}
 	ctx, cancel := context.WithTimeout(parent, callTimeout)
 	defer cancel()
@@ -106,14 +106,15 @@ func (m *Monitor) visit(parent context.Context, a bmc.Action) error {
 	next := m.describe(info, err)
 	m.unreachable = errors.Is(err, bmc.ErrUnreachable)
 	if err == nil && a != "" {
-		if err = bmc.Command(ctx, m.conn, a); err == nil && a == bmc.TurnOff {
+		if err = bmc.Command(ctx, m.conn, a); a == bmc.TurnOff && (err == nil || errors.Is(err, bmc.ErrNotConfirmed)) {
 			next.Power = lease.PowerOffOrdered
 		}
 	}
 	m.post(next)
 	// A Redfish session makes each poll one request. An IPMI one would lapse.
 	// Only a new connection takes up a changed CA file.
-	if !m.target.Address.IsRedfish() || m.rejected != nil || errors.Is(err, bmc.ErrUntrusted) {
+	// After a command the host may die, and the session would stay open.
+	if !m.target.Address.IsRedfish() || m.rejected != nil || a != "" || errors.Is(err, bmc.ErrUntrusted) || errors.Is(err, bmc.ErrForeign) {
 		m.disconnect(ctx)
 	}
 	return Explain(m.target.Address, ConfigKeys, err)
@@ -189,6 +190,9 @@ func (m *Monitor) describe(info bmc.Info, err error) lease.BMC {
 		heard = lease.BMC{State: lease.BMCForeign}
 	case errors.Is(err, bmc.ErrUnproven):
 		heard.State = lease.BMCUnproven
+		if heard.Power == lease.PowerIsOff { // this host is not, so that is some other's
+			heard.Power = ""
+		}
 	case errors.Is(err, bmc.ErrUnauthorized):
 		heard = remembered
 		heard.State = lease.BMCUnauthorized

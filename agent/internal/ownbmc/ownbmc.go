@@ -44,7 +44,7 @@ func Prove(settings config.BMC, root string, info bmc.Info) error {
 }
 
 // SyncDisks saves what it can before the power goes. A dead mount cannot hold it up.
-func SyncDisks(root string) {
+func SyncDisks(ctx context.Context, root string) {
 	if root != "/" {
 		return
 	}
@@ -55,6 +55,7 @@ func SyncDisks(root string) {
 	}()
 	select {
 	case <-done:
+	case <-ctx.Done():
 	case <-time.After(10 * time.Second):
 	}
 }
