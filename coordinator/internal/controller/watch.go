@@ -66,7 +66,7 @@ func (c *Controller) Watch(ctx context.Context) error {
 	if err := c.client.Get(ctx, client.ObjectKey{Name: c.config.Namespace}, &corev1.Namespace{}); err != nil {
 		return fmt.Errorf("%w; check --namespace, or create the namespace", err)
 	}
-	c.workloads = c.newWorkloads(ctx)
+	c.workloads, c.clusterAPI.OnCluster = c.newWorkloads(ctx), c.clusterChanged
 	go c.mirror.Run(ctx)
 	var g errgroup.Group
 	g.Go(func() error { return c.hosts.Start(ctx, c.hostObjectChanged) })

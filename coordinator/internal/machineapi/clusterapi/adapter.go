@@ -34,6 +34,9 @@ type Adapter struct {
 	clusters      *store.Store[clusterv1.Cluster, *clusterv1.Cluster]
 	infraClusters *store.Store[infra.HostleaseCluster, *infra.HostleaseCluster]
 	templates     *store.Store[infra.HostleaseMachineTemplate, *infra.HostleaseMachineTemplate]
+
+	// OnCluster hears of each change to what matters of a Cluster. Set it before the watches start.
+	OnCluster func(name string)
 }
 
 // New returns the Adapter for one namespace.
@@ -79,7 +82,7 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 		return errors.Join(
 			a.clusters.Start(ctx, func(before, after *clusterv1.Cluster) {
 				if before == nil || after == nil || summarize(before) != summarize(after) {
-					wake(byCluster, cmp.Or(after, before).Name)
+					a.OnCluster(cmp.Or(after, before).Name)
 					poolChanged()
 				}
 			}),
