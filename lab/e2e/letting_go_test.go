@@ -48,9 +48,7 @@ func TestOnlyDeletingTheHostEndsARiskyWait(t *testing.T) {
 	}{
 		"only the agent is silent": {func(_ *lab.Lab, h *lab.Host) { h.Agent.Kill() }, v1alpha1.ReasonAgentSilent},
 		"a StatefulSet Pod": {func(l *lab.Lab, h *lab.Host) {
-			l.CreatePod("db-0", h, func(p *corev1.Pod) {
-				p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "db", UID: statefulSet(l), Controller: new(true)}}
-			})
+			statefulPod(l, h)
 			h.PowerOff()
 		}, v1alpha1.ReasonStatefulWorkload},
 		"an attached volume": {func(l *lab.Lab, h *lab.Host) {

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -30,8 +29,8 @@ func guardedPod(l *lab.Lab, h *lab.Host) *policyv1.PodDisruptionBudget {
 	return budget
 }
 
-// statefulSet makes an owner for a Pod, which the garbage collector checks.
-func statefulSet(l *lab.Lab) types.UID {
+// statefulPod runs a StatefulSet's Pod. The garbage collector checks that its owner exists.
+func statefulPod(l *lab.Lab, h *lab.Host) {
 	labels := map[string]string{"app": "db"}
 	set := &appsv1.StatefulSet{ObjectMeta: l.Meta("db"), Spec: appsv1.StatefulSetSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: labels},
@@ -41,7 +40,9 @@ func statefulSet(l *lab.Lab) types.UID {
 		},
 	}}
 	l.Create(set)
-	return set.UID
+	l.CreatePod("db-0", h, func(p *corev1.Pod) {
+		p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("StatefulSet"))}
+	})
 }
 
 func TestDeletionRunsHooksAndDrainInOrder(t *testing.T) {

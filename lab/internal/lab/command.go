@@ -33,6 +33,18 @@ func (l *Lab) Kubectl(args ...string) Result {
 	return l.command(kubectl[0], append(kubectl[1:], args...))
 }
 
+// Clusterctl runs clusterctl, apart from the user's settings, and fails the test if it fails.
+func (l *Lab) Clusterctl(args ...string) {
+	l.t.Helper()
+	path, err := tools.Clusterctl.Path(l.t.Context())
+	l.Must(err)
+	result := l.command(path, append(args, "--namespace="+l.Namespace), "CLUSTERCTL_DISABLE_VERSIONCHECK=true",
+		"KUBECONFIG="+l.Cluster.Kubeconfig, "HOME="+l.Dir, "XDG_CONFIG_HOME="+l.Dir)
+	if result.ExitCode != 0 {
+		l.t.Fatalf("clusterctl %s: %+v", strings.Join(args, " "), result)
+	}
+}
+
 // CoordinatorCommand runs a subcommand of hostlease-coordinator in the lab's namespace.
 func (l *Lab) CoordinatorCommand(args ...string) Result {
 	l.t.Helper()
@@ -56,14 +68,14 @@ func (l *Lab) program(p tools.Program) string {
 	return path
 }
 
-func (l *Lab) command(path string, args []string) Result {
+func (l *Lab) command(path string, args []string, env ...string) Result {
 	l.t.Helper()
 	// The test's context has ended by the time of a post-mortem.
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env = append(os.Environ(), exitAtOnce)
+	cmd.Env = append(append(os.Environ(), exitAtOnce), env...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
 	if _, ran := errors.AsType[*exec.ExitError](err); !ran {

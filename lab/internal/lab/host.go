@@ -32,6 +32,8 @@ type Host struct {
 	dir     string
 	labels  map[string]string
 	noHooks bool
+
+	standInKubeadm bool
 }
 
 // HostOption changes how a host is set up.
@@ -79,6 +81,9 @@ func (l *Lab) NewHost(name string, options ...HostOption) *Host {
 	l.Must(os.WriteFile(h.ConfigFile, []byte(h.config()), 0o644))
 	h.Agent.lab, h.Agent.spec = l, process.Spec{
 		Name: "agent", Dir: dir, Path: l.program(tools.Agent), Args: []string{"run", "--config=" + h.ConfigFile},
+	}
+	if h.standInKubeadm {
+		h.installKubeadm()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
