@@ -8,16 +8,6 @@ import (
 	"github.com/coreos/go-systemd/v22/util"
 )
 
-// Enabled reports whether the unit starts at boot. Without systemd none does.
-func Enabled(ctx context.Context, unit string) (enabled bool, err error) {
-	err = onUnit(ctx, "look up", unit, func(conn *dbus.Conn) error {
-		state, err := conn.GetUnitPropertyContext(ctx, unit, "UnitFileState")
-		enabled = err == nil && state.Value.Value() == "enabled"
-		return err
-	})
-	return enabled, err
-}
-
 // Enable makes a disabled unit start at boot, and does not start it. A unit
 // that is masked or does not exist is left as it is.
 func Enable(ctx context.Context, unit string) error {

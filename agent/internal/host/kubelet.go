@@ -25,8 +25,8 @@ func (h Host) StopKubelet(ctx context.Context, note string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, unitLimit)
 	defer cancel()
-	enabled, err := systemd.Enabled(ctx, KubeletUnit)
-	if enabled {
+	state, err := systemd.StateOf(ctx, KubeletUnit)
+	if state.Enabled {
 		// A full disk must not keep a kubelet running.
 		_ = durable.WriteFile(note, nil, 0o600)
 	}

@@ -53,11 +53,10 @@ func networkChores(h host.Host) []host.Chore {
 
 // removeTraces needs the kubelet and the containers stopped.
 func (s *Steps) removeTraces(ctx context.Context, job journal.Job) error {
-	before, err := loadBaseline(s.config.StateDir, job)
+	h, err := sinceBaseline(ctx, s.host, s.config.StateDir, job)
 	if err != nil {
 		return err
 	}
-	h := s.host.Since(before)
 	stuck := h.Volumes().Do(ctx)
 	for _, chore := range networkChores(h) {
 		if err := chore.Do(ctx); err != nil {

@@ -56,13 +56,19 @@ func readBaseline(stateDir string) (stored storedBaseline, _ error) {
 	return stored, err
 }
 
-// loadBaseline returns the zero Baseline for a tenant that this agent did not provision.
-func loadBaseline(stateDir string, job journal.Job) (host.Baseline, error) {
+// sinceBaseline returns the host whose cleaning spares what it had before the job's binding.
+func sinceBaseline(ctx context.Context, h host.Host, stateDir string, job journal.Job) (host.Host, error) {
 	switch stored, err := readBaseline(stateDir); {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return host.Baseline{}, fmt.Errorf("read %s: %w; remove it to clean without knowing what the host had before", baselineFile(stateDir), err)
+		return h, fmt.Errorf("read %s: %w; remove it to clean without knowing what the host had before", baselineFile(stateDir), err)
+	case job.Binding == "":
+		return h, nil
 	case stored.Binding == job.Binding:
-		return stored.Host, nil
+		return h.Since(stored.Host), nil
+	case job.Request != "":
+		return h, nil // an operator's order, for a tenant that this agent does not know
 	}
-	return host.Baseline{}, nil
+	// No step starts without a baseline, so all that is here was here before.
+	now, err := h.Survey(ctx, nil)
+	return h.Since(now), err
 }

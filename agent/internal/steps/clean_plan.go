@@ -17,8 +17,7 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 	if err != nil {
 		return nil, err
 	}
-	before, first := loadBaseline(c.StateDir, job)
-	h = h.Since(before)
+	h, first = sinceBaseline(ctx, h, c.StateDir, job)
 	add := func(lines []string, err error) {
 		plan, first = append(plan, lines...), cmp.Or(first, err)
 	}
