@@ -56,3 +56,11 @@ func TestSealedDataOpensForItsKeyAndBindingOnly(t *testing.T) {
 		t.Error("it opened for another binding")
 	}
 }
+
+// The lists are copied into the Host, where each entry weighs far more.
+func TestAReportCannotSwellItsHost(t *testing.T) {
+	swollen := `{"version":1,"record":{"nonce":"n","journal":"j","state":"idle","inventory":{"disks":[{}` + strings.Repeat(",{}", 20000) + `]}}}`
+	if _, err := decode[Report](reportSlot, []byte(swollen)); err == nil {
+		t.Error("20,000 disks were accepted")
+	}
+}

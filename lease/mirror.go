@@ -98,6 +98,14 @@ func (m *Mirror) Ignore(ctx context.Context, host string, seen Agent, reason str
 	return err
 }
 
+// Evict ends a host's lease, and with it its records.
+func (m *Mirror) Evict(ctx context.Context, host string) error {
+	ctx, cancel := context.WithTimeout(ctx, m.timeout())
+	defer cancel()
+	_, err := m.client.Revoke(ctx, leaseID(host))
+	return err
+}
+
 // put attaches the record to the agent's lease, so that it goes with the agent.
 func (m *Mirror) put(ctx context.Context, host string, seen Agent, name slot, r record) error {
 	value, err := encode(name, r)

@@ -74,8 +74,13 @@ type Report struct {
 	BMC       BMC       `json:"bmc,omitzero"`
 }
 
+// maxListed bounds the lists, which are copied into the Host.
+const maxListed = 128
+
 func (r Report) validate() error {
 	switch {
+	case max(len(r.Addresses), len(r.Timings), len(r.Inventory.Disks), len(r.Inventory.NICs)) > maxListed:
+		return fmt.Errorf("a list in it has over %d entries", maxListed)
 	case r.Nonce == "":
 		return errors.New("it has no nonce")
 	case !slices.Contains(states, r.State):

@@ -3,6 +3,10 @@ set -e
 if [ -e /etc/hostlease/agent.yaml.enrolled ]; then
 	mv /etc/hostlease/agent.yaml.enrolled /etc/hostlease/agent.yaml
 fi
+# rpm set the enrolled config aside when the package was last removed.
+if [ -e /etc/hostlease/agent.yaml.rpmsave ] && ! grep -qs '^[[:space:]]*[^#[:space:]]' /etc/hostlease/agent.yaml; then
+	mv /etc/hostlease/agent.yaml.rpmsave /etc/hostlease/agent.yaml
+fi
 command -v systemctl >/dev/null || exit 0
 
 # An upgrade leaves a stopped or disabled agent as it is. dpkg's arguments do not

@@ -15,12 +15,12 @@ func (r release) manifests(context.Context) error {
 	provider := "infrastructure-hostlease/v" + r.version + "/"
 	// The namespace goes with the CRDs: deleting either deletes Hosts.
 	for name, patterns := range map[string][]string{
-		"crds.yaml":              {"manifests/namespace.yaml", "crds/*.yaml"},
-		"coordinator.yaml":       {"manifests/coordinator.yaml"},
-		"gate-loadbalancer.yaml": {"manifests/gate-loadbalancer.yaml"},
-		"openshift.yaml":         {"manifests/openshift.yaml"},
-		"alerts.yaml":            {"monitoring/alerts.yaml"},
-		"dashboard.json":         {"monitoring/dashboard.json"},
+		"crds.yaml":                 {"manifests/namespace.yaml", "crds/*.yaml"},
+		"coordinator.yaml":          {"manifests/coordinator.yaml"},
+		"gate-loadbalancer.yaml":    {"manifests/gate-loadbalancer.yaml"},
+		"openshift.yaml":            {"manifests/openshift.yaml"},
+		"monitoring/alerts.yaml":    {"monitoring/alerts.yaml"},
+		"monitoring/dashboard.json": {"monitoring/dashboard.json"},
 
 		provider + "infrastructure-components.yaml": {"manifests/namespace.yaml", "crds/*.yaml", "manifests/coordinator.yaml"},
 		provider + "metadata.yaml":                  {"clusterctl/metadata.yaml"},

@@ -48,7 +48,7 @@ func step(ctx context.Context, etcd config.Etcd, presence *lease.Presence, log *
 	if wait := time.Until(old.NotAfter.Add(-lifetime / 3)); wait > 0 {
 		return wait, nil
 	}
-	bounded, cancel := context.WithTimeout(ctx, time.Hour)
+	bounded, cancel := context.WithTimeout(ctx, lookInterval)
 	defer cancel()
 	der, err := presence.Renew(bounded, old.Raw)
 	if err != nil {

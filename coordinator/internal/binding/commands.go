@@ -21,13 +21,15 @@ func (f Facts) machineCommand(verb string, m v1alpha1.MachineReference) string {
 	return fmt.Sprintf("'kubectl -n %s %s %s %s'", f.Namespace, verb, strings.ToLower(string(m.Kind)), m.Name)
 }
 
-// deleteCommand names the Machine that users know.
-func (f Facts) deleteCommand(m *Machine) string {
+// known names the Machine that users know.
+func (m *Machine) known() v1alpha1.MachineReference {
 	if m.Owner != "" {
-		return f.machineCommand("delete", v1alpha1.MachineReference{Kind: ownerKind, Name: m.Owner})
+		return v1alpha1.MachineReference{Kind: ownerKind, Name: m.Owner}
 	}
-	return f.machineCommand("delete", m.Ref)
+	return m.Ref
 }
+
+func (f Facts) deleteCommand(m *Machine) string { return f.machineCommand("delete", m.known()) }
 
 const ownerKind = "Machine.cluster.x-k8s.io"
 

@@ -1,6 +1,7 @@
 package binding
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -27,7 +28,8 @@ func nextVacating(f Facts, m *Machine) Step {
 	switch {
 	case f.clockRanOut() && !m.Hurried && f.stale(f.confirmLost()):
 		return f.read(f.confirmLost())
-	case (f.givenUp() || f.NodesWaived) && !m.Hurried:
+	// Core may reach a cluster that we cannot, so its drain gets its own time.
+	case (f.givenUp() || f.NodesWaived && f.Now.Sub(m.DeletedAt) >= f.LostTimeout) && !m.Hurried:
 		return Step{Action: SkipDrain}
 	case f.clusterWait() != nil && !m.Hurried:
 		return rest(f.clusterWait())
@@ -35,7 +37,7 @@ func nextVacating(f Facts, m *Machine) Step {
 		return rest(f.silenceWait())
 	}
 	return rest(notYet(v1alpha1.Released, v1alpha1.ReasonDraining, "Cluster API runs its hooks and its drain first. To see what holds them, run %s",
-		f.machineCommand("describe", v1alpha1.MachineReference{Kind: ownerKind, Name: m.Owner})))
+		f.machineCommand("describe", m.known())))
 }
 
 // vacate runs what comes before the host is taken away: hooks and the drain.
@@ -72,7 +74,7 @@ func (f Facts) preDrainHeld(m *Machine) bool {
 func (f Facts) hookWait(m *Machine, kind string, hooks []string) *Condition {
 	return notYet(v1alpha1.Released, v1alpha1.ReasonHookPresent,
 		"Waiting for the owners of these %s hooks to remove them: %s. To go on without them, remove them with %s",
-		kind, strings.Join(hooks, ", "), f.machineCommand("edit", m.Ref))
+		kind, strings.Join(hooks, ", "), f.machineCommand("edit", m.known()))
 }
 
 func (f Facts) drainWait() *Condition {
@@ -121,7 +123,12 @@ func nextReleasing(f Facts) Step {
 	case m != nil && m.Deleting:
 		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonMachineFinalizer,
 			"The host is clean, but another finalizer holds Machine %s. If its owner is gone, remove it with %s", m.Ref.Name, f.machineCommand("edit", m.Ref)))
-	case m != nil:
+	}
+	// Cluster API's own Machine outlives ours, and deletes the Node by name when it goes.
+	if i := slices.IndexFunc(f.Others, func(o *Machine) bool { return o.Ref.ID == "" && o.Ref.Name == f.Binding().Machine.Name }); m == nil && i >= 0 {
+		m = f.Others[i]
+	}
+	if m != nil {
 		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonMachineNotDeleted,
 			"The host is clean, but Machine %s still names it. Run %s", m.Ref.Name, f.deleteCommand(m)))
 	}

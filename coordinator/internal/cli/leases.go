@@ -7,11 +7,14 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 )
+
+var bareIPv6 = regexp.MustCompile(`^https://([0-9a-fA-F]*:[0-9a-fA-F:]+):(\d+)$`)
 
 // leaseOptions say where the leases are, and how agents reach them.
 type leaseOptions struct {
@@ -57,6 +60,12 @@ func (o *leaseOptions) complete() (err error) {
 			}
 		}
 		o.gateURLs = []string{"https://" + net.JoinHostPort(host, port)}
+	}
+	// A manifest cannot know whether its Node's address needs brackets.
+	for i, text := range o.gateURLs {
+		if parts := bareIPv6.FindStringSubmatch(text); parts != nil && net.ParseIP(parts[1]) != nil {
+			o.gateURLs[i] = "https://" + net.JoinHostPort(parts[1], parts[2])
+		}
 	}
 	o.gateNames, err = gateNames(o.gateURLs)
 	return err

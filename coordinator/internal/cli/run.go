@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -108,6 +109,11 @@ func (o *runOptions) serve(ctx context.Context, parts *errgroup.Group) error {
 			return err
 		}
 		o.config.OnHost = entry.Recheck
+		o.config.OnAuthorityChanged = sync.OnceFunc(func() {
+			parts.Go(func() error {
+				return errors.New("the CA's Secret now holds another CA, as after a restore or a move; start the coordinator again")
+			})
+		})
 	}
 	if c, err = controller.New(o.config); err != nil {
 		return err

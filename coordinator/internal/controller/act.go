@@ -26,6 +26,9 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 	case binding.Read:
 		return p.read(ctx, step.Read)
 	case binding.SendOrder:
+		if !p.budgets.of(f.HostName).orderBytes.AllowN(f.Now, len(step.Order.Bootstrap)) {
+			return errOrderBudget
+		}
 		return p.mirror.Send(ctx, f.HostName, f.Agent, step.Order)
 
 	case binding.AdoptMachine:

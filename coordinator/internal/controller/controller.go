@@ -53,7 +53,9 @@ type Config struct {
 	Etcd      *clientv3.Client
 	// Authority is nil without a gate. OnHost, if set, hears of each change to a Host.
 	Authority *pki.Authority
-	OnHost    func(name string)
+	// OnAuthorityChanged, if set, hears that the CA's Secret now holds another.
+	OnAuthorityChanged func()
+	OnHost             func(name string)
 
 	LostHostTimeout     time.Duration
 	StripNodeFinalizers []string
@@ -96,6 +98,7 @@ type Controller struct {
 	publisher wakeable
 	drains    *node.Drains[key]
 	clock     *lostClock
+	budgets   budgets
 	blips     *blips
 
 	heardEtcd     chan struct{}
@@ -132,6 +135,7 @@ func New(config Config) (*Controller, error) {
 		config: config, client: kube, clientset: clientset,
 		hosts:     newHostStore(kube, config.Namespace),
 		secrets:   newSecretStore(kube, config.Namespace),
+		budgets:   budgets{byHost: map[string]budget{}},
 		publisher: newWakeable(),
 		nodes:     node.NewCluster(kube, clientset, config.StripNodeFinalizers),
 		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[key](10*time.Millisecond, 10*time.Second)),

@@ -1,9 +1,13 @@
 package controller
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 )
 
@@ -13,6 +17,22 @@ func (c *Controller) Enrolment(host string) string {
 		return h.Spec.EnrollmentID
 	}
 	return ""
+}
+
+// evictRevoked ends the lease of a key that was revoked. Until it expired, it
+// would keep the name from the real agent, and its claim could still win.
+func (c *Controller) evictRevoked(before, after *v1alpha1.Host) {
+	if c.config.Authority == nil || before == nil || before.Spec.EnrollmentID == "" || after != nil && after.Spec.EnrollmentID == before.Spec.EnrollmentID {
+		return
+	}
+	go func() { _ = c.mirror.Evict(context.Background(), before.Name) }() // it expires anyway
+}
+
+// checkAuthority notices a CA that a restore or a move has brought.
+func (c *Controller) checkAuthority(s *corev1.Secret) {
+	if c.config.Authority != nil && s.Name == pki.SecretName && !bytes.Equal(s.Data[corev1.TLSCertKey], c.config.Authority.PEM) {
+		c.config.OnAuthorityChanged()
+	}
 }
 
 // renew answers an agent that asks for a new certificate.

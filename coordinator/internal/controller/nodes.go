@@ -37,6 +37,9 @@ func (c *Controller) lookAgainInterval() time.Duration {
 
 // clusterChanged also wakes free Hosts, which the cluster's Nodes may name.
 func (c *Controller) clusterChanged(cluster string) {
+	if c.clusterAPI.Ours(cluster) {
+		c.workloads.Get(cluster) // it may have a Node left, but no Machine
+	}
 	for _, h := range c.hosts.All() {
 		if b := h.Spec.Binding; b == nil || b.Cluster == cluster || b.Stage == v1alpha1.StageReserved {
 			c.hostChanged(h.Name)
@@ -83,6 +86,10 @@ func (p *pass) findNode(cluster string) {
 		if r.Err != nil && (p.clusterAPI.Expected(cluster) || errors.Is(r.Err, node.ErrNotProbed)) {
 			f.NodesDown = fmt.Errorf("the API server of Cluster %s does not answer: %w", cluster, r.Err)
 			f.NodesWaived = time.Since(r.Since) >= p.config.LostHostTimeout
+		}
+		// Nothing is worth waiting for without credentials, but nor is the kubelet silent.
+		if r.Err == nil && r.Nodes == nil && p.clusterAPI.Expected(cluster) {
+			f.NodesDown, f.NodesWaived = fmt.Errorf("the Secret %s%s is missing", cluster, kubeconfigSuffix), true
 		}
 	}
 	if p.setNode(nil); p.cluster != nil {

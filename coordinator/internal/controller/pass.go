@@ -111,7 +111,7 @@ func (p *pass) settle(step binding.Step) {
 		return
 	}
 	// No watch tells of a Node Lease going stale, of a Node's Pods, or of an outage's length.
-	if binding.NeedsHeartbeat(f) || f.Stateful != "" || f.NodesDown != nil && !f.NodesWaived {
+	if binding.NeedsHeartbeat(f) || f.Stateful != "" || f.NodesDown != nil && (!f.NodesWaived || f.Machine != nil && f.Machine.Vacating) {
 		p.queue.AddAfter(p.key, p.lookAgainInterval())
 	}
 	if f.Host != nil && f.Host.Spec.Request != nil {
@@ -122,6 +122,18 @@ func (p *pass) settle(step binding.Step) {
 }
 
 func (p *pass) writeStatuses(ctx context.Context, step binding.Step) error {
+	if p.key.kind == "" && p.facts.Host != nil {
+		budget, host, machine := p.budgets.of(p.key.name).statuses, p.facts.Host, p.facts.Machine
+		if budget.Tokens() < 1 {
+			p.queue.AddAfter(p.key, statusInterval)
+			return nil
+		}
+		defer func() {
+			if p.facts.Host != host || machine != nil && p.facts.Machine != nil && p.facts.Machine.Object != machine.Object {
+				budget.Allow()
+			}
+		}()
+	}
 	var hostErr error
 	if p.facts.Host != nil {
 		hostErr = p.writeHostStatus(ctx, step.Wait)

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,7 +42,11 @@ type Uninstall struct {
 
 // Run calls changed with each object's kind and name.
 func (u Uninstall) Run(ctx context.Context, c client.Client, changed func(object string)) error {
-	for _, h := range holders {
+	order := slices.Clone(holders)
+	if u.Undo {
+		slices.Reverse(order) // or a Host would find its Machine missing
+	}
+	for _, h := range order {
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(h.kind.GroupVersion().WithKind(h.kind.Kind + "List"))
 		if err := c.List(ctx, &list, client.InNamespace(u.Namespace)); err != nil && !store.Absent(err) {

@@ -20,6 +20,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/bootstrap"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
@@ -48,7 +49,9 @@ func newSecretStore(c client.WithWatch, namespace string) *store.Store[corev1.Se
 		Client: c, Namespace: namespace, List: &corev1.SecretList{},
 		Trim: func(s *corev1.Secret) {
 			s.Annotations = nil // kubectl keeps a copy of the data there
-			maps.DeleteFunc(s.Data, func(k string, _ []byte) bool { return !slices.Contains(bootstrap.Keys, k) })
+			maps.DeleteFunc(s.Data, func(k string, _ []byte) bool {
+				return !slices.Contains(bootstrap.Keys, k) && (s.Name != pki.SecretName || k != corev1.TLSCertKey)
+			})
 		},
 	})
 }
@@ -132,6 +135,10 @@ func (c *Controller) hostObjectChanged(before, after *v1alpha1.Host) {
 	if c.hostChanged(name); c.config.OnHost != nil {
 		c.config.OnHost(name)
 	}
+	if after == nil {
+		c.budgets.forget(name)
+	}
+	c.evictRevoked(before, after)
 	if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) ||
 		!equality.Semantic.DeepEqual(before.Status.Inventory, after.Status.Inventory) {
 		c.publisher.wake()
@@ -165,6 +172,7 @@ func (c *Controller) secretChanged(before, after *corev1.Secret) {
 	if c.kubeconfigChanged(cmp.Or(after, before).Name); after == nil {
 		return
 	}
+	c.checkAuthority(after)
 	for _, a := range c.adapters {
 		for _, m := range a.Using(after.Name) {
 			c.machineChanged(m)

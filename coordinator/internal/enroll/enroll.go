@@ -47,17 +47,21 @@ type Request struct {
 
 // Run enrols the hosts, and calls done from any goroutine for each.
 func Run(ctx context.Context, c client.Client, r Request, done func(name string, newKey bool)) error {
-	ca, err := pki.Load(ctx, c, r.Namespace, func(h v1alpha1.Host) bool {
-		return h.Spec.EnrollmentID != "" && (!r.Rotate || !slices.Contains(r.Names, h.Name))
-	})
-	if err != nil {
+	var depends func(v1alpha1.Host) bool
+	if len(r.GateURLs) > 0 { // else a new CA would be of no use
+		depends = func(h v1alpha1.Host) bool {
+			return h.Spec.EnrollmentID != "" && (!r.Rotate || !slices.Contains(r.Names, h.Name))
+		}
+	}
+	ca, err := pki.Load(ctx, c, r.Namespace, depends)
+	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if len(r.GateURLs) == 0 {
 		r.GateURLs = ca.GateURLs()
 	}
 	if len(r.GateURLs) == 0 {
-		return errors.New("no coordinator has said where its gate is; start one first, or pass --advertise-url")
+		return fmt.Errorf("no coordinator has said in Secret %s/%s where its gate is; check --namespace, and start one first or pass --advertise-url", r.Namespace, pki.SecretName)
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(parallel)

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	secretName = "hostlease-ca"
+	// SecretName names the Secret in each namespace.
+	SecretName = "hostlease-ca"
 	// urlsAnnotation is how a coordinator tells enroll where its gate is.
 	urlsAnnotation = "hostlease.io/gate-urls"
 	// namesAnnotation keeps the gate's earlier names in its certificate, for the
@@ -32,12 +33,13 @@ type Stored struct {
 }
 
 // Load reads the namespace's Authority. It makes one if there is none, unless a
-// Host depends on the old one: a new Authority would lock that host out.
+// Host depends on the old one: a new Authority would lock that host out. A nil
+// depends makes none.
 func Load(ctx context.Context, c client.Client, namespace string, depends func(v1alpha1.Host) bool) (Stored, error) {
 	s := Stored{client: c, secret: &corev1.Secret{}}
-	key := client.ObjectKey{Namespace: namespace, Name: secretName}
+	key := client.ObjectKey{Namespace: namespace, Name: SecretName}
 	err := c.Get(ctx, key, s.secret)
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && depends != nil {
 		// Whoever made the Secret meanwhile may have made Hosts too.
 		if err = create(ctx, c, key, depends); c.Get(ctx, key, s.secret) == nil {
 			err = nil
@@ -59,7 +61,7 @@ func create(ctx context.Context, c client.Client, key client.ObjectKey, depends 
 	}
 	if slices.ContainsFunc(hosts.Items, depends) {
 		return fmt.Errorf("the CA's Secret %s is missing while Hosts exist, and a new CA would lock them out; restore it from a backup. "+
-			"If there is none, or they were never enrolled, run 'hostlease-coordinator enroll --rotate' for every Host, and install the new files", key)
+			"If there is none, or they were never enrolled, run 'hostlease-coordinator enroll --rotate --advertise-url URL' for every Host, and install the new files", key)
 	}
 	pair, err := newAuthority(key.Namespace)
 	if err != nil {
@@ -67,8 +69,8 @@ func create(ctx context.Context, c client.Client, key client.ObjectKey, depends 
 	}
 	return c.Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{v1alpha1.MoveLabel: ""}},
-		Type:       corev1.SecretTypeTLS, Immutable: new(true),
-		Data: map[string][]byte{corev1.TLSCertKey: pair.Certificate, corev1.TLSPrivateKeyKey: pair.Key},
+		Type:       corev1.SecretTypeTLS,
+		Data:       map[string][]byte{corev1.TLSCertKey: pair.Certificate, corev1.TLSPrivateKeyKey: pair.Key},
 	})
 }
 

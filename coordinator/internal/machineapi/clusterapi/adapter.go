@@ -22,6 +22,7 @@ import (
 )
 
 const (
+	byHost    store.Index = "host"
 	byOwner   store.Index = "owner"
 	byCluster store.Index = "cluster"
 	bySecret  store.Index = "secret"
@@ -44,7 +45,10 @@ func New(c client.WithWatch, namespace string) *Adapter {
 	a := &Adapter{
 		owners: store.New(store.Config[*clusterv1.Machine]{
 			Client: c, Namespace: namespace, List: &clusterv1.MachineList{},
-			Indexes: map[store.Index]func(*clusterv1.Machine) string{bySecret: secretOf},
+			Indexes: map[store.Index]func(*clusterv1.Machine) string{
+				bySecret: secretOf,
+				byHost:   func(o *clusterv1.Machine) string { return o.Annotations[v1alpha1.HostAnnotation] },
+			},
 		}),
 		clusters:      store.New(store.Config[*clusterv1.Cluster]{Client: c, Namespace: namespace, List: &clusterv1.ClusterList{}}),
 		infraClusters: store.New(store.Config[*infra.HostleaseCluster]{Client: c, Namespace: namespace, List: &infra.HostleaseClusterList{}}),
@@ -90,7 +94,11 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 				wake(byCluster, ownerName(cmp.Or(after, before), "Cluster"))
 				poolChanged()
 			}),
-			a.owners.Start(ctx, func(before, after *clusterv1.Machine) { wake(byOwner, cmp.Or(after, before).Name) }),
+			a.owners.Start(ctx, func(before, after *clusterv1.Machine) {
+				if wake(byOwner, cmp.Or(after, before).Name); after == nil && before.Annotations[v1alpha1.HostAnnotation] != "" {
+					machineChanged(remnant(before))
+				}
+			}),
 			a.Start(ctx, machineChanged),
 		)
 	}
@@ -119,6 +127,31 @@ func (a *Adapter) Read(ctx context.Context, name string) (*binding.Machine, erro
 		_, err = a.clusters.Read(ctx, name)
 	}
 	return a.ViewOf(o, err)
+}
+
+// OnHost implements [machineapi.Reader]. It includes the Machines that have
+// outlived their HostleaseMachine.
+func (a *Adapter) OnHost(host string) []*binding.Machine {
+	machines := a.Objects.OnHost(host)
+	for _, owner := range a.owners.Find(byHost, host) {
+		if len(a.Store.Find(byOwner, owner.Name)) == 0 {
+			machines = append(machines, remnant(owner))
+		}
+	}
+	return machines
+}
+
+// remnant has no ID, so it can only ever name its host.
+func remnant(owner *clusterv1.Machine) *binding.Machine {
+	return &binding.Machine{
+		Ref:   v1alpha1.MachineReference{Kind: v1alpha1.ClusterAPIMachine, Name: owner.Spec.InfrastructureRef.Name},
+		Owner: owner.Name, Host: owner.Annotations[v1alpha1.HostAnnotation], Deleting: true,
+	}
+}
+
+// Ours reports whether a Cluster's infrastructure is a HostleaseCluster.
+func (a *Adapter) Ours(cluster string) bool {
+	return summarize(a.clusters.Get(cluster)).infraName != ""
 }
 
 // Using implements [machineapi.Reader].

@@ -3,6 +3,7 @@ package clusterapi
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -64,6 +65,10 @@ func secretOf(owner *clusterv1.Machine) string {
 	return ptr.Deref(owner.Spec.Bootstrap.DataSecretName, "")
 }
 
+func hooks(owner *clusterv1.Machine, prefix string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(owner.Annotations)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+}
+
 // domainLabel is the label of Hosts that gives a cluster's failure domains.
 func (a *Adapter) domainLabel(cluster string) string {
 	if c := a.infraClusters.Get(summarize(a.clusters.Get(cluster)).infraName); c != nil {
@@ -99,8 +104,14 @@ func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
 	if m.Vacating {
 		m.DeletedAt = owner.DeletionTimestamp.Time
 	}
-	// Core has drained before it deletes our object, but not if somebody else does.
-	m.SkipDrain = m.Deleting && m.Vacating || cluster.deleting || metav1.HasAnnotation(owner.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation)
+	// Core has run its hooks and drained before it deletes our object. In a
+	// foreground deletion the garbage collector gets there first.
+	foreground := controllerutil.ContainsFinalizer(owner, metav1.FinalizerDeleteDependents) && !cluster.deleting
+	if foreground {
+		m.PreDrainHooks = hooks(owner, clusterv1.PreDrainDeleteHookAnnotationPrefix)
+		m.PreTerminateHooks = hooks(owner, clusterv1.PreTerminateDeleteHookAnnotationPrefix)
+	}
+	m.SkipDrain = m.Deleting && m.Vacating && !foreground || cluster.deleting || metav1.HasAnnotation(owner.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation)
 	m.Hurried = !slices.ContainsFunc(skipAnnotations, func(key string) bool { return !metav1.HasAnnotation(owner.ObjectMeta, key) })
 	switch {
 	case !cluster.provisioned:

@@ -1,0 +1,36 @@
+# 'hostlease-coordinator enroll' writes this file, with the credentials that go
+# beside it. After a change, run 'systemctl restart hostlease-agent' and
+# 'hostlease-agent doctor'. Relative paths start at this folder.
+# /usr/share/doc/hostlease-agent/agent.yaml has the keys of the installed release.
+
+# name: worker-0                 # the Host's name; default: the hostname
+# etcd:
+#   endpoints: [https://leases.example:2379]
+#   caFile: ca.crt
+#   certFile: tls.crt
+#   keyFile: tls.key
+#   insecure: false              # true allows http://, for labs
+
+# root: /                        # another folder, for tests
+# stateDir: /var/lib/hostlease
+# leaseTTL: 15s
+# listenAddress: 127.0.0.1:9742  # /metrics, /healthz and /readyz
+# nodeIP: 192.0.2.10             # default: the address of the default route
+
+# bmc:
+#   address: auto                # in band; or none, or redfish://… or ipmi://…
+#   username: admin
+#   passwordFile: bmc-password
+#   caFile: bmc-ca.crt
+#   insecureSkipVerify: false
+
+# hooks:
+#   provision: /usr/local/sbin/install-kubelet
+#   provisionTimeout: 30m
+#   deprovision: /usr/local/sbin/before-cleaning
+#   deprovisionTimeout: 2m
+
+# clean:
+#   keepPaths: []                # never removed
+#   wipeDisks: []                # /dev/disk/by-id/…; no other disk is touched
+#   reboot: false
