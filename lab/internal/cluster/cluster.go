@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,6 +38,7 @@ type Cluster struct {
 	Config     *rest.Config  // the same identity
 	Client     client.Client // reads from the API server, never from Cache
 	Cache      cache.Cache   // shared watches
+	Address    netip.Addr    // where other hosts reach it; set only by StartForKubeadm
 
 	apis      []MachineAPI
 	guard     *process.Guard // nil for a cluster from StartAnother
@@ -72,6 +74,10 @@ func Fetch(ctx context.Context) error {
 
 // Start brings a cluster up in a new temporary folder. Call it once per process.
 func Start(ctx context.Context, apis ...MachineAPI) (*Cluster, error) {
+	return (&Cluster{apis: apis}).startFirst(ctx)
+}
+
+func (c *Cluster) startFirst(ctx context.Context) (*Cluster, error) {
 	ctrllog.SetLogger(logr.Discard())
 	reaper, err := tools.Reaper.Path()
 	if err != nil {
@@ -85,7 +91,8 @@ func Start(ctx context.Context, apis ...MachineAPI) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&Cluster{Dir: dir, apis: apis, guard: guard}).start(ctx)
+	c.Dir, c.guard = dir, guard
+	return c.start(ctx)
 }
 
 // StartAnother brings up a cluster that shares nothing with c, in a folder

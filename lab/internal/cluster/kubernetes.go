@@ -53,6 +53,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	defer log.Close()
 	apiServer.Out, apiServer.Err, etcd.Out, etcd.Err = log, log, log, log
 	apiServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	c.admitKubelets(apiServer)
 	// Benchmarks should pay for the disk, as a real cluster does.
 	etcd.Configure().Disable("unsafe-no-fsync")
 
@@ -93,14 +94,19 @@ func (c *Cluster) crdPaths() (paths []string, err error) {
 }
 
 func (c *Cluster) startControllerManager(ctx context.Context) error {
-	_, err := c.run(ctx, tools.ControllerManager,
-		"--kubeconfig="+c.Kubeconfig,
+	forKubelets, err := c.kubeletFlags()
+	if err != nil {
+		return err
+	}
+	_, err = c.run(ctx, tools.ControllerManager, append([]string{
+		"--kubeconfig=" + c.Kubeconfig,
 		"--controllers=garbage-collector-controller,namespace-controller,node-lifecycle-controller,disruption-controller",
 		"--node-monitor-period=500ms",
-		"--node-monitor-grace-period="+nodeGracePeriod.String(),
+		"--node-monitor-grace-period=" + nodeGracePeriod.String(),
 		"--kube-api-qps=200",
 		"--kube-api-burst=400",
 		"--leader-elect=false",
-		"--secure-port=0")
+		"--secure-port=0",
+	}, forKubelets...)...)
 	return err
 }

@@ -84,6 +84,8 @@ func namespaces() *syscall.SysProcAttr {
 		attr.Cloneflags |= syscall.CLONE_NEWUSER
 		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	} else {
+		attr.Unshareflags = syscall.CLONE_NEWNS // so that no mount of root's can outlast the lab
 	}
 	return attr
 }

@@ -28,7 +28,7 @@ func (l *Lab) startEtcd() *Etcd {
 	l.t.Helper()
 	path, err := tools.Etcd.Path(l.t.Context())
 	l.Must(err)
-	e := &Etcd{address: l.freeAddress(), dataDir: filepath.Join(l.Dir, etcdFolder, "data")}
+	e := &Etcd{address: l.addressForHosts(), dataDir: filepath.Join(l.Dir, etcdFolder, "data")}
 	peer := "http://" + l.freeAddress()
 	e.lab, e.spec = l, process.Spec{Name: "etcd", Dir: l.Dir, Path: path, Args: []string{
 		"--data-dir=" + e.dataDir,

@@ -17,7 +17,14 @@ import (
 // context of body's T ends on Ctrl-C.
 func Run(body func(T, *cluster.Cluster)) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	status := withCluster(ctx, []cluster.MachineAPI{cluster.OpenShift}, func(c *cluster.Cluster) int {
+	status := withCluster(ctx, []cluster.MachineAPI{cluster.OpenShift}, onConsole(ctx, body))
+	stop()
+	os.Exit(status)
+}
+
+// onConsole gives body a T, and turns its outcome into an exit status.
+func onConsole(ctx context.Context, body func(T, *cluster.Cluster)) func(*cluster.Cluster) int {
+	return func(c *cluster.Cluster) int {
 		t := &console{ctx: ctx}
 		t.run(func() { body(t, c) })
 		for _, cleanup := range slices.Backward(t.cleanups) {
@@ -27,9 +34,7 @@ func Run(body func(T, *cluster.Cluster)) {
 			return 1
 		}
 		return 0
-	})
-	stop()
-	os.Exit(status)
+	}
 }
 
 // withCluster builds the programs and runs body on a new cluster. It returns
@@ -42,6 +47,11 @@ func withCluster(ctx context.Context, apis []cluster.MachineAPI, body func(*clus
 	if err != nil {
 		return fail(err)
 	}
+	return use(c, body)
+}
+
+// use runs body and then stops the cluster.
+func use(c *cluster.Cluster, body func(*cluster.Cluster) int) int {
 	status := body(c)
 	if err := c.Stop(); err != nil {
 		return fail(err)

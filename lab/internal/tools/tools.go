@@ -59,6 +59,8 @@ var pins = map[Tool]pin{
 	APIServer:           {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kube-apiserver", conda: "kubernetes-server"},
 	ControllerManager:   {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kube-controller-manager", conda: "kubernetes-server"},
 	Kubectl:             {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kubectl", conda: "kubernetes-client"},
+	Kubeadm:             {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kubeadm", conda: "kubernetes-node"},
+	RealKubelet:         {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kubelet", conda: "kubernetes-node"},
 	MachineSet:          {module: "machine-api-operator", pkg: machineAPIOperator + "machineset"},
 	NodeLink:            {module: "machine-api-operator", pkg: machineAPIOperator + "nodelink-controller"},
 	MachineHealthCheck:  {module: "machine-api-operator", pkg: machineAPIOperator + "machine-healthcheck"},

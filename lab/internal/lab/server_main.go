@@ -1,0 +1,72 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"net"
+	"net/netip"
+	"os"
+	"os/signal"
+	"syscall"
+	"testing"
+
+	"github.com/hostlease/hostlease/lab/internal/cluster"
+	"github.com/hostlease/hostlease/lab/internal/isolate"
+	"github.com/hostlease/hostlease/lab/internal/nspawn"
+)
+
+// parallelServerLabs is low, because real kubelets and runtimes do real work.
+const parallelServerLabs = "3"
+
+// MainWithServers is Main for tests that call AddServer. It needs root.
+func MainWithServers(m *testing.M) {
+	if err := flag.Set("test.parallel", parallelServerLabs); err != nil {
+		panic(err)
+	}
+	os.Exit(withServerCluster(context.Background(), func(c *cluster.Cluster) int {
+		shared = c
+		return m.Run()
+	}))
+}
+
+// RunWithServers is Run for a program that calls AddServer. It needs root, and
+// starts the program again from its beginning.
+func RunWithServers(body func(T, *cluster.Cluster)) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	status := withServerCluster(ctx, onConsole(ctx, body))
+	stop()
+	os.Exit(status)
+}
+
+func withServerCluster(ctx context.Context, body func(*cluster.Cluster) int) int {
+	err := isolate.Enter(func() error {
+		if err := nspawn.Fetch(ctx); err != nil {
+			return err
+		}
+		return errors.Join(buildPrograms(), cluster.Fetch(ctx))
+	})
+	if err == nil {
+		err = nspawn.MakeNetwork()
+	}
+	if err != nil {
+		return fail(err)
+	}
+	c, err := cluster.StartForKubeadm(ctx, nspawn.Gateway, machineAPIs...)
+	if err != nil {
+		return fail(err)
+	}
+	return use(c, body)
+}
+
+// addressForHosts is freeAddress for a program that servers connect to.
+func (l *Lab) addressForHosts() string {
+	l.t.Helper()
+	if !l.Cluster.Address.IsValid() {
+		return l.freeAddress()
+	}
+	listener, err := net.Listen("tcp", netip.AddrPortFrom(l.Cluster.Address, 0).String())
+	l.Must(err)
+	l.Must(listener.Close())
+	return listener.Addr().String()
+}

@@ -1,0 +1,80 @@
+package nspawn
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// diskFolder, in a host's Dir, holds its overlay on the tree. power.sh knows the name too.
+const diskFolder = "disk"
+
+// kubernetesFiles are what an operator would have set up for kubeadm.
+//
+//go:embed etc
+var kubernetesFiles embed.FS
+
+const wantedUnits = "/etc/systemd/system/multi-user.target.wants/"
+
+func writeDisk(spec Spec, tree string, ip netip.Addr) error {
+	files := map[string]string{
+		"/etc/hostname":    spec.Name + "\n",
+		"/etc/hosts":       fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", ip, spec.Name),
+		"/etc/machine-id":  fmt.Sprintf("%032x\n", ip.As4()),
+		"/etc/resolv.conf": "",
+	}
+	// Timers would change files while a test compares them.
+	for _, unit := range []string{"timers.target", "console-getty.service", "apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer"} {
+		files["/etc/systemd/system/"+unit] = "-> /dev/null"
+	}
+	if spec.Bare {
+		files["/etc/systemd/system/containerd.service"] = "-> /dev/null"
+	} else if err := addKubernetes(files, tree); err != nil {
+		return err
+	}
+	maps.Copy(files, spec.Files)
+
+	disk := filepath.Join(spec.Dir, diskFolder)
+	for _, folder := range []string{"upper", "work", "root", "containerd"} {
+		if err := os.MkdirAll(filepath.Join(disk, folder), 0o755); err != nil {
+			return err
+		}
+	}
+	for name, content := range files {
+		path := filepath.Join(disk, "upper", name)
+		err := os.MkdirAll(filepath.Dir(path), 0o755)
+		if target, isLink := strings.CutPrefix(content, "-> "); err == nil && isLink {
+			err = os.Symlink(target, path)
+		} else if err == nil {
+			err = os.WriteFile(path, []byte(content), 0o644)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func addKubernetes(files map[string]string, tree string) error {
+	image, err := imageArchive(filepath.Join(tree, "bin", "busybox"))
+	if err != nil {
+		return err
+	}
+	files["/etc/lab/image.tar"] = string(image)
+	for _, unit := range []string{"lab-kernel.service", "lab-image.service", "kubelet.service"} {
+		files[wantedUnits+unit] = "-> ../" + unit
+	}
+	return fs.WalkDir(kubernetesFiles, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := kubernetesFiles.ReadFile(path)
+		files["/"+path] = string(content)
+		return err
+	})
+}
