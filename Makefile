@@ -6,11 +6,12 @@ export CGO_ENABLED := 0
 TOOL := go run ./lab/cmd/tool
 LAB_TOOLS := etcd kube-apiserver kube-controller-manager kubectl machineset nodelink-controller machine-healthcheck
 CLUSTER_API_TOOLS := cluster-api-core kubeadm-bootstrap kubeadm-control-plane clusterctl
+HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2fsprogs
 
 APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
 
-.PHONY: build test lint generate demo bench package lab-tools cluster-api-tools
+.PHONY: build test test-hosts host-tools lint generate demo bench package lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
@@ -20,12 +21,23 @@ test: lab-tools cluster-api-tools
 	@command -v ipmi_sim >/dev/null && command -v ipmitool >/dev/null && command -v promtool >/dev/null || \
 	echo "Tests on ipmi_sim or Prometheus were skipped; 'apt-get install openipmi ipmitool prometheus' gets what they need." >&2
 
+# Needs root. The lab itself installs and caches the hosts' system.
+test-hosts: host-tools lab-tools cluster-api-tools
+	go test -tags hosts -count=1 -timeout 30m $(TESTFLAGS) ./lab/hosts
+
+host-tools:
+	@[ "$$(id -u)" = 0 ] || { echo "Container hosts need root." >&2; exit 1; }
+	@for program in systemd-nspawn mmdebstrap ip mkfs.ext4; do command -v $$program >/dev/null || { \
+		apt-get update && apt-get install --yes --no-install-recommends $(HOST_PACKAGES); exit; }; done
+
 lint:
 	go vet ./...
 	go vet -tags crashpoints ./agent/...
+	go vet -tags hosts ./lab/hosts
 	"$$($(TOOL) golangci-lint)" run ./...
 	lint=$$($(TOOL) golangci-lint) && cd packaging/build && go vet . && "$$lint" run .
 	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...
+	"$$($(TOOL) golangci-lint)" run --build-tags hosts ./lab/hosts
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && generator=$$($(TOOL) controller-gen) && \
 	"$$generator" crd paths=./coordinator/api/... output:crd:dir="$$fresh" && diff -ru $(CRDS) "$$fresh" && \
 	(for api in $(APIS); do "$$generator" object paths=./$$api output:stdout | diff -u $$api/zz_generated.deepcopy.go - || exit; done) && \
@@ -41,7 +53,8 @@ demo: lab-tools
 	@demo=$$($(TOOL) demo) && exec "$$demo" $(if $(KEEP),--keep)
 
 bench: lab-tools
-	@bench=$$($(TOOL) bench) && exec "$$bench" $(BENCHFLAGS)
+	@bench=$$($(TOOL) bench) && "$$bench" $(BENCHFLAGS)
+	@go run ./lab/cmd/joinbench
 
 VERSION ?= 0.1.0
 IMAGE ?= localhost/hostlease-coordinator
