@@ -120,7 +120,7 @@ func TestDamagedJournalQuarantines(t *testing.T) {
 }
 
 func TestUnreadableRecordShowsOnItsHostAlone(t *testing.T) {
-	l := lab.Start(t)
+	l := lab.Start(t, lab.ExternalEtcd)
 	bad := l.NewHost("bad")
 	bad.Enroll()
 	_, err := l.Etcd.Client().Put(t.Context(), "/hostlease/hosts/"+bad.Name+"/report", `{"version":99}`)
@@ -129,22 +129,23 @@ func TestUnreadableRecordShowsOnItsHostAlone(t *testing.T) {
 	l.WaitProvisioned(l.CreateMachine("m"), startHost(l, "good"))
 }
 
-func TestAgentWithoutAHostSaysSo(t *testing.T) {
-	l := lab.Start(t, lab.ProxyEtcd)
+// Only without the gate can an agent that has no Host reach etcd.
+func TestInsecureEtcdServesAnAgentOnceItHasAHost(t *testing.T) {
+	l := lab.Start(t, lab.InsecureEtcd, lab.ProxyEtcd)
 	h := l.NewHost("stranger")
 	told := l.Coordinator.Proxy.After(1, proxy.Writes(proxy.Etcd).Containing("no Host"), func() {})
 	h.Agent.Start()
 	l.WaitSprung(told)
 	l.Wait("the agent to say so", func() bool { return strings.Contains(h.Command("status").Stdout, "no Host "+h.Name) })
 	h.Enroll()
-	l.WaitPhase(h, v1alpha1.PhaseAvailable)
+	liveWholeLife(t, l, "m")
 }
 
 func TestRunNeverFallsBackToPlainText(t *testing.T) {
 	l := lab.Start(t)
 	for want, args := range map[string][]string{
 		"--etcd-endpoints": {"run", "--insecure-etcd"},
-		"--insecure-etcd":  {"run", "--etcd-endpoints=" + l.Etcd.URL()},
+		"--insecure-etcd":  {"run", "--etcd-endpoints=http://etcd.invalid:2379", "--lease-address=127.0.0.1:0", "--listen-address="},
 	} {
 		if got := l.CoordinatorCommand(args...); got.ExitCode != 2 || !strings.Contains(got.Stderr, want) {
 			t.Errorf("%v: %+v", args, got)
@@ -153,7 +154,7 @@ func TestRunNeverFallsBackToPlainText(t *testing.T) {
 }
 
 func TestStandbyTakesOverAndServesMetrics(t *testing.T) {
-	l, h, m := oneRunning(t, lab.LeaderElection)
+	l, h, m := oneRunning(t, lab.LeaderElection, lab.ExternalEtcd)
 	standby := l.AddCoordinator()
 	metrics := func() string {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, standby.URL+"/metrics", nil)

@@ -38,7 +38,7 @@ func deadHost(t *testing.T, api cluster.MachineAPI) {
 }
 
 func deleteDeadHost(t *testing.T, api cluster.MachineAPI, order [3]kind, waitForEach bool) {
-	l := lab.Start(t, lab.Under(api), lab.LostHostTimeout(shortLostClock))
+	l := lab.Start(t, lab.Under(api), lab.ExternalEtcd, lab.LostHostTimeout(shortLostClock))
 	h := l.AddHost("dead")
 	m := l.CreateMachine("stuck")
 	l.WaitRunning(m)

@@ -51,7 +51,7 @@ func doubleClaim(t *testing.T, api cluster.MachineAPI) {
 	})
 
 	t.Run("with two hosts reserved for one Machine", func(t *testing.T) {
-		l := lab.Start(t, lab.Under(api))
+		l := lab.Start(t, lab.Under(api), lab.ExternalEtcd)
 		first, second := l.AddHost("first"), l.AddHost("second")
 		cordon := func(cordoned bool) {
 			lab.Edit(l, first.Name, func(h *v1alpha1.Host) { h.Spec.Cordoned = cordoned })

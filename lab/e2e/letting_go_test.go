@@ -75,7 +75,7 @@ func TestOnlyDeletingTheHostEndsARiskyWait(t *testing.T) {
 }
 
 func TestLostClockStandsStillWithoutEtcd(t *testing.T) {
-	l, h, m := oneRunning(t, lab.LostHostTimeout(shortLostClock))
+	l, h, m := oneRunning(t, lab.ExternalEtcd, lab.LostHostTimeout(shortLostClock))
 	h.PowerOff()
 	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonDisconnected)
 	l.DeleteNode(h)
@@ -186,14 +186,6 @@ func TestUnknownBindingIsQuarantined(t *testing.T) {
 		t.Fatalf("%+v", done)
 	}
 	l.WaitFree(h)
-}
-
-func TestDeletedNamespaceIsAnUninstall(t *testing.T) {
-	l, h, m := oneRunning(t, lab.LeaderElection)
-	l.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: l.Namespace}})
-	l.WaitGone(m)
-	l.WaitHostGone(h)
-	wantUntouched(t, l, h)
 }
 
 func TestHostInUseNeverClaims(t *testing.T) {

@@ -114,7 +114,7 @@ func TestRule4LostJournalQuarantines(t *testing.T) {
 }
 
 func TestRule5PausedLeaderSparesTheNextNode(t *testing.T) {
-	l := lab.Start(t)
+	l := lab.Start(t, lab.ExternalEtcd)
 	h := l.AddHost("h")
 	old := l.CreateMachine("old")
 	l.WaitRunning(old)
@@ -177,7 +177,7 @@ func TestRule7NamedHostDoesNotWin(t *testing.T) {
 }
 
 func TestEtcdIsDisposable(t *testing.T) {
-	l := lab.Start(t)
+	l := lab.Start(t, lab.ExternalEtcd)
 	h := l.AddHost("h")
 	first := l.CreateMachine("first")
 	l.WaitRunning(first)

@@ -54,6 +54,8 @@ func Start(ctx context.Context, dataDir string) (_ *Server, err error) {
 	config.Dir, config.LogLevel, config.EnableGRPCGateway = filepath.Join(dataDir, "etcd"), "error", false
 	config.ListenClientUrls, config.ListenPeerUrls = socket("client"), socket("peer")
 	config.AutoCompactionMode, config.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
+	// A lone member waits out one election timeout at each start, and can lose no election.
+	config.TickMs, config.ElectionMs = 50, 250
 	config.BootstrapDefragThresholdMegabytes = 100
 	if s.etcd, err = embed.StartEtcd(config); err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ func main() {
 
 	step("Starting etcd, kube-apiserver, kube-controller-manager and OpenShift's machine controllers")
 	lab.Run(func(t lab.T, c *cluster.Cluster) {
-		step("Starting the coordinator and its etcd")
+		step("Starting the coordinator, with its embedded etcd, its gate and only the shipped RBAC")
 		d := demo{Lab: lab.New(t, c, namespace, lab.LeaderElection, lab.LostHostTimeout(lostClock)), t: t}
 		d.addHosts()
 		d.scaleUp()
@@ -59,7 +59,7 @@ func (d *demo) show(resources ...string) {
 }
 
 func (d *demo) addHosts() {
-	step("Starting %d agents, each under its own root folder; idle hosts claim work", hostCount)
+	step("Enrolling %d hosts and starting their agents, each under its own root folder; idle hosts claim work", hostCount)
 	for i := range hostCount {
 		d.AddHost(fmt.Sprint("server-", i))
 	}
@@ -92,9 +92,9 @@ func (d *demo) loseHost() {
 	m := d.WaitSize(d.pool, 1)[0]
 	h := d.WaitRunning(m)
 
-	step("%s loses power, etcd is wiped, and Machine %s is deleted", h.Name, m.Name)
+	step("%s loses power, the coordinator restarts with an empty etcd, and Machine %s is deleted", h.Name, m.Name)
 	h.PowerOff()
-	d.Etcd.Wipe()
+	d.Coordinator.Replace()
 	d.DeleteMachine(m)
 
 	step("The deletion ends by itself, once the host has been silent for --lost-host-timeout=%s", lostClock)

@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -17,12 +18,18 @@ type Coordinator struct {
 	Daemon
 	Proxy *proxy.Proxy
 	URL   string // serves /healthz, /readyz and /metrics
+
+	gateAddress string // behind the lab's balancer
 }
 
 // AddCoordinator starts one more coordinator and waits until it is ready.
 func (l *Lab) AddCoordinator() *Coordinator {
 	l.t.Helper()
-	p, err := proxy.Start(l.Cluster.Config, l.Etcd.address, l.changes.notify)
+	var etcdAddress string
+	if l.settings.proxyEtcd {
+		etcdAddress = l.Etcd.address
+	}
+	p, err := proxy.Start(l.identity, etcdAddress, l.changes.notify)
 	l.Must(err)
 	l.t.Cleanup(p.Close)
 
@@ -33,18 +40,15 @@ func (l *Lab) AddCoordinator() *Coordinator {
 		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab"}},
 		CurrentContext: "lab",
 	}, kubeconfig))
-	etcd := l.Etcd.URL()
-	if l.settings.proxyEtcd {
-		etcd = p.URL()
-	}
 
 	address := l.freeAddress()
 	c := &Coordinator{Proxy: p, URL: "http://" + address}
-	c.lab, c.spec = l, process.Spec{Name: name, Dir: l.Dir, Path: l.program(tools.Coordinator), Args: append([]string{
-		"run", "--kubeconfig=" + kubeconfig, "--namespace=" + l.Namespace,
-		"--etcd-endpoints=" + etcd, "--insecure-etcd", "--listen-address=" + address,
+	c.lab = l
+	c.spec = process.Spec{Name: name, Dir: l.Dir, Path: l.program(tools.Coordinator), Args: slices.Concat([]string{
+		"run", "--kubeconfig=" + kubeconfig, "--namespace=" + l.Namespace, "--listen-address=" + address,
 		fmt.Sprintf("--leader-elect=%t", l.settings.leaderElection),
-	}, l.settings.coordinatorFlags...)}
+	}, c.leaseFlags(), l.settings.coordinatorFlags)}
+	c.spec.Env = []string{"TMPDIR=" + l.Cluster.Dir} // a killed one leaves its sockets
 	l.coordinators = append(l.coordinators, c)
 	c.Start()
 	c.WaitReady()

@@ -95,7 +95,7 @@ listenAddress: ""
 nodeIP: %s
 etcd: {endpoints: [%q], insecure: true}
 bmc: {address: none}
-`, h.Name, h.Root, h.StateDir, h.lab.settings.leaseTTL, h.IP, h.lab.Etcd.URL())
+`, h.Name, h.Root, h.StateDir, h.lab.settings.leaseTTL, h.IP, h.lab.LeaseURL())
 	if !h.noHooks {
 		config += fmt.Sprintf("hooks: {provision: %q, deprovision: %q}\n", h.stepFile(ProvisionHook, ""), h.stepFile(DeprovisionHook, ""))
 	}
@@ -114,14 +114,6 @@ func (l *Lab) Hosts() []*Host {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.SortedFunc(maps.Values(l.hosts), func(a, b *Host) int { return strings.Compare(a.Name, b.Name) })
-}
-
-// Enroll creates the Host object.
-func (h *Host) Enroll() {
-	h.lab.t.Helper()
-	host := &v1alpha1.Host{ObjectMeta: h.lab.Meta(h.Name)}
-	host.Labels = h.labels
-	h.lab.Create(host)
 }
 
 // StartCrashingAgent starts an agent that kills itself just after its nth journal write.

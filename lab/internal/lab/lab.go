@@ -1,8 +1,8 @@
 // Package lab runs Hostlease on real components, for tests, the demo and the
 // benchmarks.
 //
-// A Lab is one namespace of a cluster, with its own etcd for leases, its
-// coordinators and its hosts. Its methods wait on events and fail the test
+// A Lab is one namespace of a cluster, with its own coordinators, leases
+// and hosts. Its methods wait on events and fail the test
 // themselves, so call them from the test's goroutine. When the test ends, the
 // Lab checks that no promise was broken and that no program crashed or raced.
 package lab
@@ -18,9 +18,11 @@ import (
 	"github.com/fsnotify/fsnotify"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/process"
+	"github.com/hostlease/hostlease/lab/internal/proxy"
 )
 
 // T is the part of testing.T that a Lab needs.
@@ -39,8 +41,9 @@ type Lab struct {
 	Cluster     *cluster.Cluster
 	Workload    *cluster.Cluster // has the Nodes; Cluster itself, unless the option OwnWorkload is given
 	Namespace   string
-	Dir         string // logs and the hosts' files
-	Etcd        *Etcd
+	Dir         string       // logs and the hosts' files
+	Etcd        *Etcd        // nil without the option ExternalEtcd, ProxyEtcd or InsecureEtcd
+	EtcdCluster *EtcdCluster // nil without the option ThreeMemberEtcd
 	Coordinator *Coordinator // the first one
 
 	t            T
@@ -50,6 +53,9 @@ type Lab struct {
 	changes      changes
 	history      *history
 	ledgers      *fsnotify.Watcher
+	identity     *rest.Config // the coordinators'
+	gateAddress  string
+	gates        *proxy.Balancer // nil with the embedded etcd
 	coordinators []*Coordinator
 	supervised   []*Daemon
 	crashed      atomic.Bool // ends waits that cannot succeed any more
@@ -65,6 +71,7 @@ type settings struct {
 	hostSuffix       string
 	leaseTTL         time.Duration
 	leaderElection   bool
+	store            leaseStore
 	proxyEtcd        bool
 	coordinatorFlags []string
 }
@@ -97,8 +104,12 @@ func LeaseTTL(ttl time.Duration) Option {
 // them act, and a restarted one does so at once.
 func LeaderElection(s *settings) { s.leaderElection = true }
 
-// ProxyEtcd sends the coordinators' etcd calls through their proxies too.
-func ProxyEtcd(s *settings) { s.proxyEtcd = true }
+// ProxyEtcd is ExternalEtcd, with the coordinators' etcd calls sent through
+// their proxies too. Those include what their gates pass on.
+func ProxyEtcd(s *settings) {
+	ExternalEtcd(s)
+	s.proxyEtcd = true
+}
 
 // New starts a Lab in a new namespace of c. Tests use Start.
 func New(t T, c *cluster.Cluster, namespace string, options ...Option) *Lab {
@@ -128,7 +139,8 @@ func New(t T, c *cluster.Cluster, namespace string, options ...Option) *Lab {
 	}
 	l.watchObjects()
 	l.watchLedgers()
-	l.Etcd = l.startEtcd()
+	l.identity = l.createIdentity()
+	l.startLeases()
 	l.Coordinator = l.AddCoordinator()
 	l.api.setUp()
 	return l

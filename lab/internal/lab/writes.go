@@ -27,12 +27,12 @@ func stageWrite(stage v1alpha1.Stage) proxy.Match {
 	return proxy.ObjectWrites(proxy.Hosts).Containing(fmt.Sprintf(`"stage":%q`, stage))
 }
 
-// OrderWrite selects what the coordinator writes to etcd for one of the lab's
+// OrderWrite selects what the coordinator puts in the inbox of one of the lab's
 // hosts. It needs the option ProxyEtcd.
 func (l *Lab) OrderWrite(c proxy.Call) bool {
 	for part := range strings.SplitSeq(c.Name, "/") {
 		if l.Host(part) != nil {
-			return proxy.Writes(proxy.Etcd)(c)
+			return c.Resource == proxy.Etcd && c.Verb == proxy.Put && strings.Contains(c.Name, "/inbox/")
 		}
 	}
 	return false

@@ -1,0 +1,91 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/rest"
+
+	"github.com/hostlease/hostlease/lab/internal/tools"
+)
+
+const (
+	serviceAccount = "hostlease-coordinator"
+	tokenLifetime  = 30 * 24 * time.Hour // a demo may be left running
+)
+
+// createIdentity applies the shipped ServiceAccount and RBAC to the lab's
+// namespace, and returns that account's credentials.
+func (l *Lab) createIdentity() *rest.Config {
+	l.t.Helper()
+	for _, object := range l.shippedObjects() {
+		if object.GetKind() != rbacv1.ServiceAccountKind && object.GroupVersionKind().Group != rbacv1.GroupName {
+			continue
+		}
+		l.Create(object)
+	}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))}}
+	l.Must(l.Cluster.Client.SubResource("token").Create(l.t.Context(), &corev1.ServiceAccount{ObjectMeta: l.Meta(serviceAccount)}, request))
+	l.waitAllowed(authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets", Namespace: l.Namespace})
+	l.waitAllowed(authorizationv1.ResourceAttributes{Verb: "list", Resource: "nodes"})
+
+	config := rest.AnonymousClientConfig(l.Cluster.Config)
+	config.BearerToken = request.Status.Token
+	return config
+}
+
+// shippedObjects reads the coordinator's manifest, moved to the lab's namespace.
+func (l *Lab) shippedObjects() []*unstructured.Unstructured {
+	l.t.Helper()
+	root, err := tools.Checkout()
+	l.Must(err)
+	text, err := os.ReadFile(filepath.Join(root, "packaging", "manifests", "coordinator.yaml"))
+	l.Must(err)
+	moved := strings.ReplaceAll(string(text), "namespace: hostlease", "namespace: "+l.Namespace)
+	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(moved))
+	var objects []*unstructured.Unstructured
+	for {
+		object := &unstructured.Unstructured{}
+		err := decoder.Decode(object)
+		if errors.Is(err, io.EOF) {
+			return objects
+		}
+		l.Must(err)
+		// Labs share a cluster, so each has its own copy of what has no namespace.
+		if slices.Contains([]string{"ClusterRole", "ClusterRoleBinding"}, object.GetKind()) {
+			object.SetName(object.GetName() + "-" + l.Namespace)
+			if role, ok := object.Object["roleRef"].(map[string]any); ok {
+				role["name"] = role["name"].(string) + "-" + l.Namespace
+			}
+		}
+		objects = append(objects, object)
+	}
+}
+
+// waitAllowed polls, because the API server's cache of roles offers nothing to watch.
+func (l *Lab) waitAllowed(call authorizationv1.ResourceAttributes) {
+	l.t.Helper()
+	err := wait.PollUntilContextTimeout(l.t.Context(), 25*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: "system:serviceaccount:" + l.Namespace + ":" + serviceAccount, ResourceAttributes: &call,
+		}}
+		err := l.Cluster.Client.Create(ctx, review)
+		return review.Status.Allowed, err
+	})
+	if err != nil {
+		l.t.Fatalf("the coordinator may not %s %s: %v; check packaging/manifests/coordinator.yaml", call.Verb, call.Resource, err)
+	}
+}
