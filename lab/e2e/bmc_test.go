@@ -29,10 +29,10 @@ func TestHostShowsItsBMC(t *testing.T) {
 	if got := h.Object().Status; got.BMC != want || got.Power != v1alpha1.PowerOn {
 		t.Errorf("the Host shows %+v and power %s, want %+v and On", got.BMC, got.Power, want)
 	}
-	wantDoctor(t, h, 0, "config:", "credentials:", "clock:", "tools:", l.Etcd.URL()+" answers", "is this server's", "running, and idle")
+	wantDoctor(t, h, 0, "config:", "credentials:", "clock:", "tools:", l.LeaseURL()+" answers", "is this server's", "running, and idle")
 
 	h.Agent.Stop()
-	l.Etcd.Kill()
+	l.Coordinator.Kill()
 	wantDoctor(t, h, 1, "does not answer", "check etcd.endpoints", "no agent is running")
 	if open := s.Counts().OpenSessions; open != 0 {
 		t.Errorf("%d sessions were left open", open)

@@ -113,5 +113,4 @@ func (b bmcBench) measureRedfish() {
 	b.WaitHostGone(h)
 	h.Agent.Stop()
 	b.Coordinator.Stop()
-	b.Etcd.Stop()
 }
