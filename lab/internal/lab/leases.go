@@ -30,7 +30,7 @@ func InsecureEtcd(s *settings) { s.store = insecureEtcd }
 // startLeases starts what the coordinators need for the leases.
 func (l *Lab) startLeases() {
 	l.t.Helper()
-	l.gateAddress = l.freeAddress()
+	l.gateAddress = l.addressForHosts()
 	switch l.settings.store {
 	case embeddedEtcd:
 		return

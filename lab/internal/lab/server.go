@@ -55,22 +55,38 @@ func AgentConfig(yaml string) ServerOption {
 	return func(s *nspawn.Spec) { s.Files[serverConfig] += yaml + "\n" }
 }
 
-// AddServer boots and enrols a server, and waits until it is Available.
+// AddServer enrols and boots a server, and waits until it is Available.
 func (l *Lab) AddServer(name string, options ...ServerOption) *Server {
 	l.t.Helper()
 	h := l.NewHost(name, NoHooks)
+	h.Issue()
+	s := l.boot(h, append([]ServerOption{h.withAgent}, options...))
+	l.WaitPhase(h, v1alpha1.PhaseAvailable)
+	return s
+}
+
+// withAgent gives a server the checkout's agent, and the files that enroll wrote.
+func (h *Host) withAgent(spec *nspawn.Spec) {
+	h.lab.t.Helper()
+	for _, name := range []string{"agent.yaml", "ca.crt", "tls.crt", "tls.key"} {
+		text, err := os.ReadFile(filepath.Join(h.EnrolledDir(), name))
+		h.lab.Must(err)
+		spec.Files["/etc/hostlease/"+name] = string(text)
+	}
+	spec.Files[serverConfig] += "bmc: {address: none}\n"
+	spec.Files["/etc/systemd/system/hostlease-agent.service"] = agentUnit
+	spec.Files["/etc/systemd/system/multi-user.target.wants/hostlease-agent.service"] = "-> ../hostlease-agent.service"
+	spec.Programs["hostlease-agent"] = h.lab.program(tools.Agent)
+}
+
+func (l *Lab) boot(h *Host, options []ServerOption) *Server {
+	l.t.Helper()
 	h.IP = nspawn.NextAddress()
 	l.Must(os.WriteFile(h.stepFile(Booted, ""), []byte(stepScript), 0o755))
 	l.Must(os.Symlink(filepath.Join(h.stepsDir(), "agent.log"), filepath.Join(h.dir, "agent.log")))
 	spec := nspawn.Spec{
-		Name: h.Name, Dir: h.dir,
-		Binds: []string{h.stepsDir() + ":" + ServerSteps},
-		Files: map[string]string{
-			serverConfig: fmt.Sprintf("etcd: {endpoints: [%q], insecure: true}\nbmc: {address: none}\n", l.Etcd.URL()),
-			"/etc/systemd/system/hostlease-agent.service":                         agentUnit,
-			"/etc/systemd/system/multi-user.target.wants/hostlease-agent.service": "-> ../hostlease-agent.service",
-		},
-		Programs: map[string]string{"hostlease-agent": l.program(tools.Agent)},
+		Name: h.Name, Dir: h.dir, Binds: []string{h.stepsDir() + ":" + ServerSteps},
+		Files: map[string]string{}, Programs: map[string]string{},
 	}
 	for _, option := range options {
 		option(&spec)
@@ -89,9 +105,7 @@ func (l *Lab) AddServer(name string, options ...ServerOption) *Server {
 		l.changes.notify()
 	}()
 	s := &Server{Host: h, Box: box}
-	h.Enroll()
 	s.WaitBoots(1)
-	l.WaitPhase(h, v1alpha1.PhaseAvailable)
 	return s
 }
 

@@ -50,6 +50,8 @@ func writeDisk(spec Spec, tree string, ip netip.Addr) error {
 		err := os.MkdirAll(filepath.Dir(path), 0o755)
 		if target, isLink := strings.CutPrefix(content, "-> "); err == nil && isLink {
 			err = os.Symlink(target, path)
+		} else if err == nil && filepath.Ext(name) == ".key" {
+			err = os.WriteFile(path, []byte(content), 0o600)
 		} else if err == nil {
 			err = os.WriteFile(path, []byte(content), 0o644)
 		}
