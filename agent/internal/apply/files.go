@@ -116,7 +116,7 @@ func (w *work) writeFiles(ctx context.Context, deferred bool) error {
 // write records all the files with one sync, and then writes them.
 func (w *work) write(files ...file) error {
 	for _, f := range files {
-		if err := w.record.File(f.name); err != nil {
+		if err := w.note(f); err != nil {
 			return fmt.Errorf("%s: %w", f.key, err)
 		}
 		if unit, isNew := w.newUnit(f.name); isNew && w.tree.Real() {
@@ -132,6 +132,13 @@ func (w *work) write(files ...file) error {
 		}
 	}
 	return nil
+}
+
+func (w *work) note(f file) error {
+	if f.append {
+		return w.record.Append(f.name, f.content, f.Attributes)
+	}
+	return w.record.File(f.name)
 }
 
 func (w *work) put(f file) error {

@@ -21,7 +21,7 @@ import (
 var nodeName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
 
 // shiftingDiskName matches the names that the kernel gives in the order of discovery.
-var shiftingDiskName = regexp.MustCompile(`^/dev/((s|v|xv|h)d[a-z]|nvme\d|mmcblk\d|dm-\d)[^/]*$`)
+var shiftingDiskName = regexp.MustCompile(`^/dev/((s|v|xv|h)d[a-z]|(nvme|mmcblk|dm-|md/?|rbd)\d|block/|disk/by-diskseq/)[^/]*$`)
 
 const maxNameLength = 253
 

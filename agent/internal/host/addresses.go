@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 
@@ -16,9 +15,6 @@ import (
 
 // addressLike finds what may be an IPv4 or IPv6 address.
 var addressLike = regexp.MustCompile(`\d+(\.\d+){3}|[[:xdigit:]]*(:[[:xdigit:]]*){2,7}`)
-
-// namingFiles are where a control plane's virtual IP is written down.
-var namingFiles = []string{"/etc/kubernetes/manifests/*", "/etc/kubernetes/*.conf"}
 
 func addressesIn(text []byte) (found []netip.Addr) {
 	for _, word := range addressLike.FindAll(text, -1) {
@@ -61,17 +57,11 @@ func surveyAddresses(_ context.Context, b *Baseline) error {
 }
 
 // VirtualIPs removes those that the bootstrap added, which would go on taking
-// the cluster's traffic. It reads the static Pods, so it goes before the files.
+// the cluster's traffic.
 func (h Host) VirtualIPs() Chore {
 	return h.systemWide(func(context.Context) ([]change, error) {
 		addresses, err := listAddresses()
-		named := slices.Clone(h.before.Named)
-		for _, pattern := range namingFiles {
-			paths, _ := filepath.Glob(pattern) // fails only on a bad pattern
-			for _, path := range paths {
-				named = append(named, addressesIn(readRegular(path))...)
-			}
-		}
+		named := slices.Concat(h.before.Named, h.clues.Addresses)
 		var changes []change
 		for _, address := range addresses {
 			if isVirtualIP(address, h.before, named) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 )
 
 // Baseline is what a host had before a bootstrap ran. Cleaning removes none of
@@ -42,4 +43,14 @@ func (h Host) Survey(ctx context.Context, bootstrap []byte) (Baseline, error) {
 func (h Host) Since(b Baseline) Host {
 	h.before = b
 	return h
+}
+
+// Stale returns b as it holds for a later time. It still spares what it lists,
+// but what it lacks may be the operator's, and so may edits to its files.
+func (b Baseline) Stale() Baseline {
+	b.Known, b.Named, b.CNIFiles = false, nil, slices.Clone(b.CNIFiles)
+	for i := range b.CNIFiles {
+		b.CNIFiles[i].Data = nil
+	}
+	return b
 }

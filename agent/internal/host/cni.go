@@ -54,12 +54,12 @@ func (h Host) surveyCNIFiles(_ context.Context, b *Baseline) error {
 
 // foreignCNIFiles lists what in CNI's folders is not known to be the tenant's.
 func (h Host) foreignCNIFiles() []string {
-	if !h.before.Known {
-		return []string{cniConfigDir}
-	}
 	paths := make([]string, len(h.before.CNIFiles))
 	for i, file := range h.before.CNIFiles {
 		paths[i] = file.Path
+	}
+	if !h.before.Known {
+		return append(paths, cniConfigDir)
 	}
 	return paths
 }

@@ -15,6 +15,7 @@ type Host struct {
 	root   string // has no symbolic link in it
 	keep   []string
 	before Baseline
+	clues  Clues
 }
 
 // New returns the host under root, whose cleaning spares the paths in keep.

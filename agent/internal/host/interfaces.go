@@ -32,12 +32,12 @@ func surveyInterfaces(_ context.Context, b *Baseline) error {
 }
 
 // Interfaces removes those that the cluster's network added, with their
-// addresses and routes. It reads CNI's config, so it goes before the files.
+// addresses and routes.
 func (h Host) Interfaces() Chore {
 	return h.systemWide(func(context.Context) ([]change, error) {
 		links, err := listLinks()
 		var changes []change
-		for _, link := range clusterLinks(links, h.before, h.cniBridges()) {
+		for _, link := range clusterLinks(links, h.before, h.clues.Bridges) {
 			changes = append(changes, change{"remove interface " + link.Attrs().Name, func(context.Context) error {
 				return netlink.LinkDel(link)
 			}})

@@ -76,6 +76,8 @@ func TestRuleEdits(t *testing.T) {
 	now := iptables("iptables").parse(oldChains + ":KUBE-FIREWALL - [0:0]\n:SSH - [0:0]\n" + oldRules + `-A INPUT -j KUBE-FIREWALL
 -A INPUT -m comment --comment "not -j KUBE-FIREWALL" -j SSH
 -A INPUT -m comment --comment "cali:x" -j ACCEPT
+-A INPUT -p tcp -m comment --comment "kubernetes api" -j ACCEPT
+-A INPUT -m comment --comment "kubernetes service portals" -j KUBE-FIREWALL
 -A KUBE-FIREWALL -j DROP
 COMMIT
 *nat
@@ -91,6 +93,7 @@ COMMIT
 :KUBE-FIREWALL - [0:0]
 -D INPUT -j KUBE-FIREWALL
 -D INPUT -m comment --comment "cali:x" -j ACCEPT
+-D INPUT -m comment --comment "kubernetes service portals" -j KUBE-FIREWALL
 -X KUBE-FIREWALL
 COMMIT
 `

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/hostlease/hostlease/agent/internal/durable"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 // CleanedPaths are the folders that cleaning removes, or removes from.
@@ -129,8 +130,7 @@ func (s sweep) entry(ctx context.Context, folder *os.Root, path string) (gone bo
 	case s.kept(path), s.kept(resolved), name == lostAndFound && s.mounted[folder.Name()]:
 		return false, nil
 	case isMount && !isTop:
-		return false, fmt.Errorf("%s is a mount point, and cleaning never deletes across one; "+
-			"unmount it in hooks.deprovision, or list it in clean.keepPaths", path)
+		return false, errMountPoint(path)
 	}
 	info, err := folder.Lstat(name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -150,7 +150,7 @@ func (s sweep) entry(ctx context.Context, folder *os.Root, path string) (gone bo
 	case isTop && slices.ContainsFunc(s.Evidence(), holds):
 		// Removing only the link would hide the data, and the host would look clean.
 		return false, fmt.Errorf("%s is a symbolic link to credentials or etcd data, and cleaning follows none; "+
-			"empty its target in hooks.deprovision, or use a mount in its place", path)
+			"put a bind mount of its target in its place", path)
 	}
 	if err := s.act(folder, name); err != nil {
 		return false, fmt.Errorf("remove %s: %w", path, err)
@@ -158,12 +158,20 @@ func (s sweep) entry(ctx context.Context, folder *os.Root, path string) (gone bo
 	return true, nil
 }
 
+func errMountPoint(path string) error {
+	return fmt.Errorf("%s is a mount point, and cleaning never deletes across one; "+
+		"unmount it in hooks.deprovision, or list it in clean.keepPaths", path)
+}
+
 func (s sweep) contents(ctx context.Context, parent *os.Root, path string) (emptied bool, first error) {
-	folder, err := parent.OpenRoot(filepath.Base(path))
+	folder, crossed, err := rootfs.OpenFolder(parent, filepath.Base(path))
 	if err != nil {
 		return false, fmt.Errorf("%s: %w", path, err)
 	}
 	defer folder.Close()
+	if crossed && !s.mounted[folder.Name()] { // it came after the table was read
+		return false, errMountPoint(path)
+	}
 	entries, err := fs.ReadDir(folder.FS(), ".")
 	if err != nil {
 		return false, fmt.Errorf("%s: %w", path, err)

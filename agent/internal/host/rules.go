@@ -16,7 +16,8 @@ const iptablesLimit = 30 * time.Second
 var (
 	clusterChain = regexp.MustCompile(`^(KUBE-|CNI-|FLANNEL-|cali-|(OLD_)?CILIUM_)`)
 	// clusterComment marks the rules that plugins put straight into the host's chains.
-	clusterComment = regexp.MustCompile(`--comment "?(cali:|cilium[: ]|flanneld |kubernetes )`)
+	// kube-proxy's all lead to a clusterChain.
+	clusterComment = regexp.MustCompile(`--comment "?(cali:|cilium[: ]|flanneld )`)
 	ruleTarget     = regexp.MustCompile(`(?:^| )-[jg] (\S+)$`)
 	// noKernelSupport is how iptables says that its back end cannot hold a rule.
 	noKernelSupport = regexp.MustCompile(`(?i)not supported|can(not|'t) initiali[sz]e|could not fetch rule set`)

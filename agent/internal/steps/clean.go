@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/host"
@@ -12,9 +14,13 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/undo"
 )
 
+// beforeHookLimit bounds the wait for a hook that may be what frees a volume.
+const beforeHookLimit = time.Minute
+
 func (s *Steps) deprovisionHook(ctx context.Context, job journal.Job) decide.Result {
 	// The hook runs in any case: it may be what frees a stuck process.
 	stopErr := s.stop(ctx, job)
+	s.beforeHook(ctx, job, stopErr == nil)
 	hooks := s.config.Hooks
 	err := s.hook(ctx, job, "deprovision", hooks.Deprovision, hooks.DeprovisionTimeout)
 	if err == nil || ctx.Err() != nil {
@@ -22,6 +28,21 @@ func (s *Steps) deprovisionHook(ctx context.Context, job journal.Job) decide.Res
 	}
 	// The Machine's deletion ends only once nothing runs.
 	return decide.Result{Failure: err.Error(), Stopped: stopErr == nil && s.host.RemoveContainers(ctx) == nil}
+}
+
+// beforeHook keeps Pods' volumes out of the reach of a hook that deletes
+// folders. The removal does it all again, and reports what fails.
+func (s *Steps) beforeHook(ctx context.Context, job journal.Job, stopped bool) {
+	ctx, cancel := context.WithTimeout(ctx, beforeHookLimit)
+	defer cancel()
+	_, noteErr := s.noteClues(s.host) // the hook may remove their files
+	h, err := sinceBaseline(ctx, s.host, s.config.StateDir, job)
+	if err == nil && stopped {
+		err = s.clearPods(ctx, h)
+	}
+	if err := cmp.Or(err, noteErr); err != nil {
+		slog.Warn("The deprovision hook runs, though the work before it failed", "error", err)
+	}
 }
 
 func (s *Steps) removal(ctx context.Context, job journal.Job) decide.Result {
@@ -46,7 +67,21 @@ func (s *Steps) removal(ctx context.Context, job journal.Job) decide.Result {
 	return decide.Result{RebootFrom: journal.BootID(boot)}
 }
 
-// networkChores go before the files, which tell what in the network is the tenant's.
+// clearPods unmounts no volume that a container may still write to.
+func clearPods(ctx context.Context, h host.Host) error {
+	if err := h.RemoveContainers(ctx); err != nil {
+		return err
+	}
+	return h.Volumes().Do(ctx)
+}
+
+func clearNetwork(ctx context.Context, h host.Host) (first error) {
+	for _, chore := range networkChores(h) {
+		first = cmp.Or(first, chore.Do(ctx))
+	}
+	return first
+}
+
 func networkChores(h host.Host) []host.Chore {
 	return []host.Chore{h.VirtualIPs(), h.Interfaces(), h.Rules(), h.NFTables()}
 }
@@ -57,21 +92,24 @@ func (s *Steps) removeTraces(ctx context.Context, job journal.Job) error {
 	if err != nil {
 		return err
 	}
-	stuck := h.Volumes().Do(ctx)
-	for _, chore := range networkChores(h) {
-		if err := chore.Do(ctx); err != nil {
-			return cmp.Or(stuck, err)
-		}
-	}
-	// Undoing comes before the removal, or it could put back a file that must go.
-	if stuck == nil {
-		stuck = undo.For(s.config).Revert(ctx)
-	}
-	// Credentials go even from a host that ends up quarantined.
-	if err := cmp.Or(stuck, h.RemoveData(ctx), h.CNIConfig().Do(ctx)); err != nil {
+	if h, err = s.noteClues(h); err != nil {
 		return err
 	}
-	return h.WipeDisks(ctx, s.config.Clean.WipeDisks)
+	stuck := h.Volumes().Do(ctx)
+	network := s.clearNetwork(ctx, h)
+	// Undoing comes before the removal, or it could put back a file that must go.
+	var undone error
+	if stuck == nil {
+		undone = undo.For(s.config).Revert(ctx)
+	}
+	// Credentials go even from a host that ends up quarantined.
+	if err := cmp.Or(stuck, network, undone, h.RemoveData(ctx), h.CNIConfig().Do(ctx)); err != nil {
+		return err
+	}
+	if err := cmp.Or(h.WipeDisks(ctx, s.config.Clean.WipeDisks), h.CheckEtcdData()); err != nil {
+		return err
+	}
+	return s.dropClues()
 }
 
 // reboot asks for one until the boot has changed, so a restart of the agent

@@ -61,12 +61,10 @@ func sinceBaseline(ctx context.Context, h host.Host, stateDir string, job journa
 	switch stored, err := readBaseline(stateDir); {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return h, fmt.Errorf("read %s: %w; remove it to clean without knowing what the host had before", baselineFile(stateDir), err)
-	case job.Binding == "":
-		return h, nil
-	case stored.Binding == job.Binding:
+	case job.Binding != "" && stored.Binding == job.Binding:
 		return h.Since(stored.Host), nil
-	case job.Request != "":
-		return h, nil // an operator's order, for a tenant that this agent does not know
+	case job.Binding == "", job.Request != "":
+		return h.Since(stored.Host.Stale()), nil // an operator's order, for a tenant that this agent does not know
 	}
 	// No step starts without a baseline, so all that is here was here before.
 	now, err := h.Survey(ctx, nil)

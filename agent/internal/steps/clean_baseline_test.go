@@ -33,7 +33,7 @@ func TestWhichBaselineACleaningUses(t *testing.T) {
 		"a release":                     {journal.Job{Binding: "a"}, false, true},
 		"an order after a quarantine":   {journal.Job{Binding: "a", Request: "r"}, false, true},
 		"a release before any step":     {journal.Job{Binding: "b"}, false, false},
-		"an order for somebody's files": {journal.Job{Request: "r"}, true, true},
+		"an order for somebody's files": {journal.Job{Request: "r"}, false, true},
 	} {
 		plan, err := PlanCleaning(t.Context(), c, tc.job)
 		if err != nil || slices.Contains(plan, "remove /var/lib/cni/hook") != tc.hook || slices.Contains(plan, "remove /var/lib/cni/tenant") != tc.tenant {

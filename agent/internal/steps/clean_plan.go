@@ -18,6 +18,9 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 		return nil, err
 	}
 	h, first = sinceBaseline(ctx, h, c.StateDir, job)
+	clues, err := readClues(c.StateDir)
+	h, _ = h.WithClues(clues)
+	first = cmp.Or(first, err)
 	add := func(lines []string, err error) {
 		plan, first = append(plan, lines...), cmp.Or(first, err)
 	}
@@ -29,9 +32,9 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 
 	addIf(job.Phase != journal.Free, "end the processes that the hooks and the bootstrap started")
 	addIf(h.Real(), "disable and stop "+host.KubeletUnit+", if it exists")
-	addIf(c.Hooks.Deprovision != "", "run the deprovision hook "+c.Hooks.Deprovision)
 	add(h.PendingContainers(ctx))
 	add(h.Volumes().Pending(ctx))
+	addIf(c.Hooks.Deprovision != "", "run the deprovision hook "+c.Hooks.Deprovision)
 	for _, chore := range networkChores(h) {
 		add(chore.Pending(ctx))
 	}
@@ -39,6 +42,7 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 	add(h.PendingData(ctx))
 	add(h.CNIConfig().Pending(ctx))
 	add(h.PendingDisks(c.Clean.WipeDisks))
+	add(nil, h.CheckEtcdData())
 	addIf(h.Real() && c.Clean.Reboot, "reboot")
 	return plan, first
 }

@@ -30,6 +30,8 @@ type Steps struct {
 	host   host.Host
 	runs   supervise.Runs
 	script string
+	// These do nothing under a test root, so tests put faults in their place.
+	clearPods, clearNetwork func(context.Context, host.Host) error
 }
 
 // New prepares the state folder for steps.
@@ -38,7 +40,10 @@ func New(c *config.Config, h host.Host) (*Steps, error) {
 	if err := os.MkdirAll(runs, 0o700); err != nil {
 		return nil, err
 	}
-	return &Steps{config: c, host: h, runs: supervise.Runs(runs), script: filepath.Join(c.StateDir, "bootstrap")}, nil
+	return &Steps{
+		config: c, host: h, runs: supervise.Runs(runs), script: filepath.Join(c.StateDir, "bootstrap"),
+		clearPods: clearPods, clearNetwork: clearNetwork,
+	}, nil
 }
 
 // StoreBootstrap keeps the data for the bootstrap step. Call it before the job

@@ -33,21 +33,36 @@ func (r *reversal) revertFile(c change, backup string) error {
 			return nil // it is not empty
 		}
 		return errMount(mount)
-	case mount != c.Mount && c.Kind == oldFile:
+	case mount != c.Mount && c.existed():
 		return fmt.Errorf("%s is no longer mounted; mount it %s", c.Mount, orKeep)
-	case parent != c.File.Parent() && c.Kind == oldFile:
+	case parent != c.File.Parent() && c.existed():
 		return fmt.Errorf("a folder above it has been replaced; bring that back %s", orKeep)
 	case mount != c.Mount, parent != c.File.Parent():
 		return nil
-	case c.Kind == oldFile:
-		err = r.restore(c, backup)
-	default:
-		err = r.remove(c.File, c.Kind == newHome)
 	}
-	if err != nil {
+	if err := r.revertInFolder(c, backup); err != nil {
 		return err
 	}
 	return r.sync(parent)
+}
+
+func (r *reversal) revertInFolder(c change, backup string) error {
+	folder, err := r.reach(c.File.Parent())
+	if err == nil {
+		defer folder.Close()
+		err = r.checkNoNewMount(folder, c.File)
+	}
+	switch {
+	case err != nil && !absent(err):
+		return err
+	case c.Kind == oldFile:
+		return r.restore(c, backup)
+	case err != nil:
+		return nil
+	case c.isAppend():
+		return r.takeBack(folder, c, backup)
+	}
+	return r.remove(folder, c.File, c.Kind == newHome)
 }
 
 func errMount(path string) error {
@@ -56,40 +71,44 @@ func errMount(path string) error {
 
 func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
-// remove follows no link, and leaves a folder in which something stays.
-func (r *reversal) remove(name rootfs.Name, contentsToo bool) error {
+// remove follows no link, and leaves a folder in which something stays. It goes
+// by open folders, since a mount may come to cover a path at any time.
+func (r *reversal) remove(parent *os.Root, name rootfs.Name, contentsToo bool) error {
 	if r.keeps(name) {
 		return nil
 	}
 	if r.mounts[name.Path()] {
 		return errMount(name.Path())
 	}
-	info, err := r.tree.Lstat(string(name))
+	base := filepath.Base(string(name))
+	info, err := parent.Lstat(base)
 	if absent(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	if contentsToo && info.IsDir() {
-		if err := r.empty(name); err != nil {
+		if err := r.empty(parent, name); err != nil {
 			return err
 		}
 	}
-	if err := r.tree.Remove(string(name)); !errors.Is(err, syscall.ENOTEMPTY) {
+	if err := parent.Remove(base); errors.Is(err, syscall.EBUSY) {
+		return errMount(name.Path())
+	} else if !errors.Is(err, syscall.ENOTEMPTY) {
 		return err
 	}
 	return r.sync(name)
 }
 
-func (r *reversal) empty(name rootfs.Name) (first error) {
-	folder, err := r.tree.Open(string(name))
+func (r *reversal) empty(parent *os.Root, name rootfs.Name) (first error) {
+	folder, err := r.enter(parent, name)
 	if err != nil {
 		return err
 	}
-	entries, err := folder.Readdirnames(0)
-	folder.Close()
+	defer folder.Close()
+	entries, err := fs.ReadDir(folder.FS(), ".")
 	for _, entry := range entries {
-		first = cmp.Or(first, r.remove(rootfs.Name(filepath.Join(string(name), entry)), true))
+		first = cmp.Or(first, r.remove(folder, rootfs.Name(filepath.Join(string(name), entry.Name())), true))
 	}
 	return cmp.Or(err, first)
 }
@@ -113,7 +132,7 @@ func (r *reversal) restore(c change, backup string) error {
 	if err != nil {
 		return fmt.Errorf("%w; clear the way %s", err, orKeep)
 	}
-	to, err := r.tree.Create(c.File, rootfs.Attributes{Mode: &c.Mode, UID: c.UID, GID: c.GID}, os.O_TRUNC)
+	to, err := r.tree.Create(c.File, c.attributes(), os.O_TRUNC)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/hostlease/hostlease/agent/internal/durable"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
@@ -24,6 +23,8 @@ type Recorder struct {
 	noted   map[rootfs.Name]bool
 	// mounts is read once for each Save, since commands run in between.
 	mounts mountTable
+	// coming has what files will hold after the appends since the last Save.
+	coming map[rootfs.Name][]byte
 }
 
 // Record opens the log for the host's tree.
@@ -35,15 +36,16 @@ func (l Log) Record(tree rootfs.FS) (*Recorder, error) {
 	if err := os.MkdirAll(l.folder, 0o700); err != nil {
 		return nil, err
 	}
-	r := &Recorder{log: l, tree: tree, changes: changes, saved: len(changes), noted: map[rootfs.Name]bool{}}
+	r := &Recorder{log: l, tree: tree, changes: changes, saved: len(changes), noted: map[rootfs.Name]bool{}, coming: map[rootfs.Name][]byte{}}
 	for _, c := range changes {
-		r.noted[c.File] = true
+		r.noted[c.File] = !c.isAppend()
 	}
 	return r, durable.Sync(filepath.Dir(l.folder))
 }
 
 // Save returns once all notes would outlast a power cut.
 func (r *Recorder) Save() error {
+	clear(r.coming)
 	if r.mounts = nil; r.saved == len(r.changes) {
 		return nil
 	}
@@ -96,17 +98,23 @@ func (r *Recorder) note(name rootfs.Name, ifNew kind) error {
 	case !info.Mode().IsRegular():
 		err = fmt.Errorf("%s is not a regular file", name.Path())
 	default:
-		stat := info.Sys().(*syscall.Stat_t)
-		c.Kind, c.Mode, c.UID, c.GID, c.Inode = oldFile, info.Mode(), int(stat.Uid), int(stat.Gid), stat.Ino
+		c.Kind = oldFile
+		c.describe(info)
 		err = r.backUp(name)
-	}
-	if err == nil && r.mounts == nil {
-		r.mounts, err = readMounts(r.tree)
 	}
 	if err != nil {
 		return err
 	}
-	c.Mount, r.noted[name] = r.mounts.holder(name), true
+	return r.addFile(c)
+}
+
+func (r *Recorder) addFile(c change) (err error) {
+	if r.mounts == nil {
+		if r.mounts, err = readMounts(r.tree); err != nil {
+			return err
+		}
+	}
+	c.Mount, r.noted[c.File] = r.mounts.holder(c.File), !c.isAppend()
 	r.add(c)
 	return nil
 }

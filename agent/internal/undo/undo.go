@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/durable"
@@ -46,6 +47,10 @@ const (
 	oldGroup  kind = "oldGroup" // userdel would take it along
 	newUnit   kind = "newUnit"
 	oldUnit   kind = "oldUnit"
+
+	// These lose only what was added, since others may edit them meanwhile.
+	oldAppended kind = "oldAppended"
+	newAppended kind = "newAppended" // goes if nothing else is in it
 )
 
 // verbs has what Revert does to each kind.
@@ -53,6 +58,7 @@ var verbs = map[kind]string{
 	newFile: "remove %s", newFolder: "remove %s if it is empty", newHome: "remove %s and all in it", oldFile: "put back %s",
 	newUser: "remove user %s", newGroup: "remove group %s", oldGroup: "keep group %s",
 	newUnit: "disable and stop %s", oldUnit: "put back the state of %s",
+	oldAppended: "remove what was added to %s", newAppended: "remove what was added to %s, and the file if that is all",
 }
 
 // change has either a File or a Name.
@@ -70,6 +76,23 @@ type change struct {
 	Unit  systemd.UnitState `json:"unit,omitzero"`
 	// UnitFile defines a new unit. If it is kept, so is the unit.
 	UnitFile rootfs.Name `json:"unitFile,omitempty"`
+	// Offset is where in its backup an append begins.
+	Offset int `json:"offset,omitempty"`
+	// NewAttributes is set if an append changes the mode or the owner.
+	NewAttributes bool `json:"newAttributes,omitempty"`
+}
+
+func (c change) isAppend() bool { return c.Kind == oldAppended || c.Kind == newAppended }
+
+func (c change) existed() bool { return c.Kind == oldFile || c.Kind == oldAppended }
+
+func (c *change) describe(info fs.FileInfo) {
+	stat := info.Sys().(*syscall.Stat_t)
+	c.Mode, c.UID, c.GID, c.Inode = info.Mode(), int(stat.Uid), int(stat.Gid), stat.Ino
+}
+
+func (c change) attributes() rootfs.Attributes {
+	return rootfs.Attributes{Mode: &c.Mode, UID: c.UID, GID: c.GID}
 }
 
 func (c change) String() string {
@@ -115,7 +138,7 @@ func (d document) validate() error {
 		return errors.New("it has no version")
 	}
 	for i, c := range d.Changes {
-		onFile := c.Kind == newFile || c.Kind == newFolder || c.Kind == newHome || c.Kind == oldFile
+		onFile := c.Kind == newFile || c.Kind == newFolder || c.Kind == newHome || c.Kind == oldFile || c.isAppend()
 		if verbs[c.Kind] == "" || onFile != (c.Name == "") || onFile != (c.File != "." && fs.ValidPath(string(c.File))) {
 			return fmt.Errorf("change %d makes no sense", i)
 		}

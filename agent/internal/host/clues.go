@@ -1,0 +1,45 @@
+package host
+
+import (
+	"net/netip"
+	"path/filepath"
+	"slices"
+)
+
+// namingFiles are where a control plane's virtual IP is written down.
+var namingFiles = []string{"/etc/kubernetes/manifests/*", "/etc/kubernetes/*.conf"}
+
+// Clues are what the tenant's files say of its state elsewhere. Cleaning
+// removes those files, so a later try needs the clues of the earlier ones.
+type Clues struct {
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+	Bridges   []string     `json:"bridges,omitempty"`
+	EtcdData  []string     `json:"etcdData,omitempty"`
+}
+
+// Len counts the clues.
+func (c Clues) Len() int { return len(c.Addresses) + len(c.Bridges) + len(c.EtcdData) }
+
+// WithClues adds what the files say now to c, and returns the host whose
+// cleaning follows them all.
+func (h Host) WithClues(c Clues) (Host, Clues) {
+	for _, pattern := range namingFiles {
+		paths, _ := filepath.Glob(filepath.Join(h.root, pattern)) // fails only on a bad pattern
+		for _, path := range paths {
+			c.Addresses = union(c.Addresses, addressesIn(readRegular(path)))
+		}
+	}
+	c.Bridges = union(c.Bridges, h.cniBridges())
+	c.EtcdData = union(c.EtcdData, h.etcdDataElsewhere())
+	h.clues = c
+	return h, c
+}
+
+func union[T comparable](all, more []T) []T {
+	for _, item := range more {
+		if !slices.Contains(all, item) {
+			all = append(all, item)
+		}
+	}
+	return all
+}
