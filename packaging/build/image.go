@@ -22,6 +22,9 @@ func (r release) imageTag() string { return r.image + ":v" + r.version }
 
 // imageArchive holds the program alone, and runs under any user.
 func (r release) imageArchive(ctx context.Context) error {
+	if r.imageArch == "" {
+		return nil
+	}
 	tag, err := name.NewTag(r.imageTag())
 	if err != nil {
 		return fmt.Errorf("%w; give IMAGE as REGISTRY/NAME, without a tag", err)

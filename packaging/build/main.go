@@ -33,7 +33,7 @@ func main() {
 	var r release
 	flag.StringVar(&r.version, "version", "", "the release, such as 0.1.0")
 	flag.StringVar(&r.image, "image", "localhost/hostlease-coordinator", "the image's name, without a tag")
-	flag.StringVar(&r.imageArch, "image-arch", runtime.GOARCH, "the image's architecture")
+	flag.StringVar(&r.imageArch, "image-arch", runtime.GOARCH, `the image's architecture; "" makes no image`)
 	flag.StringVar(&r.out, "out", "dist", "the folder to fill")
 	arches := flag.String("arches", "amd64,arm64", "the packages' architectures")
 	flag.Parse()

@@ -5,3 +5,4 @@ metadata:
   name: hostlease
   labels:
     pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted

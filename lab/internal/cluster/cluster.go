@@ -41,6 +41,7 @@ type Cluster struct {
 	Address    netip.Addr    // where other hosts reach it; set only by StartForKubeadm
 
 	apis      []MachineAPI
+	complete  bool           // from StartComplete
 	guard     *process.Guard // nil for a cluster from StartAnother
 	stopCache context.CancelFunc
 }

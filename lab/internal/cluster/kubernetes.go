@@ -54,6 +54,9 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	apiServer.Out, apiServer.Err, etcd.Out, etcd.Err = log, log, log, log
 	apiServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
 	c.admitKubelets(apiServer)
+	if err := c.admitPods(apiServer); err != nil {
+		return err
+	}
 	// Benchmarks should pay for the disk, as a real cluster does.
 	etcd.Configure().Disable("unsafe-no-fsync")
 
@@ -90,6 +93,9 @@ func (c *Cluster) crdPaths() (paths []string, err error) {
 	if c.Serves(OpenShift) {
 		paths, err = machineAPICRDs()
 	}
+	if c.complete {
+		return paths, err
+	}
 	return append(paths, filepath.Join(root, "packaging", "crds")), err
 }
 
@@ -107,6 +113,6 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 		"--kube-api-burst=400",
 		"--leader-elect=false",
 		"--secure-port=0",
-	}, forKubelets...)...)
+	}, append(forKubelets, c.workloadFlags()...)...)...)
 	return err
 }

@@ -68,6 +68,7 @@ type settings struct {
 	api              cluster.MachineAPI
 	ownWorkload      bool
 	noCluster        bool
+	notInstalled     bool
 	hostSuffix       string
 	leaseTTL         time.Duration
 	leaderElection   bool
@@ -129,7 +130,6 @@ func New(t T, c *cluster.Cluster, namespace string, options ...Option) *Lab {
 	}
 	l.Must(os.Mkdir(l.Dir, 0o755))
 	t.Cleanup(l.close)
-	l.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
 	if l.settings.ownWorkload {
 		l.Workload = startAnother(t, c)
 	}
@@ -139,6 +139,11 @@ func New(t T, c *cluster.Cluster, namespace string, options ...Option) *Lab {
 	}
 	l.watchObjects()
 	l.watchLedgers()
+	if l.settings.notInstalled {
+		return l
+	}
+	l.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+	l.WatchHosts()
 	l.identity = l.createIdentity()
 	l.startLeases()
 	l.Coordinator = l.AddCoordinator()

@@ -95,7 +95,7 @@ func (l *Lab) boot(h *Host, options []ServerOption) *Server {
 	l.Must(err)
 	l.t.Cleanup(func() {
 		if l.t.Failed() {
-			log, _ := box.Run(context.Background(), "journalctl --no-pager --lines=2000") // a host that is down has none
+			log, _ := box.Run(context.Background(), "journalctl --no-pager --lines=2000; tail -n 200 /var/log/pods/*/*/*") // a host that is down has none
 			_ = os.WriteFile(filepath.Join(h.dir, "journal.log"), []byte(log), 0o644)
 		}
 		l.Must(box.Close())
@@ -155,8 +155,8 @@ func (l *Lab) JoinCommand() string {
 	certs, err := cert.ParseCertsPEM(l.Workload.Config.CAData)
 	l.Must(err)
 	// The check of the kernel wants its config file, which a container lacks.
-	return fmt.Sprintf("kubeadm join %s:6443 --token=%s --discovery-token-ca-cert-hash=sha256:%x --ignore-preflight-errors=SystemVerification",
-		l.Workload.Address, cluster.JoinToken, sha256.Sum256(certs[0].RawSubjectPublicKeyInfo))
+	return fmt.Sprintf("kubeadm join %s --token=%s --discovery-token-ca-cert-hash=sha256:%x --ignore-preflight-errors=SystemVerification",
+		strings.Trim(strings.TrimPrefix(l.Workload.Config.Host, "https:"), "/"), cluster.JoinToken, sha256.Sum256(certs[0].RawSubjectPublicKeyInfo))
 }
 
 // Joining has a Machine's bootstrap data run 'kubeadm join', and then the

@@ -44,7 +44,7 @@ func withServerCluster(ctx context.Context, body func(*cluster.Cluster) int) int
 		if err := nspawn.Fetch(ctx); err != nil {
 			return err
 		}
-		return errors.Join(buildPrograms(), cluster.Fetch(ctx))
+		return errors.Join(buildPrograms(), cluster.Fetch(ctx), fetchForInstalls(ctx))
 	})
 	if err == nil {
 		err = nspawn.MakeNetwork()

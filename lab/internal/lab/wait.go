@@ -64,8 +64,19 @@ func (c *changes) notify() {
 	}
 }
 
-// watchObjects feeds the lab's share of the cluster's events to its history and its waits.
 func (l *Lab) watchObjects() {
+	l.t.Helper()
+	l.watch(append(l.api.kinds(), &corev1.Node{}, &corev1.Pod{}, &policyv1.PodDisruptionBudget{}, &corev1.Event{})...)
+}
+
+// WatchHosts is for a lab from StartEmpty, once its cluster has the CRDs.
+func (l *Lab) WatchHosts() {
+	l.t.Helper()
+	l.watch(&v1alpha1.Host{})
+}
+
+// watch feeds the lab's share of the cluster's events to its history and its waits.
+func (l *Lab) watch(kinds ...client.Object) {
 	l.t.Helper()
 	observe := func(event any, deleted bool) {
 		if tombstone, ok := event.(toolscache.DeletedFinalStateUnknown); ok {
@@ -76,9 +87,7 @@ func (l *Lab) watchObjects() {
 			l.changes.notify()
 		}
 	}
-	for _, kind := range append(l.api.kinds(),
-		&v1alpha1.Host{}, &corev1.Node{}, &corev1.Pod{}, &policyv1.PodDisruptionBudget{}, &corev1.Event{},
-	) {
+	for _, kind := range kinds {
 		informer, err := l.home(kind).Cache.GetInformer(l.t.Context(), kind)
 		l.Must(err)
 		handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{

@@ -8,10 +8,12 @@ import (
 	"strings"
 )
 
-// The programs of a container host. They come only from conda-forge.
+// The programs for container hosts. They come only from conda-forge.
 const (
 	Kubeadm     Tool = "kubeadm"
 	RealKubelet Tool = "kubelet"
+	KubeProxy   Tool = "kube-proxy"
+	Scheduler   Tool = "kube-scheduler"
 )
 
 const hostSuite = "bookworm"

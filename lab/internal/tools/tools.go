@@ -61,6 +61,8 @@ var pins = map[Tool]pin{
 	Kubectl:             {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kubectl", conda: "kubernetes-client"},
 	Kubeadm:             {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kubeadm", conda: "kubernetes-node"},
 	RealKubelet:         {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kubelet", conda: "kubernetes-node"},
+	Scheduler:           {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kube-scheduler", conda: "kubernetes-server"},
+	KubeProxy:           {module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/kube-proxy", conda: "kubernetes-node"},
 	MachineSet:          {module: "machine-api-operator", pkg: machineAPIOperator + "machineset"},
 	NodeLink:            {module: "machine-api-operator", pkg: machineAPIOperator + "nodelink-controller"},
 	MachineHealthCheck:  {module: "machine-api-operator", pkg: machineAPIOperator + "machine-healthcheck"},
