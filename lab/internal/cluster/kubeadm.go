@@ -51,7 +51,7 @@ func StartForKubeadm(ctx context.Context, address netip.Addr, apis ...MachineAPI
 
 func (c *Cluster) admitKubelets(apiServer *envtest.APIServer) {
 	if c.Address.IsValid() {
-		apiServer.SecureServing.Address, apiServer.SecureServing.Port = c.Address.String(), "6443"
+		apiServer.Address, apiServer.Port = c.Address.String(), "6443"
 		apiServer.Configure().Set("enable-bootstrap-token-auth", "true").Set("authorization-mode", "Node,RBAC")
 	}
 }
