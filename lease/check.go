@@ -3,13 +3,30 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
+
+// IdentityScheme is that of the URI by which a certificate names its Host.
+const IdentityScheme = "hostlease"
+
+// Refusal is an error from Check that lies in the credentials, not in the
+// network. It names its remedy.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// EnrolAgain is the remedy for a certificate that the gate refuses.
+func EnrolAgain(host string) string {
+	return fmt.Sprintf("run 'hostlease-coordinator enroll %s --out DIR', and install the files that it writes; that touches no workload", host)
+}
 
 // Check reads one of the host's own keys, to show that etcd can be reached with
 // this client's credentials. It writes nothing.
@@ -18,10 +35,23 @@ import (
 // fails at once, with the cause: a refused port, say, or a bad certificate.
 func Check(ctx context.Context, client *clientv3.Client, host string) error {
 	_, err := pb.NewKVClient(client.ActiveConnection()).Range(ctx, &pb.RangeRequest{Key: []byte(key(host, ownerSlot))}, grpc.WaitForReady(false))
-	if err != nil {
-		return errors.New(status.Convert(err).Message())
+	if err == nil {
+		return nil
 	}
-	return nil
+	// gRPC keeps only the text of a handshake's error.
+	switch message := status.Convert(err).Message(); {
+	case status.Code(err) == codes.PermissionDenied:
+		return Refusal(message)
+	case strings.Contains(message, "tls: expired certificate"):
+		return Refusal("this host's certificate has expired, by the gate's clock; " + EnrolAgain(host))
+	case strings.Contains(message, "tls: unknown certificate authority"):
+		return Refusal("this host's certificate is from another CA than the gate's; " + EnrolAgain(host))
+	case strings.Contains(message, "x509: certificate signed by unknown authority"):
+		return Refusal("the gate's certificate is from another CA than the one in etcd.caFile; if etcd.endpoints is right, " +
+			EnrolAgain(host) + ". A new CA needs a restart of the agent")
+	default:
+		return errors.New(message)
+	}
 }
 
 // cause returns what is behind err, if Check can tell.

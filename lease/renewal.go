@@ -52,6 +52,9 @@ func (p *Presence) Renew(ctx context.Context, old []byte) ([]byte, error) {
 	}
 }
 
+// Host is the name that the Presence holds.
+func (p *Presence) Host() string { return p.host }
+
 func (p *Presence) answerRenewal() {
 	if p.renewed != nil && p.certificate != nil && bytes.Equal(p.certificate.Old, p.renewing) {
 		p.renewed <- p.certificate.New

@@ -64,7 +64,7 @@ func Examine(ctx context.Context, c *config.Config) []Finding {
 
 func checkEtcd(ctx context.Context, c *config.Config) (Verdict, string) {
 	credentials, err := c.TLS()
-	if err != nil {
+	if verdict, _ := checkCredentials(ctx, c); err != nil || verdict == Failed {
 		return Failed, "not tried; mend the credentials first"
 	}
 	client, err := lease.Dial(c.Etcd.Endpoints, credentials)
@@ -75,7 +75,11 @@ func checkEtcd(ctx context.Context, c *config.Config) (Verdict, string) {
 	ctx, cancel := context.WithTimeout(ctx, etcdLimit)
 	defer cancel()
 	where := strings.Join(c.Etcd.Endpoints, ", ")
-	if err := lease.Check(ctx, client, c.Name); err != nil {
+	err = lease.Check(ctx, client, c.Name)
+	if refusal, ok := errors.AsType[lease.Refusal](err); ok {
+		return Failed, where + ": " + refusal.Error()
+	}
+	if err != nil {
 		return Failed, fmt.Sprintf("%s does not answer: %v; check etcd.endpoints, that etcd runs, and the firewall", where, err)
 	}
 	return OK, where + " answers"

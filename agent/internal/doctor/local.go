@@ -58,12 +58,10 @@ func checkCredentials(_ context.Context, c *config.Config) (Verdict, string) {
 		if err != nil {
 			return Failed, err.Error() + "; check etcd.certFile and etcd.keyFile"
 		}
-		until := pair.Leaf.NotAfter.UTC().Format(time.RFC3339)
-		if now := time.Now(); now.Before(pair.Leaf.NotBefore) || now.After(pair.Leaf.NotAfter) {
-			return Failed, fmt.Sprintf("%s is valid only from %s to %s; check the clock, or get a new certificate",
-				c.Etcd.CertFile, pair.Leaf.NotBefore.UTC().Format(time.RFC3339), until)
+		if fault := certificateFault(c, pair.Leaf, credentials.RootCAs); fault != "" {
+			return Failed, fault
 		}
-		verdict, detail = OK, "the certificate is valid until "+until
+		verdict, detail = OK, "the certificate is valid until "+pair.Leaf.NotAfter.UTC().Format(time.RFC3339)
 	}
 	for _, secret := range []string{c.Etcd.KeyFile, c.BMC.PasswordFile} {
 		if info, err := os.Stat(secret); err == nil && info.Mode().Perm()&0o004 != 0 {

@@ -48,11 +48,15 @@ func step(ctx context.Context, etcd config.Etcd, presence *lease.Presence, log *
 	if wait := time.Until(old.NotAfter.Add(-lifetime / 3)); wait > 0 {
 		return wait, nil
 	}
-	bounded, cancel := context.WithTimeout(ctx, time.Hour)
+	end, left := old.NotAfter.UTC().Format(time.RFC3339), time.Until(old.NotAfter)
+	if left <= 0 {
+		return lifetime / 10, fmt.Errorf("it expired at %s; if the clock is right, %s", end, lease.EnrolAgain(presence.Host()))
+	}
+	bounded, cancel := context.WithTimeout(ctx, min(left, lookInterval))
 	defer cancel()
 	der, err := presence.Renew(bounded, old.Raw)
 	if err != nil {
-		return 0, fmt.Errorf("no coordinator has answered; after %s the host must be enrolled again", old.NotAfter.UTC().Format(time.RFC3339))
+		return 0, fmt.Errorf("no coordinator has answered; after %s the host must be enrolled again", end)
 	}
 	// The key is read again: an operator may have installed another meanwhile.
 	key, err := os.ReadFile(etcd.KeyFile)

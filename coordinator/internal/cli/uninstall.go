@@ -15,7 +15,11 @@ func newUninstall(target *cluster) *cobra.Command {
 		Short: "Take our finalizers off Hosts and Machines, and order nothing",
 		Long: `Take our finalizers off the namespace's Hosts and Machines, and mark them so that
 a coordinator leaves them alone. No host is cleaned and no Node is removed, now or
-when they are deleted. A release that has been ordered already goes on.`,
+when they are deleted. A release that has been ordered already goes on.
+
+Run it before you delete the namespace, which takes the coordinator with it. If
+you have not, it ends the wait. Deleting a Cluster API Machine still has Cluster
+API drain and remove its Node.`,
 		Example: "  hostlease-coordinator uninstall --namespace fleet --dry-run",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

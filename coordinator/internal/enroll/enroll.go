@@ -94,7 +94,7 @@ func (r Request) enroll(ctx context.Context, c client.Client, ca *pki.Authority,
 			return false, err
 		}
 	}
-	return newKey, errors.Join(write(filepath.Join(dir, "ca.crt"), ca.PEM, 0o644), r.writeConfig(filepath.Join(dir, "agent.yaml"), name))
+	return newKey, errors.Join(os.Chmod(keyFile, 0o600), write(filepath.Join(dir, "ca.crt"), ca.PEM, 0o644), r.writeConfig(filepath.Join(dir, "agent.yaml"), name))
 }
 
 func (r Request) storeHost(ctx context.Context, c client.Client, name string) (id pki.Identity, _ error) {

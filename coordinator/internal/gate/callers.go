@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
+	"github.com/hostlease/hostlease/lease"
 )
 
 // A host's limits, over all its connections. An agent needs one connection, two
@@ -128,8 +129,7 @@ func (c *connection) Close() error {
 
 func (c *connection) admit() error {
 	if c.revoked.Err() != nil {
-		return refused("this certificate is revoked, since Host %s is gone or was enrolled anew; "+
-			"run 'hostlease-coordinator enroll %[1]s', and install the files that it writes", c.id.Host)
+		return refused("this certificate is revoked, since Host %s is gone or was enrolled anew; %s", c.id.Host, lease.EnrolAgain(c.id.Host))
 	}
 	return nil
 }

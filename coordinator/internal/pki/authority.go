@@ -17,13 +17,14 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/hostlease/hostlease/lease"
 )
 
 const (
 	authorityLifetime = 30 * 365 * 24 * time.Hour
 	// maxBackdating lets a host whose clock is behind use a new certificate.
-	maxBackdating  = time.Hour
-	identityScheme = "hostlease"
+	maxBackdating = time.Hour
 )
 
 // Identity is whom a host's certificate names.
@@ -36,7 +37,7 @@ type Identity struct {
 
 // IdentityOf reads a certificate that has been verified.
 func IdentityOf(c *x509.Certificate) (Identity, error) {
-	if len(c.URIs) == 1 && c.URIs[0].Scheme == identityScheme {
+	if len(c.URIs) == 1 && c.URIs[0].Scheme == lease.IdentityScheme {
 		if id := (Identity{c.URIs[0].Host, strings.TrimPrefix(c.URIs[0].Path, "/")}); id.Host != "" && id.Enrolment != "" {
 			return id, nil
 		}
@@ -115,7 +116,7 @@ func (a *Authority) issue(template *x509.Certificate, lifetime time.Duration) (P
 // hostTemplate is for clients only, so that no host can pose as the gate.
 func hostTemplate(id Identity) *x509.Certificate {
 	return &x509.Certificate{
-		Subject: pkix.Name{CommonName: id.Host}, URIs: []*url.URL{{Scheme: identityScheme, Host: id.Host, Path: "/" + id.Enrolment}},
+		Subject: pkix.Name{CommonName: id.Host}, URIs: []*url.URL{{Scheme: lease.IdentityScheme, Host: id.Host, Path: "/" + id.Enrolment}},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
 }
