@@ -10,7 +10,7 @@ CLUSTER_API_TOOLS := cluster-api-core kubeadm-bootstrap kubeadm-control-plane cl
 APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
 
-.PHONY: build test lint generate demo bench package lab-tools cluster-api-tools
+.PHONY: build test test-install lint generate demo bench package lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
@@ -18,9 +18,13 @@ build:
 test: lab-tools cluster-api-tools
 	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
 
+test-install: lab-tools cluster-api-tools
+	go test -count=1 -timeout 20m -tags install -run TestInstalledPrograms ./lab/e2e
+
 lint:
 	go vet ./...
 	go vet -tags crashpoints ./agent/...
+	go vet -tags install ./lab/e2e
 	"$$($(TOOL) golangci-lint)" run ./...
 	lint=$$($(TOOL) golangci-lint) && cd packaging/build && go vet . && "$$lint" run .
 	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...

@@ -34,5 +34,10 @@ func main() {
 		printTimes(runs)
 		printRequests(runs)
 		printIdle(whileIdle, *size, *idle)
+		f.printFootprint()
+		for _, h := range f.Hosts() {
+			h.PowerOff()
+		}
+		printEnrolment(t, c, *size)
 	})
 }

@@ -36,7 +36,7 @@ func (l *Lab) Kubectl(args ...string) Result {
 // CoordinatorCommand runs a subcommand of hostlease-coordinator in the lab's namespace.
 func (l *Lab) CoordinatorCommand(args ...string) Result {
 	l.t.Helper()
-	return l.command(l.program(tools.Coordinator), append(args, l.clusterFlags()...))
+	return l.command(l.program(tools.Coordinator), append(l.clusterFlags(), args...))
 }
 
 // Command runs a subcommand of hostlease-agent with the host's config.
@@ -51,6 +51,9 @@ func (l *Lab) clusterFlags() []string {
 
 func (l *Lab) program(p tools.Program) string {
 	l.t.Helper()
+	if dir := l.settings.programDir; dir != "" && (p.Name == tools.Agent.Name || p.Name == tools.Coordinator.Name) {
+		return filepath.Join(dir, p.Name)
+	}
 	path, err := p.Path()
 	l.Must(err)
 	return path

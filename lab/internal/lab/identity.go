@@ -15,9 +15,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/lab/internal/tools"
 )
@@ -45,6 +47,42 @@ func (l *Lab) createIdentity() *rest.Config {
 	config := rest.AnonymousClientConfig(l.Cluster.Config)
 	config.BearerToken = request.Status.Token
 	return config
+}
+
+// KeepIdentity lets the coordinator's account and rights outlast the deletion
+// of the namespace, like those of one that runs elsewhere.
+func (l *Lab) KeepIdentity() {
+	l.t.Helper()
+	const finalizer = "lab.hostlease.io/keep"
+	// A token ends a minute after its account's deletion was asked for.
+	Edit(l, serviceAccount, func(o *corev1.ServiceAccount) { o.Finalizers = []string{finalizer} })
+	Edit(l, serviceAccount, func(o *rbacv1.Role) { o.Finalizers = []string{finalizer} })
+	Edit(l, serviceAccount, func(o *rbacv1.RoleBinding) { o.Finalizers = []string{finalizer} })
+}
+
+// checkPermissions fails a test in which the shipped RBAC refused a call,
+// unless the test deleted the RoleBinding or its namespace.
+func (l *Lab) checkPermissions() {
+	l.t.Helper()
+	denied := sets.New[string]()
+	for _, c := range l.coordinators {
+		for _, call := range c.Proxy.Calls() {
+			if call.Denied() {
+				denied.Insert(call.Kind())
+			}
+		}
+	}
+	if len(denied) == 0 {
+		return
+	}
+	for name, object := range map[string]client.Object{serviceAccount: &rbacv1.RoleBinding{}, l.Namespace: &corev1.Namespace{}} {
+		// The test's context has ended by now.
+		err := l.Cluster.Client.Get(context.Background(), client.ObjectKey{Namespace: l.Namespace, Name: name}, object)
+		if err != nil || object.GetDeletionTimestamp() != nil {
+			return
+		}
+	}
+	l.t.Errorf("the coordinator was refused %q; allow that in packaging/manifests/coordinator.yaml", sets.List(denied))
 }
 
 // shippedObjects reads the coordinator's manifest, moved to the lab's namespace.

@@ -69,6 +69,7 @@ type settings struct {
 	ownWorkload      bool
 	noCluster        bool
 	hostSuffix       string
+	programDir       string
 	leaseTTL         time.Duration
 	leaderElection   bool
 	store            leaseStore
@@ -98,6 +99,11 @@ func CoordinatorFlags(flags ...string) Option {
 // LeaseTTL sets the agents' leaseTTL. The default is etcd's minimum.
 func LeaseTTL(ttl time.Duration) Option {
 	return func(s *settings) { s.leaseTTL = ttl }
+}
+
+// ProgramsIn runs the agent and the coordinator that are in dir, not the checkout's.
+func ProgramsIn(dir string) Option {
+	return func(s *settings) { s.programDir = dir }
 }
 
 // LeaderElection makes the coordinators elect a leader. Without it all of
@@ -160,6 +166,7 @@ func (l *Lab) close() {
 		l.t.Errorf("stop the lab: %v", err)
 	}
 	l.checkPromises()
+	l.checkPermissions()
 	logs := process.Logs(l.Dir)
 	for _, log := range logs {
 		if crash := log.Crash(); crash != "" {

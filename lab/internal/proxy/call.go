@@ -84,6 +84,11 @@ func (c Call) IsWrite() bool {
 	return slices.Contains([]Verb{Create, Update, Patch, Delete, Put}, c.Verb)
 }
 
+// Denied reports whether the API server refused the caller's identity or rights.
+func (c Call) Denied() bool {
+	return c.Status == http.StatusUnauthorized || c.Status == http.StatusForbidden
+}
+
 // Kind names the call without its object, as in "update machines/status".
 func (c Call) Kind() string {
 	return fmt.Sprintf("%s %s", c.Verb, path.Join(string(c.Resource), c.Subresource))

@@ -64,12 +64,14 @@ func moduleDir(from, module string) (string, error) {
 
 // Program is a main package of this repository.
 type Program struct {
+	Name string
 	path func() (string, error)
 }
 
 // The programs of a lab. The product gets the race detector when
 // the caller has it.
 var (
+	StrippedAgent = program("hostlease-agent-stripped", false, "-ldflags=-s -w", "./agent/cmd/hostlease-agent")
 	Agent         = program("hostlease-agent", raceDetector(), "./agent/cmd/hostlease-agent")
 	CrashingAgent = program("hostlease-agent-crashpoints", raceDetector(), "-tags=crashpoints", "./agent/cmd/hostlease-agent")
 	Coordinator   = program("hostlease-coordinator", raceDetector(), "./coordinator/cmd/hostlease-coordinator")
@@ -80,10 +82,11 @@ var (
 )
 
 func program(name string, race bool, args ...string) Program {
+	plainName := name
 	if race {
 		name += "-race"
 	}
-	return Program{path: sync.OnceValues(func() (string, error) {
+	return Program{Name: plainName, path: sync.OnceValues(func() (string, error) {
 		root, err := Checkout()
 		if err != nil {
 			return "", err

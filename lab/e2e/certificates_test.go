@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lab/internal/lab"
+)
+
+// The agent logs these.
+const (
+	connectedLine = "Connected to etcd"
+	revokedLine   = "this certificate is revoked"
+)
+
+// wantRefusalExplained checks that doctor fails with the cause, and says how to enrol again.
+func wantRefusalExplained(t *testing.T, h *lab.Host, cause string) {
+	t.Helper()
+	result := h.Command("doctor")
+	for line := range strings.Lines(result.Stdout) {
+		// The agent's own word comes last, and may be outdated.
+		if result.ExitCode == 1 && !strings.HasPrefix(line, "agent") && containsAll(line, "FAILED", cause, "hostlease-coordinator enroll "+h.Name) {
+			return
+		}
+	}
+	t.Errorf("doctor does not explain %q: %+v", cause, result)
+}
+
+func TestCertificatesRenewUnderARunningAgent(t *testing.T) {
+	l := lab.Start(t, lab.LeaseTTL(10*time.Second)) // so that a busy machine loses no lease
+	h := l.NewHost("h")
+	h.Enroll("--certificate-lifetime=21s")
+	first := h.Certificate()
+	h.Agent.Start()
+
+	h.WaitLog("Renewed the certificate", 2)
+	if log := h.Agent.Log(); strings.Count(log, connectedLine) != 1 || strings.Contains(log, "Not ready") {
+		t.Errorf("the agent lost its lease:\n%s", log)
+	}
+	if time.Now().Before(first.NotAfter) {
+		t.Fatalf("it renewed twice within the first certificate's life, which ends at %s", first.NotAfter)
+	}
+
+	// So only a renewed certificate can open this new connection.
+	l.Coordinator.Replace()
+	l.WaitProvisioned(l.CreateMachine("m"), h)
+}
+
+func TestRotateCutsTheOldKeyOff(t *testing.T) {
+	l, h, m := oneRunning(t)
+	binding := h.Object().Spec.Binding.ID
+
+	h.Issue("--rotate")
+	h.WaitLog(revokedLine, 1)
+	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonDisconnected)
+	wantRefusalExplained(t, h, "revoked")
+
+	h.Install(h.EnrolledDir())
+	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonConnected)
+	l.WaitRunning(m)
+	wantUntouched(t, l, h)
+	if now := h.Object().Spec.Binding; now.ID != binding || now.Stage != v1alpha1.StageBound {
+		t.Errorf("the binding was %s, and is %+v", binding, now)
+	}
+	l.DeleteMachine(m)
+	l.WaitFree(h)
+}
+
+func TestCertificateIsRefusedUnderALaterHost(t *testing.T) {
+	l := lab.Start(t)
+	h := l.AddHost("h")
+	l.DeleteHost(h)
+	l.WaitHostGone(h)
+	h.WaitLog(revokedLine, 1)
+
+	h.Issue()
+	l.WaitPhase(h, v1alpha1.PhaseEnrolled) // so the gate knows the new Host
+	wantRefusalExplained(t, h, "revoked")
+	h.Install(h.EnrolledDir())
+	l.WaitPhase(h, v1alpha1.PhaseAvailable)
+}
+
+func TestHostThatWasOffPastItsCertificateKeepsItsWorkload(t *testing.T) {
+	l, h, m := oneRunning(t)
+	h.Agent.Stop()
+	// In a new folder, enroll makes another certificate for the same enrolment.
+	short := t.TempDir()
+	wantExit(t, l, 0, []string{"enroll", h.Name, "--out=" + short, "--certificate-lifetime=5s"})
+	h.Install(filepath.Join(short, h.Name))
+	<-time.After(time.Until(h.Certificate().NotAfter)) // the event is the clock's
+
+	h.Agent.Start()
+	h.WaitLog("hostlease-coordinator enroll "+h.Name, 1)
+	wantRefusalExplained(t, h, "expired")
+	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonDisconnected)
+	wantUntouched(t, l, h)
+
+	wantExit(t, l, 0, []string{"enroll", h.Name, "--out=" + short}, "with a new key")
+	h.Install(filepath.Join(short, h.Name))
+	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonConnected)
+	l.WaitRunning(m)
+	l.WantRan(h, lab.Bootstrap, 1)
+	wantUntouched(t, l, h)
+}
+
+func TestDoctorExplainsAForeignCertificate(t *testing.T) {
+	l := lab.Start(t)
+	h, neighbour := l.NewHost("h"), l.NewHost("neighbour")
+	h.Enroll()
+	neighbour.Issue()
+	h.InstallFiles(neighbour.EnrolledDir(), "tls.crt", "tls.key")
+	wantRefusalExplained(t, h, "is that of Host "+neighbour.Name)
+
+	// Each namespace has a CA of its own.
+	other, foreign := l.Namespace+"-other", t.TempDir()
+	l.Kubectl("create", "namespace", other)
+	wantExit(t, l, 0, []string{"enroll", h.Name, "--namespace=" + other, "--out=" + foreign, "--advertise-url=" + l.LeaseURL()})
+	h.InstallFiles(filepath.Join(foreign, h.Name), "tls.crt", "tls.key")
+	wantRefusalExplained(t, h, "tls.crt is from another CA")
+	h.InstallFiles(filepath.Join(foreign, h.Name), "ca.crt")
+	wantRefusalExplained(t, h, "the gate's certificate is from another CA")
+
+	h.Enroll()
+	if result := h.Command("doctor"); result.ExitCode != 0 {
+		t.Errorf("after enrolling again: %+v", result)
+	}
+}
