@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -177,7 +178,7 @@ func TestRule7NamedHostDoesNotWin(t *testing.T) {
 }
 
 func TestEtcdIsDisposable(t *testing.T) {
-	l := lab.Start(t, lab.ExternalEtcd)
+	l := lab.Start(t, lab.ExternalEtcd, lab.LeaseTTL(5*time.Second)) // the lease must outlast the pause below
 	h := l.AddHost("h")
 	first := l.CreateMachine("first")
 	l.WaitRunning(first)
