@@ -11,7 +11,7 @@ HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2
 APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
 
-.PHONY: build test test-hosts host-tools lint generate demo bench package lab-tools cluster-api-tools
+.PHONY: build test test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
@@ -30,10 +30,14 @@ host-tools:
 	@for program in systemd-nspawn mmdebstrap ip mkfs.ext4; do command -v $$program >/dev/null || { \
 		apt-get update && apt-get install --yes --no-install-recommends $(HOST_PACKAGES); exit; }; done
 
+test-install: lab-tools cluster-api-tools
+	go test -count=1 -timeout 20m -tags install -run TestInstalledPrograms ./lab/e2e
+
 lint:
 	go vet ./...
 	go vet -tags crashpoints ./agent/...
 	go vet -tags hosts ./lab/hosts
+	go vet -tags install ./lab/e2e
 	"$$($(TOOL) golangci-lint)" run ./...
 	lint=$$($(TOOL) golangci-lint) && cd packaging/build && go vet . && "$$lint" run .
 	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...

@@ -48,7 +48,7 @@ func (l *Lab) Clusterctl(args ...string) {
 // CoordinatorCommand runs a subcommand of hostlease-coordinator in the lab's namespace.
 func (l *Lab) CoordinatorCommand(args ...string) Result {
 	l.t.Helper()
-	return l.command(l.program(tools.Coordinator), append(args, l.clusterFlags()...))
+	return l.command(l.program(tools.Coordinator), append(l.clusterFlags(), args...))
 }
 
 // Command runs a subcommand of hostlease-agent with the host's config.
@@ -63,6 +63,9 @@ func (l *Lab) clusterFlags() []string {
 
 func (l *Lab) program(p tools.Program) string {
 	l.t.Helper()
+	if dir := l.settings.programDir; dir != "" && (p.Name == tools.Agent.Name || p.Name == tools.Coordinator.Name) {
+		return filepath.Join(dir, p.Name)
+	}
 	path, err := p.Path()
 	l.Must(err)
 	return path
