@@ -25,6 +25,9 @@ func (r release) manifests(context.Context) error {
 		provider + "infrastructure-components.yaml": {"manifests/namespace.yaml", "crds/*.yaml", "manifests/coordinator.yaml"},
 		provider + "metadata.yaml":                  {"clusterctl/metadata.yaml"},
 		provider + "cluster-template.yaml":          {"clusterctl/cluster-template.yaml"},
+		provider + "cluster-template-workers.yaml":  {"clusterctl/cluster-template-workers.yaml"},
+		provider + "cluster-template-kube-vip.yaml": {"clusterctl/cluster-template-kube-vip.yaml"},
+		provider + "external-control-plane.yaml":    {"clusterctl/external-control-plane.yaml"},
 	} {
 		text, err := concatenate(patterns)
 		if err != nil {

@@ -1,0 +1,53 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/hostlease/hostlease/lab/internal/lab"
+	"github.com/hostlease/hostlease/lab/internal/tools"
+)
+
+// A dry run passes the schemas and upstream's webhooks. It brings nothing up.
+func TestTemplatesAreAccepted(t *testing.T) {
+	const folder = "../../packaging/clusterctl/"
+	l := lab.Start(t, underClusterAPI, lab.NoCluster)
+	dryRun := func(verb, text string) lab.Result {
+		file := filepath.Join(t.TempDir(), "objects.yaml")
+		l.Must(os.WriteFile(file, []byte(text), 0o600))
+		return l.Kubectl(verb, "--dry-run=server", "--validate=strict", "--output=name", "--filename="+file)
+	}
+	// The lab has this CRD already.
+	kubectl(t, l, "apply", "--dry-run=server", "--validate=strict", "--filename="+folder+"external-control-plane.yaml")
+
+	for name, objects := range map[string]int{"cluster-template": 7, "cluster-template-workers": 6, "cluster-template-kube-vip": 7} {
+		text := render(t, l, folder+name+".yaml")
+		if got := dryRun("create", text); got.ExitCode != 0 || len(strings.Fields(got.Stdout)) != objects {
+			t.Errorf("%s: got %+v, want %d objects accepted", name, got, objects)
+		}
+		// Only a webhook refuses this, so they were asked.
+		bad := strings.ReplaceAll(text, "version: "+lab.KubernetesVersion, "version: latest")
+		wantContains(t, dryRun("create", bad).Stderr, "must be a valid semantic version")
+	}
+}
+
+func render(t *testing.T, l *lab.Lab, template string) string {
+	t.Helper()
+	clusterctl, err := tools.Clusterctl.Path(t.Context())
+	l.Must(err)
+	var stderr strings.Builder
+	cmd := exec.CommandContext(t.Context(), clusterctl, "generate", "yaml", "--from", template)
+	cmd.Stderr, cmd.Env = &stderr, []string{
+		"HOME=" + l.Dir, "CLUSTERCTL_DISABLE_VERSIONCHECK=true",
+		"CLUSTER_NAME=prod", "KUBERNETES_VERSION=" + lab.KubernetesVersion, "CONTROL_PLANE_MACHINE_COUNT=3", "WORKER_MACHINE_COUNT=2",
+		"CONTROL_PLANE_ENDPOINT_HOST=192.0.2.100", "KUBE_VIP_IMAGE=localhost/kube-vip:test", "KUBE_VIP_INTERFACE=eth0",
+	}
+	text, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("render %s: %v: %s", template, err, &stderr)
+	}
+	return string(text)
+}
