@@ -41,7 +41,7 @@ lint:
 	"$$($(TOOL) golangci-lint)" run ./...
 	lint=$$($(TOOL) golangci-lint) && cd packaging/build && go vet . && "$$lint" run .
 	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...
-	"$$($(TOOL) golangci-lint)" run --build-tags hosts ./lab/hosts
+	"$$($(TOOL) golangci-lint)" run --build-tags hosts,install ./lab/hosts ./lab/e2e
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && generator=$$($(TOOL) controller-gen) && \
 	"$$generator" crd paths=./coordinator/api/... output:crd:dir="$$fresh" && diff -ru $(CRDS) "$$fresh" && \
 	(for api in $(APIS); do "$$generator" object paths=./$$api output:stdout | diff -u $$api/zz_generated.deepcopy.go - || exit; done) && \

@@ -85,7 +85,7 @@ func TestEveryShippedQueryFindsData(t *testing.T) {
 	for _, query := range queries {
 		// Prometheus offers no event for a scrape.
 		err := wait.PollUntilContextTimeout(t.Context(), 250*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-			result, _, err := prometheusv1.NewAPI(client).Query(ctx, query, time.Time{})
+			result, _, _, err := prometheusv1.NewAPI(client).Query(ctx, query, time.Time{})
 			samples, _ := result.(model.Vector)
 			return len(samples) > 0, err
 		})
