@@ -101,14 +101,7 @@ func TestStatefulPodOnALostHostNamesTheWayOut(t *testing.T) {
 	wayOut := "delete hosts.hostlease.io " + h.Name
 	wantContains(t, l.WaitCondition(m, v1alpha1.Released, v1alpha1.ReasonStatefulWorkload).Message, wayOut)
 	waitCore(l, m, clusterv1.MachineInfrastructureReadyCondition, func(c metav1.Condition) bool { return containsAll(c.Message, wayOut) })
-	outlastClock(l)
-	if h.Node() == nil || !m.State().Exists {
-		t.Fatal("the lost clock ended the deletion")
-	}
-
-	l.DeleteHost(h)
-	l.WaitGoneAfterNode(m, h)
-	l.WaitHostGone(h)
+	wantOnlyHostDeletionEnds(t, l, h, m)
 }
 
 func TestDeletingAWholeCluster(t *testing.T) {

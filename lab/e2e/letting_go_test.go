@@ -61,15 +61,20 @@ func TestOnlyDeletingTheHostEndsARiskyWait(t *testing.T) {
 			tc.silence(l, h)
 			l.DeleteMachine(m)
 			wantContains(t, l.WaitCondition(m, v1alpha1.Released, tc.reason).Message, "delete hosts.hostlease.io "+h.Name)
-			outlastClock(l)
-			if h.Node() == nil || !m.State().Exists {
-				t.Fatal("the lost clock ended the deletion")
-			}
-			l.DeleteHost(h)
-			l.WaitGoneAfterNode(m, h)
-			l.WaitHostGone(h)
+			wantOnlyHostDeletionEnds(t, l, h, m)
 		})
 	}
+}
+
+func wantOnlyHostDeletionEnds(t *testing.T, l *lab.Lab, h *lab.Host, m *lab.Machine) {
+	t.Helper()
+	outlastClock(l)
+	if h.Node() == nil || !m.State().Exists {
+		t.Fatal("the lost clock ended the deletion")
+	}
+	l.DeleteHost(h)
+	l.WaitGoneAfterNode(m, h)
+	l.WaitHostGone(h)
 }
 
 func TestLostClockStandsStillWithoutEtcd(t *testing.T) {

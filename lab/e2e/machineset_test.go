@@ -91,7 +91,9 @@ func wantOneIdentity(t *testing.T, l *lab.Lab, m *lab.Machine, h *lab.Host) {
 	}
 }
 
-func TestHealthCheckReplacesDeadMachine(t *testing.T) { lab.UnderEachAPI(t, healthCheckReplacesDeadMachine) }
+func TestHealthCheckReplacesDeadMachine(t *testing.T) {
+	lab.UnderEachAPI(t, healthCheckReplacesDeadMachine)
+}
 
 func healthCheckReplacesDeadMachine(t *testing.T, api cluster.MachineAPI) {
 	l := lab.Start(t, lab.Under(api), lab.LostHostTimeout(shortLostClock))

@@ -60,7 +60,7 @@ func (c *Cluster) installClusterAPICRDs(source string) error {
 	if err := envtest.ReadCRDFiles(&read); err != nil {
 		return err
 	}
-	crds := append(read.CRDs, externalControlPlaneCRD())
+	crds := append(slices.Clone(read.CRDs), externalControlPlaneCRD())
 	for _, crd := range crds {
 		// With one version, nothing needs converting.
 		crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Storage })
