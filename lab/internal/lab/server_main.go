@@ -47,7 +47,7 @@ func withServerCluster(ctx context.Context, body func(*cluster.Cluster) int) int
 		return errors.Join(buildPrograms(), cluster.Fetch(ctx))
 	})
 	if err == nil {
-		err = nspawn.MakeNetwork()
+		err = errors.Join(buildPrograms(), nspawn.MakeNetwork()) // this process has yet to find the programs
 	}
 	if err != nil {
 		return fail(err)
