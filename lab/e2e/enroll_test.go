@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -93,6 +94,9 @@ func TestMissingCAStopsTheCoordinator(t *testing.T) {
 	l.Wait("the coordinator to give up", func() bool { return !l.Coordinator.Running() })
 	wantContains(t, l.Coordinator.Log(), caSecret+" is missing while Hosts exist", "restore it", "exit status 1")
 	wantExit(t, l, 1, []string{"enroll", "other", "--out=" + t.TempDir()}, caSecret+" is missing")
+	if strings.Contains(l.Coordinator.Log(), "stacktrace") {
+		t.Error("the embedded etcd's shutdown buries the message")
+	}
 	if lab.Get[corev1.Secret](l, caSecret) != nil {
 		t.Fatal("a new CA was made")
 	}

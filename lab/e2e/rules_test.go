@@ -4,7 +4,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -178,15 +177,19 @@ func TestRule7NamedHostDoesNotWin(t *testing.T) {
 }
 
 func TestEtcdIsDisposable(t *testing.T) {
-	l := lab.Start(t, lab.ExternalEtcd, lab.LeaseTTL(5*time.Second)) // the lease must outlast the pause below
+	l := lab.Start(t, lab.ProxyEtcd)
 	h := l.AddHost("h")
 	first := l.CreateMachine("first")
 	l.WaitRunning(first)
 
 	// This snapshot holds an order to clean the host.
-	h.Agent.Pause()
+	ordered := l.Coordinator.Proxy.After(1, l.OrderWrite, func() {})
+	hold := l.Coordinator.Proxy.Hold(l.OrderWrite)
 	l.DeleteMachine(first)
-	l.WaitCondition(h, v1alpha1.Released, v1alpha1.ReasonCleaning)
+	l.WaitSprung(hold)
+	h.Agent.Pause() // only now, or its lease could lapse during the drain
+	hold.Release()
+	l.WaitSprung(ordered)
 	snapshot := l.Etcd.Snapshot()
 	h.Agent.Resume()
 	l.WaitGone(first)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
 )
 
 // Server is a running etcd.
@@ -22,11 +23,12 @@ type Server struct {
 	etcd    *embed.Etcd
 	lock    *flock.Flock
 	scratch string
+	level   zap.AtomicLevel
 }
 
 // Start runs etcd on dataDir, or if that is empty on a temporary folder.
 func Start(ctx context.Context, dataDir string) (_ *Server, err error) {
-	s := &Server{}
+	s := &Server{level: zap.NewAtomicLevelAt(zap.ErrorLevel)}
 	// Not in dataDir, whose path may be too long for a socket.
 	if s.scratch, err = os.MkdirTemp("", "hostlease-"); err != nil {
 		return nil, fmt.Errorf("%w; set TMPDIR to a writable folder", err)
@@ -50,8 +52,15 @@ func Start(ctx context.Context, dataDir string) (_ *Server, err error) {
 	}
 
 	socket := func(name string) []url.URL { return []url.URL{{Scheme: "unix", Path: filepath.Join(s.scratch, name)}} }
+	logging := zap.NewProductionConfig()
+	logging.Level = s.level
+	logger, err := logging.Build()
+	if err != nil {
+		return nil, err
+	}
 	config := embed.NewConfig()
-	config.Dir, config.LogLevel, config.EnableGRPCGateway = filepath.Join(dataDir, "etcd"), "error", false
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(logger)
+	config.Dir, config.EnableGRPCGateway = filepath.Join(dataDir, "etcd"), false
 	config.ListenClientUrls, config.ListenPeerUrls = socket("client"), socket("peer")
 	config.AutoCompactionMode, config.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
 	// A lone member waits out one election timeout at each start, and can lose no election.
@@ -77,6 +86,7 @@ func (s *Server) Stopped() <-chan struct{} { return s.etcd.Server.StopNotify() }
 // Close stops etcd. Close its clients first.
 func (s *Server) Close() {
 	if s.etcd != nil {
+		s.level.SetLevel(zap.PanicLevel) // etcd logs each listener that it closes as an error
 		s.etcd.Close()
 	}
 	if s.lock != nil {

@@ -74,10 +74,10 @@ func receive(conn *connection, m method, down grpc.ServerStream) (message, error
 }
 
 func (r relay) stream(ctx context.Context, cancel context.CancelCauseFunc, conn *connection, name string, m method, down grpc.ServerStream) error {
-	if !conn.caller.streams.TryAcquire(1) {
+	if !conn.streams.TryAcquire(1) {
 		return overLimit("streams")
 	}
-	defer conn.caller.streams.Release(1)
+	defer conn.streams.Release(1)
 	defer context.AfterFunc(conn.revoked, func() { cancel(conn.admit()) })()
 	up, err := r.etcd.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, name)
 	if err != nil {

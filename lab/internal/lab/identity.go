@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -24,13 +23,10 @@ import (
 	"github.com/hostlease/hostlease/lab/internal/tools"
 )
 
-const (
-	serviceAccount = "hostlease-coordinator"
-	tokenLifetime  = 30 * 24 * time.Hour // a demo may be left running
-)
+const serviceAccount = "hostlease-coordinator"
 
 // createIdentity applies the shipped ServiceAccount and RBAC to the lab's
-// namespace, and returns that account's credentials.
+// namespace, and returns a config that acts as that account.
 func (l *Lab) createIdentity() *rest.Config {
 	l.t.Helper()
 	for _, object := range l.shippedObjects() {
@@ -39,23 +35,21 @@ func (l *Lab) createIdentity() *rest.Config {
 		}
 		l.Create(object)
 	}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))}}
-	l.Must(l.Cluster.Client.SubResource("token").Create(l.t.Context(), &corev1.ServiceAccount{ObjectMeta: l.Meta(serviceAccount)}, request))
 	l.waitAllowed(authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets", Namespace: l.Namespace})
 	l.waitAllowed(authorizationv1.ResourceAttributes{Verb: "list", Resource: "nodes"})
 
-	config := rest.AnonymousClientConfig(l.Cluster.Config)
-	config.BearerToken = request.Status.Token
+	config := rest.CopyConfig(l.Cluster.Config)
+	config.Impersonate.UserName = l.userName()
 	return config
 }
 
-// KeepIdentity lets the coordinator's account and rights outlast the deletion
+func (l *Lab) userName() string { return "system:serviceaccount:" + l.Namespace + ":" + serviceAccount }
+
+// KeepIdentity lets the coordinator's rights outlast the deletion
 // of the namespace, like those of one that runs elsewhere.
 func (l *Lab) KeepIdentity() {
 	l.t.Helper()
 	const finalizer = "lab.hostlease.io/keep"
-	// A token ends a minute after its account's deletion was asked for.
-	Edit(l, serviceAccount, func(o *corev1.ServiceAccount) { o.Finalizers = []string{finalizer} })
 	Edit(l, serviceAccount, func(o *rbacv1.Role) { o.Finalizers = []string{finalizer} })
 	Edit(l, serviceAccount, func(o *rbacv1.RoleBinding) { o.Finalizers = []string{finalizer} })
 }
@@ -118,7 +112,7 @@ func (l *Lab) waitAllowed(call authorizationv1.ResourceAttributes) {
 	l.t.Helper()
 	err := wait.PollUntilContextTimeout(l.t.Context(), 25*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: "system:serviceaccount:" + l.Namespace + ":" + serviceAccount, ResourceAttributes: &call,
+			User: l.userName(), ResourceAttributes: &call,
 		}}
 		err := l.Cluster.Client.Create(ctx, review)
 		return review.Status.Allowed, err
