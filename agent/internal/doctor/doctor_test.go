@@ -52,7 +52,7 @@ func TestChecks(t *testing.T) {
 		"a damaged journal":       {checkState, plain + "stateDir: .", "", 0o600, Failed, "host clean h"},
 		"plain text":              {checkCredentials, plain, "", 0o600, Warning, "private network"},
 		"a good certificate":      {checkCredentials, secure, identity(t, time.Hour), 0o600, OK, "valid until"},
-		"an expired certificate":  {checkCredentials, secure, identity(t, -time.Hour), 0o600, Failed, "get a new certificate"},
+		"an expired certificate":  {checkCredentials, secure, identity(t, -time.Hour), 0o600, Failed, "enroll h"},
 		"no certificate":          {checkCredentials, secure, "junk", 0o600, Failed, "name a PEM certificate"},
 		"etcd waits for that":     {checkEtcd, secure, "junk", 0o600, Failed, "credentials first"},
 		"a password that all see": {checkCredentials, login, "pw", 0o644, Warning, "chmod 600"},

@@ -17,6 +17,8 @@ type MachineStatus struct {
 	Hostname   string
 	IPs        []string
 	HostLabels map[string]string
+	// Node is the one that has the Machine's providerID, if any.
+	Node *Node
 	// Drained says that the Node has been drained, or needed no drain.
 	Drained bool
 	// Conditions replace the Machine's conditions of our types.
@@ -43,6 +45,9 @@ func StatusOfMachine(f Facts, step Step) (MachineStatus, bool) {
 	s := MachineStatus{
 		Now: f.Now, Failure: m.Failure, Conditions: f.progress(step.Wait),
 		Drained: f.Drain.Done || f.stage() == v1alpha1.StageReleasing,
+	}
+	if f.Node != nil && m.Provisioned() && f.Node.ProviderID == f.ProviderID() && f.BindingID() != "" {
+		s.Node = f.Node
 	}
 	if f.Host != nil {
 		if s.KeepAgentCondition = f.Blip; !f.Blip {

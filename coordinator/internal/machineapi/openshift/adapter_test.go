@@ -82,3 +82,13 @@ func TestPlatformConditions(t *testing.T) {
 		t.Error("want a Machine beside another provider Misplaced, and given no host")
 	}
 }
+
+func TestANodeThatNodelinkMissesIsLinked(t *testing.T) {
+	o := machine(`"userData":{"name":"s"}`)
+	o.Annotations = map[string]string{v1alpha1.HostAnnotation: "h", v1alpha1.BindingAnnotation: "b"}
+	o.Spec.ProviderID = new(binding.ProviderID("h", "b"))
+	setStatus(o, view(o), binding.MachineStatus{Node: &binding.Node{Name: "h"}})
+	if *o.Status.Phase != machinev1.PhaseRunning {
+		t.Errorf("the phase is %s", *o.Status.Phase)
+	}
+}

@@ -39,6 +39,11 @@ func setStatus(o *machinev1.Machine, m *binding.Machine, s binding.MachineStatus
 	}
 
 	provisioned := m.Provisioned()
+	// nodelink remembers readiness by name, and so misses a reused host's Node
+	// that is Ready at once. A health check would then replace a good Machine.
+	if o.Status.NodeRef == nil && s.Node != nil && s.Failure == nil {
+		o.Status.NodeRef = &corev1.ObjectReference{Kind: "Node", Name: s.Node.Name, UID: s.Node.UID}
+	}
 	// Only a new phase counts as an update: each one restarts the health
 	// check's wait for a Node.
 	if p := phase(o, provisioned, s); p != ptr.Deref(o.Status.Phase, "") {
