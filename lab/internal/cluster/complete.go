@@ -41,7 +41,7 @@ func (c *Cluster) admitPods(apiServer *envtest.APIServer) error {
 	if !c.complete {
 		return nil
 	}
-	apiServer.SecureServing.Port = "6444" // the first cluster has the usual one
+	apiServer.Port = "6444" // the first cluster has the usual one
 	apiServer.Configure().Set("advertise-address", c.Address.String()).Disable("endpoint-reconciler-type").Disable("disable-admission-plugins")
 
 	// envtest's own certificate would lack the Service's address. Once it finds one, it makes no key at all.
@@ -53,7 +53,7 @@ func (c *Cluster) admitPods(apiServer *envtest.APIServer) error {
 	if err != nil {
 		return err
 	}
-	apiServer.SecureServing.CA, err = cert.EncodeCertificates(certs[len(certs)-1])
+	apiServer.CA, err = cert.EncodeCertificates(certs[len(certs)-1])
 	for name, pem := range map[string][]byte{"apiserver.crt": chain, "apiserver.key": key, "sa-signer.crt": key, "sa-signer.key": key} {
 		err = errors.Join(err, keyutil.WriteKey(filepath.Join(c.certDir(), name), pem))
 	}
