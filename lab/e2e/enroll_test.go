@@ -73,6 +73,7 @@ func TestEnrollRefusesBadInputAndIsSafeToRepeat(t *testing.T) {
 		t.Errorf("two hosts got %d files, want four each", len(files))
 	}
 
+	wantExit(t, l, 1, enroll("typo", "--rotate"), "nothing was revoked", "no Host typo")
 	wantExit(t, l, 0, enroll("b"), "Host a was enrolled already", "Host b was enrolled already")
 	wantPrivateKey("b")
 	if !maps.Equal(files, readTree(l, dir)) {

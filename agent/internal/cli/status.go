@@ -57,7 +57,7 @@ func statusRows(s status.Status) []row {
 		{"Last request", request},
 		{"Timings", strings.Join(timings, ", ")},
 		{"Addresses", strings.Join(s.Addresses, ", ")},
-		{"BMC", words(string(s.BMC.State), string(s.BMC.Power), s.BMC.Health, s.BMC.Problem)},
+		{"BMC", strings.TrimSpace(words(string(s.BMC.State), string(s.BMC.Power), s.BMC.Health) + "\n" + s.BMC.Problem)},
 		{"Journal", string(s.Journal)},
 		{"Version", s.Version},
 	}

@@ -121,7 +121,7 @@ func checkAgent(_ context.Context, c *config.Config) (Verdict, string) {
 		return Warning, err.Error()
 	case s.Problem != "":
 		return Failed, s.Problem
-	case s.State == lease.InUse || s.State == lease.CleaningFailed:
+	case s.State == lease.InUse || s.State == lease.CleaningFailed || s.State == lease.ProvisioningFailed:
 		return Warning, s.Message
 	}
 	return OK, "running, and " + string(s.State)

@@ -3,6 +3,7 @@ package steps
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/host"
@@ -22,7 +23,12 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 	h, _ = h.WithClues(clues)
 	first = cmp.Or(first, err)
 	add := func(lines []string, err error) {
-		plan, first = append(plan, lines...), cmp.Or(first, err)
+		// What cloud-config wrote may lie in a folder that goes anyway.
+		known := map[string]bool{}
+		for _, line := range plan {
+			known[line] = true
+		}
+		plan, first = append(plan, slices.DeleteFunc(lines, func(line string) bool { return known[line] })...), cmp.Or(first, err)
 	}
 	addIf := func(applies bool, line string) {
 		if applies {

@@ -37,10 +37,10 @@ It is safe to repeat: valid credentials and an existing agent.yaml are kept.`,
 			}
 			r.Namespace = namespace
 			var printing sync.Mutex
-			return failed(enroll.Run(cmd.Context(), c, r, func(name string, newKey bool) {
+			return failed(enroll.Run(cmd.Context(), c, r, func(name string, outcome enroll.Outcome) {
 				printing.Lock()
 				defer printing.Unlock()
-				fmt.Fprintln(cmd.OutOrStdout(), "Host", name, map[bool]string{true: "enrolled, with a new key", false: "was enrolled already"}[newKey])
+				fmt.Fprintln(cmd.OutOrStdout(), "Host", name, outcome)
 			}))
 		},
 	}

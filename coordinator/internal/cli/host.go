@@ -21,8 +21,7 @@ func newHost(target *cluster) *cobra.Command {
 		Short:   "Act on one Host",
 		Long:    "Act on one Host. Each command only edits the Host object, so kubectl can do the same.",
 		Example: "  hostlease-coordinator host cordon worker-0 --namespace fleet",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE:    func(*cobra.Command, []string) error { return errors.New("name one of: cordon, uncordon, clean, power") },
 	}
 	cmd.AddCommand(
 		newCordon(target, "cordon", "Keep a host from taking a Machine; it keeps the one it has", true),

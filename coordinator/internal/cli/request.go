@@ -57,6 +57,9 @@ within 10 minutes.`
 func (h hostClient) request(ctx context.Context, action v1alpha1.Action, wait time.Duration) (string, error) {
 	req := &v1alpha1.Request{ID: uuid.NewString(), Action: action, RequestedAt: metav1.Now()}
 	host, err := h.edit(ctx, func(host *v1alpha1.Host) error {
+		if binding.Paused(host) {
+			return fmt.Errorf("refused: Host %s is paused or uninstalled, so the order would wait; take that back first", host.Name)
+		}
 		if last := host.Status.LastRequest; host.Spec.Request != nil && last != nil && last.State == v1alpha1.RequestRunning {
 			return fmt.Errorf("Host %s is still running a %s request; wait for it to end", host.Name, last.Action)
 		}
@@ -76,7 +79,7 @@ func (h hostClient) request(ctx context.Context, action v1alpha1.Action, wait ti
 	case status.State == v1alpha1.RequestUnconfirmed:
 		return fmt.Sprintf("%s: ordered and unconfirmed (%s)", action, status.Message), nil
 	case binding.RequestClosed(status.State):
-		return "", errors.New(string(status.State) + ": " + status.Message)
+		return "", fmt.Errorf("%s on Host %s: %s: %s", action, host.Name, status.State, status.Message)
 	}
 	return fmt.Sprintf("%s: ordered, and %s (%s); 'kubectl -n %s describe hosts.hostlease.io %s' will have the outcome",
 		action, status.State, cmp.Or(status.Message, "no outcome yet"), h.key.Namespace, h.key.Name), nil

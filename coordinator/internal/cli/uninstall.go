@@ -32,7 +32,15 @@ API drain and remove its Node.`,
 			if u.DryRun {
 				verb = "would be " + verb
 			}
-			return failed(u.Run(cmd.Context(), c, func(object string) { fmt.Fprintln(cmd.OutOrStdout(), object, verb) }))
+			count := 0
+			err = u.Run(cmd.Context(), c, func(object string) {
+				count++
+				fmt.Fprintln(cmd.OutOrStdout(), object, verb)
+			})
+			if err == nil && count == 0 {
+				cmd.PrintErrf("Namespace %s has no Host or Machine to change.\n", namespace)
+			}
+			return failed(err)
 		},
 	}
 	cmd.Flags().BoolVar(&u.DryRun, "dry-run", false, "only list the objects")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
@@ -42,6 +43,9 @@ type Uninstall struct {
 
 // Run calls changed with each object's kind and name.
 func (u Uninstall) Run(ctx context.Context, c client.Client, changed func(object string)) error {
+	if err := c.Get(ctx, client.ObjectKey{Name: u.Namespace}, &corev1.Namespace{}); store.Absent(err) {
+		return fmt.Errorf("%w; check --namespace", err)
+	}
 	order := slices.Clone(holders)
 	if u.Undo {
 		slices.Reverse(order) // or a Host would find its Machine missing

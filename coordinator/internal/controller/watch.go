@@ -107,7 +107,7 @@ func (c *Controller) startWatch(ctx context.Context, w machineapi.Watch) error {
 	case err == nil:
 		return w.Start(ctx)
 	case meta.IsNoMatchError(err):
-		slog.Info("the cluster lacks a Machine API; it is served once it appears", "missing", err)
+		slog.Info("one of the two Machine APIs is absent; it is served if it appears", "missing", err)
 	default:
 		return err
 	}

@@ -5,6 +5,7 @@ package enroll
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -21,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -45,8 +47,22 @@ type Request struct {
 	GateURLs []string
 }
 
+// Outcome says what became of a host's key.
+type Outcome string
+
+// The outcomes, as they read after the Host's name.
+const (
+	Enrolled Outcome = "enrolled"
+	Rotated  Outcome = "has a new key, and its earlier ones are revoked"
+	Reissued Outcome = "has one more key; only --rotate revokes the earlier ones"
+	Kept     Outcome = "was enrolled already; its key and its agent.yaml are kept"
+)
+
 // Run enrols the hosts, and calls done from any goroutine for each.
-func Run(ctx context.Context, c client.Client, r Request, done func(name string, newKey bool)) error {
+func Run(ctx context.Context, c client.Client, r Request, done func(name string, outcome Outcome)) error {
+	if err := r.checkRotation(ctx, c); err != nil {
+		return err
+	}
 	var depends func(v1alpha1.Host) bool
 	if len(r.GateURLs) > 0 { // else a new CA would be of no use
 		depends = func(h v1alpha1.Host) bool {
@@ -67,41 +83,60 @@ func Run(ctx context.Context, c client.Client, r Request, done func(name string,
 	g.SetLimit(parallel)
 	for _, name := range r.Names {
 		g.Go(func() error {
-			newKey, err := r.enroll(ctx, c, ca.Authority, name)
+			outcome, err := r.enroll(ctx, c, ca.Authority, name)
 			if err != nil {
 				return fmt.Errorf("enrol %s: %w; run the command again once that is mended", name, err)
 			}
-			done(name, newKey)
+			done(name, outcome)
 			return nil
 		})
 	}
 	return g.Wait()
 }
 
-func (r Request) enroll(ctx context.Context, c client.Client, ca *pki.Authority, name string) (newKey bool, _ error) {
+// checkRotation keeps a mistyped name from passing for a revoked key.
+func (r Request) checkRotation(ctx context.Context, c client.Client) error {
+	if !r.Rotate {
+		return nil
+	}
+	var hosts v1alpha1.HostList
+	if err := c.List(ctx, &hosts, client.InNamespace(r.Namespace)); err != nil {
+		return err
+	}
+	unknown := sets.New(r.Names...)
+	for _, h := range hosts.Items {
+		unknown.Delete(h.Name)
+	}
+	if len(unknown) > 0 {
+		return fmt.Errorf("nothing was revoked: namespace %s has no Host %s; check the name, or leave out --rotate to enrol a new host", r.Namespace, sets.List(unknown)[0])
+	}
+	return nil
+}
+
+func (r Request) enroll(ctx context.Context, c client.Client, ca *pki.Authority, name string) (Outcome, error) {
 	dir := filepath.Join(r.Dir, name)
 	if err := os.MkdirAll(dir, 0o700); err != nil { // first, or a rotation could revoke and leave nothing
-		return false, err
+		return "", err
 	}
-	id, err := r.storeHost(ctx, c, name)
+	id, outcome, err := r.storeHost(ctx, c, name)
 	if err != nil {
-		return false, err
+		return "", err
 	}
 	certFile, keyFile := filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")
 	if old, err := tls.LoadX509KeyPair(certFile, keyFile); err != nil || ca.Verify(old.Leaf, id) != nil {
-		newKey = true
+		outcome = cmp.Or(outcome, Reissued)
 		pair, err := ca.IssueHost(id, r.Lifetime)
 		if err != nil {
-			return false, err
+			return "", err
 		}
 		if err := errors.Join(write(keyFile, pair.Key, 0o600), write(certFile, pair.Certificate, 0o644)); err != nil {
-			return false, err
+			return "", err
 		}
 	}
-	return newKey, errors.Join(os.Chmod(keyFile, 0o600), write(filepath.Join(dir, "ca.crt"), ca.PEM, 0o644), r.writeConfig(filepath.Join(dir, "agent.yaml"), name))
+	return cmp.Or(outcome, Kept), errors.Join(os.Chmod(keyFile, 0o600), write(filepath.Join(dir, "ca.crt"), ca.PEM, 0o644), r.writeConfig(filepath.Join(dir, "agent.yaml"), name))
 }
 
-func (r Request) storeHost(ctx context.Context, c client.Client, name string) (id pki.Identity, _ error) {
+func (r Request) storeHost(ctx context.Context, c client.Client, name string) (id pki.Identity, outcome Outcome, _ error) {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := retry.OnError(retry.DefaultBackoff, raced, func() error {
 		host := &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: name}}
@@ -112,6 +147,9 @@ func (r Request) storeHost(ctx context.Context, c client.Client, name string) (i
 			metav1.SetMetaDataLabel(&host.ObjectMeta, v1alpha1.MoveLabel, "")
 			maps.Copy(host.Labels, r.Labels)
 			if r.Rotate || host.Spec.EnrollmentID == "" {
+				if outcome = Rotated; host.Spec.EnrollmentID == "" {
+					outcome = Enrolled
+				}
 				host.Spec.EnrollmentID = uuid.NewString()
 			}
 			return nil
@@ -119,7 +157,7 @@ func (r Request) storeHost(ctx context.Context, c client.Client, name string) (i
 		id = pki.Identity{Host: name, Enrolment: host.Spec.EnrollmentID}
 		return err
 	})
-	return id, err
+	return id, outcome, err
 }
 
 // writeConfig keeps a file that is there, which an operator may have added to.
