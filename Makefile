@@ -11,15 +11,20 @@ HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2
 APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
 
-.PHONY: build test test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
+.PHONY: build test test-race test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
 
+# The race detector doubles the time of the end-to-end tests; test-race has them too.
 test: lab-tools cluster-api-tools
-	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
+	CGO_ENABLED=1 go test -race $(TESTFLAGS) $$(go list ./... | grep -v /lab/e2e)
+	go test -timeout 30m $(TESTFLAGS) ./lab/e2e
 	@command -v ipmi_sim >/dev/null && command -v ipmitool >/dev/null && command -v promtool >/dev/null || \
 	echo "Tests on ipmi_sim or Prometheus were skipped; 'apt-get install openipmi ipmitool prometheus' gets what they need." >&2
+
+test-race: lab-tools cluster-api-tools
+	CGO_ENABLED=1 go test -race -timeout 40m $(TESTFLAGS) ./lab/e2e
 
 # Needs root. The lab itself installs and caches the hosts' system.
 test-hosts: host-tools lab-tools cluster-api-tools

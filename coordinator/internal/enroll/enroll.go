@@ -76,6 +76,9 @@ func Run(ctx context.Context, c client.Client, r Request, done func(name string,
 	if len(r.GateURLs) == 0 {
 		r.GateURLs = ca.GateURLs()
 	}
+	if len(r.GateURLs) == 0 && err != nil {
+		return fmt.Errorf("the CA's Secret %s/%s is missing; check --namespace, and start a coordinator first, restore the Secret or pass --advertise-url", r.Namespace, pki.SecretName)
+	}
 	if len(r.GateURLs) == 0 {
 		return fmt.Errorf("no coordinator has said in Secret %s/%s where its gate is; check --namespace, and start one first or pass --advertise-url", r.Namespace, pki.SecretName)
 	}

@@ -105,7 +105,7 @@ func (i identifying) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthIn
 		return nil, nil, errors.New("too many connections")
 	}
 	// Closing has the agent connect again, and so read its files again.
-	stop := context.AfterFunc(c.revoked, func() { time.AfterFunc(lastWords, func() { _ = c.Close() }) })
+	stop := context.AfterFunc(c.revoked, func() { time.AfterFunc(lastWords, func() { _ = secured.Close() }) })
 	c.release = sync.OnceFunc(func() {
 		stop()
 		c.connections.Release(1)

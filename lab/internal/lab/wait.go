@@ -2,6 +2,7 @@ package lab
 
 import (
 	"sync"
+	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,10 @@ import (
 
 // patience bounds every wait. Only a failing test uses it up.
 const patience = 90 * time.Second
+
+// eventBatch lets a burst of events cost a test one look at the API server, and
+// not one each. Benchmarks look at once.
+const eventBatch = 50 * time.Millisecond
 
 // Wait returns once done does, and asks again after each event: a change to a
 // Host, Node, Pod, disruption budget, Event or object of the Machine API, a step
@@ -32,6 +37,9 @@ func (l *Lab) Wait(what string, done func() bool) {
 		}
 		select {
 		case <-changed:
+			if testing.Testing() {
+				time.Sleep(eventBatch)
+			}
 		case <-timeout:
 			l.t.Fatalf("waited %s for %s", patience, what)
 		case <-l.t.Context().Done():
