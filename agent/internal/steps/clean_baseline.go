@@ -18,6 +18,7 @@ import (
 // storedBaseline stays until the next binding replaces it, since a cleaning
 // that was done but not journalled runs again.
 type storedBaseline struct {
+	versioned
 	Binding lease.BindingID `json:"binding"`
 	Phase   journal.Phase   `json:"phase"`
 	Host    host.Baseline   `json:"host"`
@@ -41,19 +42,15 @@ func (s *Steps) beforeProvisioning(ctx context.Context, job journal.Job) error {
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(storedBaseline{job.Binding, job.Phase, before})
+	data, err := json.Marshal(storedBaseline{versioned{notesVersion}, job.Binding, job.Phase, before})
 	if err != nil {
 		return err
 	}
 	return durable.WriteFile(baselineFile(s.config.StateDir), data, 0o600)
 }
 
-func readBaseline(stateDir string) (stored storedBaseline, _ error) {
-	data, err := os.ReadFile(baselineFile(stateDir))
-	if err == nil {
-		err = json.Unmarshal(data, &stored)
-	}
-	return stored, err
+func readBaseline(stateDir string) (storedBaseline, error) {
+	return readNotes[storedBaseline](baselineFile(stateDir))
 }
 
 // sinceBaseline returns the host whose cleaning spares what it had before the job's binding.

@@ -12,14 +12,17 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/host"
 )
 
+type storedClues struct {
+	versioned
+	host.Clues
+}
+
 // cluesFile stays from a cleaning's first try until one succeeds.
 func cluesFile(stateDir string) string { return filepath.Join(stateDir, "clues.json") }
 
-func readClues(stateDir string) (clues host.Clues, _ error) {
-	data, err := os.ReadFile(cluesFile(stateDir))
-	if err == nil {
-		err = json.Unmarshal(data, &clues)
-	}
+func readClues(stateDir string) (host.Clues, error) {
+	stored, err := readNotes[storedClues](cluesFile(stateDir))
+	clues := stored.Clues
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return clues, fmt.Errorf("read %s: %w; check by hand for etcd's data and virtual IPs, and remove it", cluesFile(stateDir), err)
 	}
@@ -33,7 +36,7 @@ func (s *Steps) noteClues(h host.Host) (host.Host, error) {
 	if err != nil || clues.Len() == old.Len() {
 		return h, err
 	}
-	data, err := json.Marshal(clues)
+	data, err := json.Marshal(storedClues{versioned{notesVersion}, clues})
 	if err == nil {
 		err = durable.WriteFile(cluesFile(s.config.StateDir), data, 0o600)
 	}
