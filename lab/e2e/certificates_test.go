@@ -98,7 +98,7 @@ func TestHostThatWasOffPastItsCertificateKeepsItsWorkload(t *testing.T) {
 	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonDisconnected)
 	wantUntouched(t, l, h)
 
-	wantExit(t, l, 0, []string{"enroll", h.Name, "--out=" + short}, "with a new key")
+	wantExit(t, l, 0, []string{"enroll", h.Name, "--out=" + short}, "has one more key")
 	h.Install(filepath.Join(short, h.Name))
 	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonConnected)
 	l.WaitRunning(m)
