@@ -95,7 +95,7 @@ func TestMissingCAStopsTheCoordinator(t *testing.T) {
 	l.Wait("the coordinator to give up", func() bool { return !l.Coordinator.Running() })
 	wantContains(t, l.Coordinator.Log(), caSecret+" is missing while Hosts exist", "restore it", "exit status 1")
 	wantExit(t, l, 1, []string{"enroll", "other", "--out=" + t.TempDir()}, caSecret+" is missing")
-	if strings.Contains(l.Coordinator.Log(), "stacktrace") {
+	if strings.Contains(l.Coordinator.Log(), `"caller":"embed/`) {
 		t.Error("the embedded etcd's shutdown buries the message")
 	}
 	if lab.Get[corev1.Secret](l, caSecret) != nil {

@@ -53,7 +53,7 @@ func Start(ctx context.Context, dataDir string) (_ *Server, err error) {
 
 	socket := func(name string) []url.URL { return []url.URL{{Scheme: "unix", Path: filepath.Join(s.scratch, name)}} }
 	logging := zap.NewProductionConfig()
-	logging.Level = s.level
+	logging.Level, logging.DisableStacktrace = s.level, true
 	logger, err := logging.Build()
 	if err != nil {
 		return nil, err
