@@ -189,12 +189,5 @@ func (p *Presence) openOrder(value []byte) (*Order, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.key == nil || sealed.Nonce != p.key.nonce {
-		return nil, nil
-	}
-	o, err := p.key.open(*sealed)
-	if err != nil {
-		return nil, err
-	}
-	return &o, nil
+	return p.key.accept(*sealed)
 }

@@ -56,6 +56,19 @@ func seal(to Nonce, o Order) (sealedOrder, error) {
 	return out, err
 }
 
+// accept returns nil for an order that does not echo this nonce. A nil key is
+// one that has been spent.
+func (k *nonceKey) accept(sealed sealedOrder) (*Order, error) {
+	if k == nil || sealed.Nonce != k.nonce {
+		return nil, nil
+	}
+	o, err := k.open(sealed)
+	if err != nil {
+		return nil, err
+	}
+	return &o, nil
+}
+
 func (k *nonceKey) open(o sealedOrder) (Order, error) {
 	if len(o.Sealed) == 0 {
 		return o.Order, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -27,9 +26,7 @@ type session struct {
 	*Presence
 	lease clientv3.LeaseID
 
-	written   records
-	inbox     map[slot]string
-	revision  int64
+	belief
 	watch     clientv3.WatchChan
 	stopWatch context.CancelFunc
 }
@@ -158,9 +155,7 @@ func (s *session) readBack(ctx context.Context) error {
 		_, name, _ := parseKey(string(kv.Key))
 		stored[name] = string(kv.Value)
 	}
-	same := s.watch != nil && got.Header.Revision >= s.revision &&
-		stored[reportSlot] == s.written.report && stored[claimSlot] == s.written.claim &&
-		!slices.ContainsFunc(inbox, func(name slot) bool { return stored[name] != s.inbox[name] })
+	same := s.watch != nil && s.holds(stored, got.Header.Revision)
 	s.revision = got.Header.Revision
 	if same {
 		return nil

@@ -126,6 +126,9 @@ type Machine struct {
 	Object runtime.Object
 }
 
+// Is says that ref names this Machine. One with another ID only shares the name.
+func (m *Machine) Is(ref v1alpha1.MachineReference) bool { return m.Ref == ref }
+
 // Provisioned says that the Machine has its binding's providerID.
 func (m *Machine) Provisioned() bool {
 	return m.Host != "" && m.ProviderID == ProviderID(m.Host, m.BindingID)
