@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +28,9 @@ var (
 	redfishSchemes = []string{
 		"redfish", "redfish-virtualmedia", "redfish-uefihttp", "idrac-redfish", "idrac-virtualmedia", "ilo5-redfish", "ilo5-virtualmedia",
 	}
-	privileges = map[string]types.PrivilegeLevel{
+	// A name, or an IPv6 address whose form url.Parse has checked; then the port.
+	hostPattern = regexp.MustCompile(`^([\pL\w][\pL\w.-]*|\[[[:xdigit:]:.]+(%[\w.-]+)?\])(:\d*)?$`)
+	privileges  = map[string]types.PrivilegeLevel{
 		"USER": types.PrivilegeLevelUser, "OPERATOR": types.PrivilegeLevelOperator, "ADMINISTRATOR": types.PrivilegeLevelAdministrator,
 	}
 )
@@ -61,7 +64,7 @@ func ParseAddress(text string) (Address, error) {
 		text = "ipmi://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || strings.HasPrefix(u.Host, "-") || u.Host[0] != '[' && strings.Count(u.Host, ":") > 1 {
+	if err != nil || !hostPattern.MatchString(u.Host) {
 		return Address{}, errors.New("the BMC address has no valid host and port; " + addressForms)
 	}
 	a := Address{host: u.Hostname()}
@@ -90,12 +93,15 @@ func (a *Address) readIPMI(u *url.URL) error {
 	if strings.Trim(u.Path, "/") != "" {
 		return errors.New("an IPMI address has no path; for Redfish, start it with redfish://")
 	}
-	options, err := url.ParseQuery(u.RawQuery)
+	options, err := url.ParseQuery(strings.ToLower(u.RawQuery))
 	if err != nil {
 		return errors.New("the address's options cannot be read; join them with &")
 	}
 	for key, values := range options {
-		switch value := strings.ToUpper(values[0]); strings.ToLower(key) {
+		if len(values) > 1 {
+			return errors.New("the address gives an option twice; remove one")
+		}
+		switch value := strings.ToUpper(values[0]); key {
 		case "privilegelevel":
 			if a.privilege = privileges[value]; a.privilege == 0 {
 				return errors.New("privilegelevel must be USER, OPERATOR or ADMINISTRATOR")
@@ -120,7 +126,8 @@ func (a *Address) readRedfish(u *url.URL, plainText bool) error {
 	if u.RawQuery != "" {
 		return errors.New("a Redfish address takes no options; remove what follows the ?")
 	}
-	if path := strings.TrimRight(u.EscapedPath(), "/"); path != serviceRoot && path != systemsPath {
+	// With two slashes in front, a path would read as another host.
+	if path := "/" + strings.Trim(u.EscapedPath(), "/"); path != "/" && path != serviceRoot && path != systemsPath {
 		a.system = path
 	}
 	return nil

@@ -46,6 +46,7 @@ func TestBadAddresses(t *testing.T) {
 		"redfish://bmc?password=hunter2": "no options",
 
 		"bmc?ciphersuite=3;privilegelevel=user": "with &",
+		"bmc?ciphersuite=3&CipherSuite=17":      "option twice",
 	} {
 		if _, err := ParseAddress(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want an error with %q and no password", text, err, want)

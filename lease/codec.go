@@ -1,8 +1,10 @@
 package lease
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"time"
 )
 
 // version goes up only when an older reader would misread a record. New
@@ -28,6 +30,13 @@ func sizeLimit(s slot) int {
 	return maxReportBytes
 }
 
+// checkTime refuses what Go reads as RFC 3339, but neither it nor Kubernetes can write.
+func checkTime(t time.Time) error {
+	_, asGiven := t.MarshalText()
+	_, inUTC := t.UTC().MarshalText()
+	return cmp.Or(asGiven, inUTC)
+}
+
 func encode(s slot, r record) (string, error) {
 	if err := r.validate(); err != nil {
 		return "", fmt.Errorf("cannot write %s: %w", s, err)
@@ -46,8 +55,9 @@ func encode(s slot, r record) (string, error) {
 }
 
 func decode[R record](s slot, data []byte) (*R, error) {
+	// The cause is cut: it may quote a whole value, and has to fit into a report.
 	malformed := func(err error) error {
-		return fmt.Errorf("record %s in etcd is malformed: %w; check what else writes under %s", s, err, rootPrefix)
+		return fmt.Errorf("record %s in etcd is malformed: %.200w; check what else writes under %s", s, err, rootPrefix)
 	}
 	if len(data) > sizeLimit(s) {
 		return nil, malformed(fmt.Errorf("it has %d bytes, and the limit is %d", len(data), sizeLimit(s)))

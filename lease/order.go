@@ -80,7 +80,7 @@ func (o sealedOrder) validate() error {
 	if o.Verb == Provision && len(o.Sealed) == 0 {
 		return errors.New("it has no bootstrap data")
 	}
-	return nil
+	return checkTime(o.Expires)
 }
 
 // notice tells an agent why the coordinator ignores it.

@@ -88,7 +88,7 @@ func (r Report) validate() error {
 	case r.Journal == "" && r.State != JournalDamaged:
 		return errors.New("it names no journal")
 	}
-	return nil
+	return checkTime(r.CertificateExpires)
 }
 
 // Timing is how long a step took.

@@ -154,6 +154,7 @@ func TestRefusalsNameTheKeyAndNoSecret(t *testing.T) {
 		{"users: [{name: a}, {name: a}]", "users[1] (line 3) repeats"},
 		{"users: [{name: a, plain_text_passwd: s3cret}]", "users[0].plain_text_passwd"},
 		{`users: [{name: a, passwd: "s3cret\nroot:x"}]`, "users[0].passwd (line 3) must be one line"},
+		{"users: [{name: a, homedir: '/s3cret:b'}]", "users[0].homedir (line 3) must be free of colons"},
 		{"users: [{name: a, sudo: true}]", "users[0].sudo"},
 		{"users: [{name: a, groups: 'b, -c'}]", "users[0].groups"},
 		{"ntp: {ntp_client: chrony}", "ntp.ntp_client"},

@@ -53,13 +53,20 @@ func readUser(v value) User {
 		return ifNew(func(v value) bool { *to = read(v); return *to != "" })
 	}
 	plain := func(v value) string { return v.matching(fieldPattern, aField) }
+	location := func(v value) string {
+		name := v.path()
+		if !fieldPattern.MatchString(name) {
+			v.fail("must be %s", aField)
+		}
+		return name
+	}
 	problems := len(v.reader.problems)
 	v.fields(fields{
 		"name":                func(v value) { u.Name = v.name() },
 		"passwd":              field(&u.PasswordHash, plain),
 		"gecos":               field(&u.Comment, plain),
-		"homedir":             field(&u.Home, value.path),
-		"shell":               field(&u.Shell, value.path),
+		"homedir":             field(&u.Home, location),
+		"shell":               field(&u.Shell, location),
 		"primary_group":       field(&u.Group, value.name),
 		"groups":              ifNew(func(v value) bool { u.Groups = readGroups(v); return len(u.Groups) > 0 }),
 		"inactive":            ifNew(func(v value) bool { u.Expired = v.flag(); return u.Expired }),

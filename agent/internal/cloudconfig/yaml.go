@@ -67,7 +67,7 @@ func readDocument(text string) (value, error) {
 			return value{}, syntaxError(text, err)
 		case top.null():
 			top.node = document.Content[0]
-		case document.Content[0].ShortTag() != "!!null":
+		case !top.child("", document.Content[0]).null():
 			return value{}, fmt.Errorf("a second YAML document starts on line %d; merge the two", document.Line)
 		}
 	}
@@ -123,7 +123,12 @@ func (v value) child(key string, node *yaml.Node) value {
 	return value{v.reader, node, key}
 }
 
-func (v value) null() bool   { return v.node.IsZero() || v.node.ShortTag() == "!!null" }
+// null is false for a list or a text under the tag !!null, which would be skipped.
+func (v value) null() bool {
+	n := v.node
+	return n.IsZero() || n.ShortTag() == "!!null" && len(n.Content) == 0 && (n.Style&yaml.TaggedStyle == 0 || n.Value == "")
+}
+
 func (v value) isList() bool { return v.node.Kind == yaml.SequenceNode }
 
 func (v value) empty() bool {
@@ -149,7 +154,7 @@ func (v value) fields(known fields) {
 		if !v.spend(valueCost) {
 			return
 		}
-		name := pair[0].Value
+		name := v.child("", pair[0]).node.Value // of an alias, what it stands for
 		if !keyPattern.MatchString(name) {
 			name = "<a key>" // more likely a value that has slipped
 		}

@@ -56,6 +56,10 @@ func (f File) read() (State, error) {
 	if err != nil {
 		return State{}, err
 	}
+	return decode(data)
+}
+
+func decode(data []byte) (State, error) {
 	var e envelope
 	switch err := json.Unmarshal(data, &e); {
 	case len(data) == 0:
@@ -76,17 +80,22 @@ func (f File) read() (State, error) {
 	return s, s.validate()
 }
 
-// Save replaces the journal in one step.
-func (f File) Save(s State) error {
+func encode(s State) ([]byte, error) {
 	state, err := json.Marshal(s)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	data, err := json.Marshal(envelope{Version: version, SHA256: checksum(state), State: state})
+	return append(data, '\n'), err
+}
+
+// Save replaces the journal in one step.
+func (f File) Save(s State) error {
+	data, err := encode(s)
 	if err != nil {
 		return err
 	}
-	if err := durable.WriteFile(string(f), append(data, '\n'), 0o600); err != nil {
+	if err := durable.WriteFile(string(f), data, 0o600); err != nil {
 		return err
 	}
 	crashPoint()

@@ -107,6 +107,9 @@ func (s State) validate() error {
 		return errors.New("it has no ID")
 	case s.Job != Job{} && !phase.Working() && !slices.Contains(atRest, phase):
 		return fmt.Errorf("its phase %.40q is unknown", phase)
+	case s.Job.FailedTries < 0:
+		return errors.New("its count of failed tries is negative")
 	}
-	return nil
+	_, err := s.StepStarted.MarshalText() // Go reads times that it cannot write
+	return err
 }
