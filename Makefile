@@ -11,7 +11,7 @@ HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2
 APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
 
-.PHONY: build test test-race test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
+.PHONY: build test fuzz test-race test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
@@ -37,6 +37,13 @@ host-tools:
 
 test-install: lab-tools cluster-api-tools
 	go test -count=1 -timeout 20m -tags install -run TestInstalledPrograms ./lab/e2e
+
+# go test fuzzes one target at a time.
+FUZZTIME ?= 5m
+fuzz:
+	@set -e; for file in $$(grep -rl --include=fuzz_test.go '^func Fuzz' agent bmc coordinator lease); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do echo "$$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TESTFLAGS) ./$${file%/*}; done; done
 
 lint:
 	go vet ./...
