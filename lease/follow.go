@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/connectivity"
 )
@@ -43,7 +44,7 @@ func (m *Mirror) follow(ctx context.Context) error {
 	for {
 		select {
 		case <-due:
-			if p.value, p.replaced, err = m.sendProbe(ctx); err != nil {
+			if err := m.sendProbe(ctx, &p); err != nil {
 				return err
 			}
 			deadline = time.After(m.timeout())
@@ -71,13 +72,34 @@ func (m *Mirror) follow(ctx context.Context) error {
 	}
 }
 
-func (m *Mirror) sendProbe(ctx context.Context) (value, replaced string, _ error) {
+func (m *Mirror) sendProbe(ctx context.Context, p *probe) error {
 	ctx, cancel := context.WithTimeout(ctx, m.timeout())
 	defer cancel()
-	value = rand.Text()
+	value := rand.Text()
 	got, err := m.client.Put(ctx, probeKey, value, clientv3.WithPrevKV())
 	if err != nil {
-		return "", "", fmt.Errorf("write to etcd at %v: %w", m.client.Endpoints(), err)
+		return fmt.Errorf("write to etcd at %v: %w", m.client.Endpoints(), err)
 	}
-	return value, string(got.PrevKv.GetValue()), nil
+	past, err := m.recall(ctx, p.last)
+	if err != nil {
+		return err
+	}
+	return p.sent(write{value, got.Header.Revision}, string(got.PrevKv.GetValue()), past)
+}
+
+// recall returns the probe that etcd has at the revision of an earlier one.
+func (m *Mirror) recall(ctx context.Context, w write) (string, error) {
+	if w.revision == 0 {
+		return "", nil
+	}
+	got, err := m.client.Get(ctx, probeKey, clientv3.WithRev(w.revision))
+	switch {
+	case errors.Is(err, rpctypes.ErrCompacted):
+		return w.value, nil // no reason for doubt
+	case errors.Is(err, rpctypes.ErrFutureRev), err == nil && len(got.Kvs) == 0:
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("read etcd at %v: %w", m.client.Endpoints(), err)
+	}
+	return string(got.Kvs[0].Value), nil
 }

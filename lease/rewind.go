@@ -33,6 +33,23 @@ type probe struct {
 	// replaced is what etcd held before the write, and lastSeen what the watch
 	// showed. If they differ, so do the two histories.
 	replaced, lastSeen string
+	last               write
+}
+
+type write struct {
+	value    string
+	revision int64
+}
+
+// sent takes in a write, what it replaced, and what etcd has at the revision of
+// the write before it. That last shows another history even where a second
+// coordinator's probe has made the watch look whole.
+func (p *probe) sent(w write, replaced, past string) error {
+	if past != p.last.value {
+		return errRewound
+	}
+	p.value, p.replaced, p.last = w.value, replaced, w
+	return nil
 }
 
 // see takes in a value from the watch. After an error the Mirror must list again.
