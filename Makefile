@@ -11,7 +11,7 @@ HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2
 APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
 
-.PHONY: build test fuzz test-race test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
+.PHONY: build test chaos fuzz test-race test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
@@ -38,6 +38,9 @@ host-tools:
 test-install: lab-tools cluster-api-tools
 	go test -count=1 -timeout 20m -tags install -run TestInstalledPrograms ./lab/e2e
 
+chaos: lab-tools cluster-api-tools
+	go test -tags chaos -count=1 -timeout 0 -v ./lab/chaos $(CHAOSFLAGS)
+
 # go test fuzzes one target at a time.
 FUZZTIME ?= 5m
 fuzz:
@@ -48,11 +51,13 @@ fuzz:
 lint:
 	go vet ./...
 	go vet -tags crashpoints ./agent/...
+	go vet -tags chaos,clockjumps ./lab/chaos ./agent/internal/clock
 	go vet -tags hosts ./lab/hosts
 	go vet -tags install ./lab/e2e
 	"$$($(TOOL) golangci-lint)" run ./...
 	lint=$$($(TOOL) golangci-lint) && cd packaging/build && go vet . && "$$lint" run .
 	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...
+	"$$($(TOOL) golangci-lint)" run --build-tags chaos,clockjumps ./lab/chaos ./agent/internal/clock
 	"$$($(TOOL) golangci-lint)" run --build-tags hosts,install ./lab/hosts ./lab/e2e
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && generator=$$($(TOOL) controller-gen) && \
 	"$$generator" crd paths=./coordinator/api/... output:crd:dir="$$fresh" && diff -ru $(CRDS) "$$fresh" && \

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/host"
@@ -103,7 +104,7 @@ func (l *loop) run(ctx context.Context) {
 }
 
 func fresh() decide.Fresh {
-	return decide.Fresh{Now: time.Now(), Job: journal.JobID(rand.Text()), Journal: lease.JournalID(rand.Text()), BootID: bootID()}
+	return decide.Fresh{Now: clock.Now(), Job: journal.JobID(rand.Text()), Journal: lease.JournalID(rand.Text()), BootID: bootID()}
 }
 
 func (l *loop) takeOrder() {
@@ -146,7 +147,7 @@ func (l *loop) saveResult() {
 // commit makes next the state, if it reaches the disk.
 func (l *loop) commit(next journal.State, bootstrap []byte) bool {
 	defer l.dropSpentBootstrap()
-	next = decide.Timed(l.facts.Journal, next, time.Now())
+	next = decide.Timed(l.facts.Journal, next, clock.Now())
 	if err := l.save(next, bootstrap); err != nil {
 		// Only the cause: a temporary file's name would change the report at each try.
 		if cause, ok := errors.AsType[syscall.Errno](err); ok {
@@ -170,7 +171,7 @@ func (l *loop) save(next journal.State, bootstrap []byte) error {
 	case next.ID == "":
 		return nil // a damaged journal stays as it is; a refusal lives in memory
 	case l.facts.Damage != nil:
-		err = l.journal.KeepAside(time.Now())
+		err = l.journal.KeepAside(clock.Now())
 	case next.Job.Phase.Provisioning() && next.Job.ID != l.facts.Journal.Job.ID:
 		err = l.steps.StoreBootstrap(bootstrap)
 	}

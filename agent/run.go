@@ -17,6 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/host"
@@ -45,6 +46,9 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 	credentials, err := c.TLS()
 	if err != nil {
 		return err
+	}
+	if credentials != nil {
+		credentials.Time = clock.Now
 	}
 	lock, err := lockStateDir(c.StateDir)
 	if err != nil {

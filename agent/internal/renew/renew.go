@@ -13,6 +13,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/durable"
 	"github.com/hostlease/hostlease/lease"
@@ -45,10 +46,10 @@ func step(ctx context.Context, etcd config.Etcd, presence *lease.Presence, log *
 	old := pair.Leaf
 	presence.SetCertificateExpiry(old.NotAfter)
 	lifetime := old.NotAfter.Sub(old.NotBefore)
-	if wait := time.Until(old.NotAfter.Add(-lifetime / 3)); wait > 0 {
+	if wait := old.NotAfter.Add(-lifetime / 3).Sub(clock.Now()); wait > 0 {
 		return wait, nil
 	}
-	end, left := old.NotAfter.UTC().Format(time.RFC3339), time.Until(old.NotAfter)
+	end, left := old.NotAfter.UTC().Format(time.RFC3339), old.NotAfter.Sub(clock.Now())
 	if left <= 0 {
 		return lifetime / 10, fmt.Errorf("it expired at %s; if the clock is right, %s", end, lease.EnrolAgain(presence.Host()))
 	}

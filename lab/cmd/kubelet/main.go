@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
@@ -49,8 +50,9 @@ func (k *kubelet) run(ctx context.Context, kubeconfig, root string) error {
 	if err := leaveFiles(root); err != nil {
 		return err
 	}
-	if err := k.register(ctx); err != nil {
-		return err
+	for err := k.register(ctx); err != nil; err = k.register(ctx) {
+		log.Printf("register the Node: %v", err)
+		time.Sleep(heartbeat)
 	}
 	go k.tendPods(ctx)
 	go k.tendNode(ctx)

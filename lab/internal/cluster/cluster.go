@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -42,8 +43,10 @@ type Cluster struct {
 
 	apis      []MachineAPI
 	complete  bool           // from StartComplete
+	audited   bool           // from StartAudited
 	guard     *process.Guard // nil for a cluster from StartAnother
 	stopCache context.CancelFunc
+	restarted atomic.Bool
 }
 
 // MachineAPI is an API through which a cluster asks for Machines.

@@ -2,13 +2,11 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
-	"slices"
-	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/hostlease/hostlease/lab/internal/process"
@@ -54,7 +52,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	apiServer.Out, apiServer.Err, etcd.Out, etcd.Err = log, log, log, log
 	apiServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
 	c.admitKubelets(apiServer)
-	if err := c.admitPods(apiServer); err != nil {
+	if err := errors.Join(c.admitPods(apiServer), c.audit(apiServer)); err != nil {
 		return err
 	}
 	// Benchmarks should pay for the disk, as a real cluster does.
@@ -68,19 +66,6 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 
 func (c *Cluster) certDir() string { return filepath.Join(c.Dir, "certs") }
 func (c *Cluster) etcdDir() string { return filepath.Join(c.Dir, "etcd") }
-
-// SignalAPIServer signals kube-apiserver and its etcd. envtest keeps their
-// processes to itself, so they are found by their arguments.
-func (c *Cluster) SignalAPIServer(signal syscall.Signal) error {
-	all, err := procfs.AllProcs()
-	for _, proc := range all {
-		args, _ := proc.CmdLine() // an error means that the process has ended
-		if slices.Contains(args, "--cert-dir="+c.certDir()) || slices.Contains(args, "--data-dir="+c.etcdDir()) {
-			_ = syscall.Kill(proc.PID, signal) // likewise
-		}
-	}
-	return err
-}
 
 func (c *Cluster) crdPaths() (paths []string, err error) {
 	if len(c.apis) == 0 {

@@ -29,7 +29,7 @@ func Inside() bool {
 // and exits as that run does. Only there does it return nil. Nothing can be
 // downloaded inside, so it first calls fetch.
 //
-// A user other than root also gets a user namespace, and is root in it.
+// Its mounts are its own too. A user other than root also gets a user namespace, and is root in it.
 func Enter(fetch func() error) error {
 	if Inside() {
 		if err := netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}); err != nil {
@@ -81,7 +81,7 @@ func runInside() (status int, err error) {
 func namespaces() *syscall.SysProcAttr {
 	attr := &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() != 0 {
-		attr.Cloneflags |= syscall.CLONE_NEWUSER
+		attr.Cloneflags |= syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS
 		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	} else {

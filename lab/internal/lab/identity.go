@@ -55,7 +55,7 @@ func (l *Lab) KeepIdentity() {
 }
 
 // checkPermissions fails a test in which the shipped RBAC refused a call,
-// unless the test deleted the RoleBinding or its namespace.
+// unless the test deleted the RoleBinding or its namespace, or restarted the API server.
 func (l *Lab) checkPermissions() {
 	l.t.Helper()
 	denied := sets.New[string]()
@@ -66,7 +66,7 @@ func (l *Lab) checkPermissions() {
 			}
 		}
 	}
-	if len(denied) == 0 {
+	if len(denied) == 0 || l.Cluster.Restarted() {
 		return
 	}
 	for name, object := range map[string]client.Object{serviceAccount: &rbacv1.RoleBinding{}, l.Namespace: &corev1.Namespace{}} {

@@ -84,10 +84,16 @@ func (l *Lab) embeddedDataDir() string { return filepath.Join(l.Dir, etcdFolder,
 // its Pod is made anew. It waits until the new one is ready.
 func (c *Coordinator) Replace() {
 	c.lab.t.Helper()
-	c.Kill()
-	c.lab.Must(os.RemoveAll(c.lab.embeddedDataDir()))
+	c.LoseData()
 	c.Start()
 	c.WaitReady()
+}
+
+// LoseData kills the coordinator and removes its embedded etcd's data.
+func (c *Coordinator) LoseData() {
+	c.lab.t.Helper()
+	c.Kill()
+	c.lab.Must(os.RemoveAll(c.lab.embeddedDataDir()))
 }
 
 // Pause freezes the coordinator until Resume. Its agents move to another's

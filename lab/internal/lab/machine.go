@@ -41,8 +41,11 @@ type machineAPI interface {
 func (l *Lab) CreateMachine(name string, options ...MachineOption) *Machine {
 	l.t.Helper()
 	l.api.createMachine(name, l.newTemplate(options))
-	return &Machine{Name: name, lab: l}
+	return l.Machine(name)
 }
+
+// Machine returns a handle on the Machine of that name, which need not exist.
+func (l *Lab) Machine(name string) *Machine { return &Machine{Name: name, lab: l} }
 
 // DeleteMachine asks for the Machine's deletion.
 func (l *Lab) DeleteMachine(m *Machine) {
@@ -56,7 +59,7 @@ func (l *Lab) machines(list client.ObjectList, labels client.MatchingLabels) []*
 	l.Must(l.Cluster.Client.List(l.t.Context(), list, client.InNamespace(l.Namespace), labels))
 	var machines []*Machine
 	l.Must(meta.EachListItem(list, func(item runtime.Object) error {
-		machines = append(machines, &Machine{Name: item.(client.Object).GetName(), lab: l})
+		machines = append(machines, l.Machine(item.(client.Object).GetName()))
 		return nil
 	}))
 	return machines

@@ -30,6 +30,7 @@ const (
 // stepScript is every step. It goes by the name of its file.
 const stepScript = `#!/bin/sh
 echo "${0##*/} $HOSTLEASE_MACHINE $HOSTLEASE_PROVIDER_ID" >>"${0%/*}/ledger"
+if [ -f "${0%/*}/witness" ]; then sh "${0%/*}/witness" "${0##*/}"; fi
 if [ -p "$0.stall" ]; then cat "$0.stall"; fi
 if [ -f "$0.fail" ]; then cat "$0.fail" >&2; exit 1; fi
 `
@@ -64,6 +65,15 @@ func (h *Host) installSteps() {
 		h.lab.Must(os.WriteFile(h.stepFile(step, ""), []byte(stepScript), 0o755))
 	}
 	h.lab.Must(h.lab.ledgers.Add(h.stepsDir()))
+}
+
+// Witness has each step, as it begins, run a shell script with the step's name as
+// its argument. It returns the script's file.
+func (h *Host) Witness(script string) string {
+	h.lab.t.Helper()
+	path := filepath.Join(h.stepsDir(), "witness")
+	h.lab.Must(os.WriteFile(path, []byte(script), 0o644))
+	return path
 }
 
 // Stall makes the step hang, once it has written itself to the ledger, until resume.

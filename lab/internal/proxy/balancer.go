@@ -12,6 +12,7 @@ import (
 // goes to the first backend that accepts it.
 type Balancer struct {
 	listener net.Listener
+	wire     sync.RWMutex // locked while no byte may pass
 
 	mu       sync.Mutex
 	backends []backend
@@ -61,6 +62,15 @@ func (b *Balancer) Remove(address string) {
 	}
 }
 
+// Address is where it listens.
+func (b *Balancer) Address() string { return b.listener.Addr().String() }
+
+// Partition holds back every byte, both ways and in silence, until heal.
+func (b *Balancer) Partition() (heal func()) {
+	b.wire.Lock()
+	return b.wire.Unlock
+}
+
 // Close stops listening. A connection ends with either of its programs.
 func (b *Balancer) Close() { b.listener.Close() }
 
@@ -71,17 +81,30 @@ func (b *Balancer) serve(down net.Conn) {
 	b.mu.Unlock()
 	for _, to := range backends {
 		if up, err := net.Dial("tcp", to.address); err == nil {
-			join(to.removed, down, up)
+			b.join(to.removed, down, up)
 			return
 		}
 	}
 }
 
-func join(ctx context.Context, down, up net.Conn) {
+func (b *Balancer) join(ctx context.Context, down, up net.Conn) {
 	defer context.AfterFunc(ctx, func() { up.Close() })()
 	go func() {
 		defer up.Close()
-		_, _ = io.Copy(up, down) // each end sees its own errors
+		_, _ = io.Copy(up, wired{down, &b.wire}) // each end sees its own errors
 	}()
-	_, _ = io.Copy(down, up)
+	_, _ = io.Copy(down, wired{up, &b.wire})
+}
+
+// wired passes on what it has read once the wire is free.
+type wired struct {
+	from io.Reader
+	wire *sync.RWMutex
+}
+
+func (w wired) Read(buffer []byte) (int, error) {
+	n, err := w.from.Read(buffer)
+	w.wire.RLock()
+	defer w.wire.RUnlock()
+	return n, err
 }

@@ -20,10 +20,11 @@ type fault struct {
 	apply func(ctx context.Context, call Call, send sender) (*http.Response, error)
 }
 
-func (p *Proxy) add(f fault) {
+func (p *Proxy) add(f fault) *fault {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.faults = append(p.faults, f)
+	p.faults = append(p.faults, &f)
+	return &f
 }
 
 // Trap is a fault that strikes once.

@@ -28,7 +28,7 @@ type Proxy struct {
 
 	mu     sync.Mutex
 	calls  []Call
-	faults []fault
+	faults []*fault
 }
 
 // Start proxies to the API server, with config's credentials, and to the etcd

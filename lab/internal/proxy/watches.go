@@ -19,16 +19,20 @@ func (p *Proxy) DelayWatches(delay time.Duration) {
 // HoldWatches freezes the coordinator's caches of the resources. After
 // release, the events that were held arrive in order.
 func (p *Proxy) HoldWatches(resources ...Resource) (release func()) {
-	hold := watchHold{resources: resources, released: make(chan struct{})}
-	p.watches.mu.Lock()
-	defer p.watches.mu.Unlock()
-	p.watches.holds = append(p.watches.holds, hold)
+	return p.watches.hold(func(r Resource) bool { return slices.Contains(resources, r) })
+}
+
+func (v *watchValve) hold(covers func(Resource) bool) (release func()) {
+	hold := watchHold{covers: covers, released: make(chan struct{})}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.holds = append(v.holds, hold)
 	return sync.OnceFunc(func() { close(hold.released) })
 }
 
 type watchHold struct {
-	resources []Resource
-	released  chan struct{}
+	covers   func(Resource) bool
+	released chan struct{}
 }
 
 // watchValve decides when the bytes of a watch reach the client.
@@ -82,7 +86,7 @@ func (v *watchValve) wait(ctx context.Context, resource Resource, arrived time.T
 
 	time.Sleep(time.Until(due))
 	for _, hold := range holds {
-		if slices.Contains(hold.resources, resource) {
+		if hold.covers(resource) {
 			select {
 			case <-hold.released:
 			case <-ctx.Done():

@@ -1,0 +1,10 @@
+//go:build !clockjumps
+
+// Package clock is the host's wall clock. Under the build tag clockjumps, the
+// lab can set it for one agent alone. Timers do not follow it.
+package clock
+
+import "time"
+
+// Now is what the host takes the time to be.
+func Now() time.Time { return time.Now() }

@@ -1,0 +1,126 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hostlease/hostlease/lab/chaos/check"
+	"github.com/hostlease/hostlease/lab/chaos/faults"
+	"github.com/hostlease/hostlease/lab/chaos/fleet"
+	"github.com/hostlease/hostlease/lab/chaos/history"
+	"github.com/hostlease/hostlease/lab/chaos/settle"
+	"github.com/hostlease/hostlease/lab/chaos/traffic"
+	"github.com/hostlease/hostlease/lab/internal/cluster"
+	"github.com/hostlease/hostlease/lab/internal/lab"
+)
+
+var (
+	firstSeed  = flag.Uint64("seed", 0, "the first seed; 0 draws one")
+	seedCount  = flag.Int("seeds", 20, "how many seeds in a row to run")
+	atOnce     = flag.Int("at-once", 7, "how many seeds run side by side")
+	faultCount = flag.Int("faults", 100, "how many faults each seed injects")
+	pace       = flag.Duration("pace", time.Second, "the mean time between two faults, and between two requests")
+
+	shared *cluster.Cluster
+)
+
+func TestMain(m *testing.M) {
+	lab.MainAudited(func(c *cluster.Cluster) int {
+		shared = c
+		return m.Run()
+	})
+}
+
+func TestChaos(t *testing.T) {
+	if min(*seedCount, *atOnce, *faultCount) < 1 || *pace <= 0 {
+		t.Fatal("-seeds, -at-once, -faults and -pace must be above zero")
+	}
+	if *firstSeed == 0 {
+		*firstSeed = 1 + rand.Uint64N(1e6)
+	}
+	var seeds []uint64
+	for i := range *seedCount {
+		seeds = append(seeds, *firstSeed+uint64(i))
+	}
+	t.Logf("seeds %d to %d", seeds[0], seeds[len(seeds)-1])
+	sum := newTally()
+	for side := range slices.Chunk(seeds, *atOnce) {
+		runRound(t, side, sum)
+	}
+	t.Logf("in all:\n%s", sum)
+}
+
+// round is the seeds that run side by side. They share the API server, so its
+// restart must find all of them in their storms.
+type round struct {
+	started   sync.WaitGroup
+	api       sync.RWMutex // locked while the API server is down
+	restarted chan struct{}
+}
+
+func runRound(t *testing.T, seeds []uint64, sum *tally) {
+	r := &round{restarted: make(chan struct{})}
+	r.started.Add(len(seeds))
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, seed := range seeds {
+		running.Go(func() {
+			started := sync.OnceFunc(r.started.Done)
+			defer started() // it may fail, or be left out by -run
+			t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) { sum.add(r.runSeed(t, seed, started)) })
+		})
+	}
+	defer close(r.restarted)
+	r.started.Wait()
+	time.Sleep(*pace * time.Duration(*faultCount) / 3)
+	r.api.Lock()
+	defer r.api.Unlock()
+	began := time.Now()
+	if err := shared.RestartAPIServer(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("the API server was killed at %s, and was ready %s later", began.UTC().Format(time.TimeOnly), time.Since(began).Round(time.Second))
+	sum.count(faultsInjected, "restart the API server")
+}
+
+func (r *round) runSeed(t *testing.T, seed uint64, started func()) *history.History {
+	shape := fleet.ShapeOf(seed)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the history is in %s/seed-%d; to replay: make chaos CHAOSFLAGS='-seed %[2]d -seeds 1 -faults %d -pace %s'", shared.Dir, seed, *faultCount, *pace)
+		}
+	})
+	f := fleet.Start(t, shared, fmt.Sprint("seed-", seed), shape)
+	started()
+	r.started.Wait()
+
+	began := time.Now()
+	r.storm(f, seed)
+	<-r.restarted
+	stormed := time.Now()
+	settle.Run(f)
+	h := f.History()
+	for _, violation := range check.All(h) {
+		t.Error(violation)
+	}
+	t.Logf("seed %d, %+v: %d faults in %s, at rest and checked %s later", seed, shape, len(h.Noted(history.FaultBegan)),
+		stormed.Sub(began).Round(time.Second), time.Since(stormed).Round(time.Second))
+	return h
+}
+
+func (r *round) storm(f *fleet.Fleet, seed uint64) {
+	ctx, stop := context.WithCancel(f.T.Context())
+	var requests sync.WaitGroup
+	defer requests.Wait()
+	defer stop()
+	requests.Go(func() { traffic.Run(ctx, f, seed, *pace, r.api.RLocker()) })
+	faults.Inject(f, faults.Plan(seed, f.Shape, *faultCount, *pace))
+}

@@ -1,0 +1,93 @@
+package check
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lab/chaos/history"
+)
+
+// deletedBy says that somebody other than the coordinator had asked for the object's deletion by then.
+func deletedBy(h *history.History, o *history.Object, at time.Time) bool {
+	return o != nil && slices.ContainsFunc(h.Deletions, func(d history.Deletion) bool {
+		reached := d.Hit == o.UID || d.Hit == "" && d.Kind == o.Kind && d.Name == o.Name && !d.At.Before(o.Created)
+		return reached && !d.ByCoordinator && !d.At.After(at)
+	})
+}
+
+// ordered says that by then an operator had ordered the end of a binding, or
+// with no binding the cleaning of a free host.
+func ordered(h *history.History, host string, binding history.BindingID, at time.Time) bool {
+	b := bindings(h)[binding]
+	if m, _ := committed(h, binding); binding != "" && (deletedBy(h, m, at) || deletedBy(h, b.host, at)) {
+		return true
+	}
+	return slices.ContainsFunc(h.Of(history.Host), func(o *history.Object) bool {
+		_, asked := o.First(func(v history.Version) bool {
+			r := v.Request
+			return r != nil && r.Action == v1alpha1.ActionClean && !v.Since.After(at) &&
+				(history.BindingID(r.BindingID) == binding || r.BindingID == "" && r.RequestedAt.Add(time.Second).After(b.Since))
+		})
+		return o.Name == host && asked
+	})
+}
+
+func onlyAnOrderDestroys(h *history.History, broken report) {
+	begun, running := map[string]history.Entry{}, map[string]history.BindingID{}
+	for _, e := range h.Ledger {
+		switch e.Step {
+		case history.Bootstrap:
+			begun[e.Host], running[e.Host] = e, ""
+		case history.KubeletStarted:
+			running[e.Host] = e.Binding
+		case history.WorkloadStopped, history.DeprovisionHook:
+			if !ordered(h, e.Host, e.Binding, e.At) {
+				broken(e.At, "%s on %s, and nobody had ordered the end of binding %q", e.Step, e.Host, e.Binding)
+			}
+			if tenant := begun[e.Host].Binding; e.Running && tenant != e.Binding && !ordered(h, e.Host, tenant, e.At) {
+				broken(e.At, "%s of binding %q hit %s while it ran binding %s", e.Step, e.Binding, e.Host, tenant)
+			}
+		case history.Census:
+			tenant := running[e.Host]
+			cut := slices.ContainsFunc(h.Noted(history.PowerCut), func(n history.Note) bool {
+				// A cut takes a moment to reach every process.
+				return n.Target == e.Host && n.At.Add(time.Second).After(begun[e.Host].At) && n.At.Before(e.At)
+			})
+			if tenant != "" && (!e.Files || !e.Running && !cut) && !ordered(h, e.Host, tenant, e.At) {
+				broken(e.At, "the workload or the files of binding %s are gone from %s, and nobody had ordered that", tenant, e.Host)
+			}
+		}
+	}
+	for _, d := range h.Deletions {
+		if d.ByCoordinator && d.Kind != history.Node {
+			broken(d.At, "the coordinator deleted %s %s", d.Kind, d.Name)
+		}
+		for _, n := range h.Of(history.Node) {
+			if binding := n.Last().Binding; d.ByCoordinator && d.Hit == n.UID && !ordered(h, n.Name, binding, d.At) {
+				broken(d.At, "the coordinator deleted Node %s, and nobody had ordered the end of binding %q", n.Name, binding)
+			}
+		}
+	}
+}
+
+func deletionEnds(h *history.History, broken report) {
+	for _, n := range h.Noted(history.Stuck) {
+		broken(n.At, "%s did not settle, and no command of a condition ended the wait: %s", n.Target, n.Detail)
+	}
+	for _, o := range h.Objects {
+		if v, ok := o.First(func(v history.Version) bool { return v.Deleting }); ok && o.Gone.IsZero() {
+			broken(v.Since, "the deletion of %s %s began, and it never ended", o.Kind, o.Name)
+		}
+	}
+}
+
+func cleaningHasBounds(h *history.History, broken report) {
+	told := map[string]bool{}
+	for _, e := range h.Ledger {
+		if !e.Spared && !told[e.Host] {
+			told[e.Host] = true
+			broken(e.At, "%s has lost files outside the documented paths", e.Host)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package history
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+)
+
+var kinds = map[metav1.GroupResource]Kind{
+	{Group: "hostlease.io", Resource: "hosts"}:                                Host,
+	{Group: "machine.openshift.io", Resource: "machines"}:                     Machine,
+	{Group: "infrastructure.cluster.x-k8s.io", Resource: "hostleasemachines"}: Machine,
+	{Group: "cluster.x-k8s.io", Resource: "machines"}:                         Owner,
+	{Resource: "nodes"}: Node,
+}
+
+// write is a request that the API server did not refuse.
+type write struct {
+	kind               Kind
+	name               string
+	deletes            bool
+	byCoordinator      bool
+	received, answered time.Time
+	// answer is nil if the outcome is unknown, as when either side was killed.
+	answer *answer
+}
+
+// answer has the fields that matter of each Kind, and of a Status.
+type answer struct {
+	Kind     string
+	Metadata metav1.ObjectMeta
+	Spec     struct {
+		v1alpha1.HostSpec
+		ProviderID string
+	}
+	Status  json.RawMessage
+	Details metav1.StatusDetails
+}
+
+// readWrites returns the writes in a namespace, and to the Nodes whose names
+// end in it, in the order of their arrival.
+func readWrites(log io.Reader, namespace string) ([]write, error) {
+	latest := map[types.UID]*auditv1.Event{}
+	lines := bufio.NewScanner(log)
+	lines.Buffer(nil, 16<<20)
+	for lines.Scan() {
+		// A line is torn if the API server was killed in it, or is writing it now.
+		if line := lines.Bytes(); bytes.Contains(line, []byte(namespace+`"`)) && json.Valid(line) {
+			event := &auditv1.Event{}
+			if err := json.Unmarshal(line, event); err != nil {
+				return nil, fmt.Errorf("read the audit log: %w", err)
+			}
+			latest[event.AuditID] = event
+		}
+	}
+	var writes []write
+	for _, event := range latest {
+		ref, status := event.ObjectRef, event.ResponseStatus
+		w := write{
+			kind: kinds[metav1.GroupResource{Group: ref.APIGroup, Resource: ref.Resource}], name: ref.Name,
+			deletes: event.Verb == "delete", byCoordinator: event.ImpersonatedUser != nil,
+			received: event.RequestReceivedTimestamp.Time, answered: event.StageTimestamp.Time,
+		}
+		ours := ref.Namespace == namespace || w.kind == Node && strings.HasSuffix(ref.Name, namespace)
+		refused := status != nil && status.Code >= http.StatusBadRequest && status.Code < http.StatusInternalServerError
+		if !ours || refused || strings.Contains(event.RequestURI, "dryRun=") {
+			continue
+		}
+		if status != nil && status.Code < http.StatusMultipleChoices && event.ResponseObject != nil {
+			if err := json.Unmarshal(event.ResponseObject.Raw, &w.answer); err != nil {
+				return nil, fmt.Errorf("read audit event %s: %w", event.AuditID, err)
+			}
+		}
+		writes = append(writes, w)
+	}
+	slices.SortFunc(writes, func(a, b write) int { return a.received.Compare(b.received) })
+	return writes, lines.Err()
+}
+
+func (a *answer) isStatus() bool { return a.Kind == "Status" }
+
+func (a *answer) uid() types.UID {
+	if a.isStatus() {
+		return a.Details.UID
+	}
+	return a.Metadata.UID
+}
+
+// ends says that the write removed its object.
+func (w write) ends() bool {
+	m := w.answer.Metadata
+	return w.answer.isStatus() || len(m.Finalizers) == 0 && (w.deletes || m.DeletionTimestamp != nil)
+}
+
+func (w write) revision() int {
+	revision, _ := strconv.Atoi(w.answer.Metadata.ResourceVersion) // etcd's revisions are numbers
+	return revision
+}
+
+func (w write) version() Version {
+	a := w.answer
+	v := Version{Since: w.received, Until: w.answered, Deleting: a.Metadata.DeletionTimestamp != nil}
+	switch w.kind {
+	case Host:
+		var status v1alpha1.HostStatus
+		_ = json.Unmarshal(a.Status, &status) // a new Host has none
+		v.Request, v.Phase, v.Power = a.Spec.Request, status.Phase, status.Power
+		if b := a.Spec.Binding; b != nil {
+			v.Host, v.Binding, v.Stage, v.MachineID = a.Metadata.Name, BindingID(b.ID), b.Stage, b.Machine.ID
+		}
+	case Machine:
+		notes := a.Metadata.Annotations
+		v.Host, v.Binding, v.MachineID = notes[v1alpha1.HostAnnotation], BindingID(notes[v1alpha1.BindingAnnotation]), notes[v1alpha1.MachineIDAnnotation]
+	case Owner, Node:
+		v.Host, v.Binding = bindingOf(a.Spec.ProviderID)
+	}
+	return v
+}

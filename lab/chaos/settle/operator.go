@@ -1,0 +1,45 @@
+package settle
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lab/chaos/fleet"
+	"github.com/hostlease/hostlease/lab/chaos/history"
+)
+
+// forOperators are the waits that the faults can rightly leave to an operator.
+// Every other must end by itself: running its command would hide a fault.
+var forOperators = []v1alpha1.Reason{v1alpha1.ReasonCordoned, v1alpha1.ReasonCleaningFailed, v1alpha1.ReasonUnknownBinding}
+
+var quotedCommand = regexp.MustCompile(`run 'hostlease-coordinator ([^']+)'$`)
+
+// Tend does an operator's round. It enrols the servers whose Hosts are gone,
+// runs the commands that conditions name, and deletes the Machines that failed.
+func Tend(f *fleet.Fleet) {
+	for _, s := range f.Servers {
+		host := s.Object()
+		if host == nil {
+			f.Note(history.Advice, s.Name, "enroll")
+			s.Enrol()
+			continue
+		}
+		for _, c := range host.Status.Conditions {
+			command := quotedCommand.FindStringSubmatch(c.Message)
+			if command != nil && host.Spec.Request == nil && slices.Contains(forOperators, v1alpha1.Reason(c.Reason)) {
+				result := f.CoordinatorCommand(strings.Fields(command[1])...)
+				f.Note(history.Advice, s.Name, fmt.Sprintf("%s: %s: %s%s", c.Reason, command[1], result.Stdout, result.Stderr))
+				break
+			}
+		}
+	}
+	for _, m := range f.Machines() {
+		if state := m.State(); state.Failed && !state.Deleting {
+			f.Note(history.Advice, m.Name, fmt.Sprint(state.Conditions[v1alpha1.Provisioned].Reason, ": delete the Machine"))
+			f.Remove(m)
+		}
+	}
+}

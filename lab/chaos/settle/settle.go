@@ -1,0 +1,101 @@
+// Package settle brings a fleet to rest after its faults have stopped, with no
+// more help than conditions ask for, and then proves that it still works.
+package settle
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lab/chaos/fleet"
+	"github.com/hostlease/hostlease/lab/chaos/history"
+)
+
+const (
+	// patience outlasts the longest pause between two tries of an upstream controller.
+	patience = 3 * time.Minute
+	// lookInterval is an operator's pace. Looking on each event would cost more than the fleet does.
+	lookInterval = time.Second
+	// calm gives a wrong decision after a loss of etcd's data the time to be made.
+	calm = 2*fleet.LeaseTTL + 2*fleet.LostClock
+)
+
+// Run notes in the history what it does, and what does not settle.
+func Run(f *fleet.Fleet) {
+	defer f.Census()
+	// A Machine for each host, so that any loss in the calm would hit a workload.
+	if !scale(f, len(f.Servers)) {
+		return
+	}
+	f.Census()
+	f.Note(history.CalmBegan, "", "")
+	f.WipeEtcd()
+	f.Revive()
+	time.Sleep(calm)
+	f.Census()
+	f.Note(history.CalmEnded, "", "")
+	if !scale(f, 0) || !scale(f, len(f.Servers)) {
+		return
+	}
+	for _, s := range f.Servers {
+		if !s.Reach(patience) {
+			f.Note(history.Stuck, s.Name, "the gate does not answer")
+		}
+	}
+}
+
+// scale waits until the fleet is at rest with that many Machines, all of the pool.
+func scale(f *fleet.Fleet, machines int) bool {
+	f.Pool.Scale(int32(machines))
+	for deadline := time.Now().Add(patience); ; time.Sleep(lookInterval) {
+		f.Revive()
+		waits := restless(f, machines)
+		if len(waits) == 0 {
+			return true
+		}
+		if time.Now().After(deadline) {
+			for name, why := range waits {
+				f.Note(history.Stuck, name, why)
+			}
+			return false
+		}
+		Tend(f)
+		for _, name := range fleet.MachineNames {
+			f.Remove(f.Machine(name))
+		}
+	}
+}
+
+// restless describes each object that is not at rest.
+func restless(f *fleet.Fleet, want int) map[string]string {
+	waits := map[string]string{}
+	pooled := map[string]bool{}
+	for _, m := range f.Pool.Machines() {
+		pooled[m.Name] = true
+	}
+	if len(pooled) != want {
+		waits["the pool"] = fmt.Sprintf("it has %d Machines, and wants %d", len(pooled), want)
+	}
+	for _, m := range f.Machines() {
+		state := m.State()
+		if !pooled[m.Name] || !state.Provisioned || state.Deleting {
+			waits["Machine "+m.Name] = fmt.Sprintf("%+v", state)
+		}
+	}
+	phase := v1alpha1.PhaseAvailable
+	if want > 0 {
+		phase = v1alpha1.PhaseProvisioned
+	}
+	for _, s := range f.Servers {
+		switch host := s.Object(); {
+		case host == nil:
+			waits["Host "+s.Name] = "it is gone"
+		case host.DeletionTimestamp != nil, host.Spec.Request != nil, host.Status.Phase != phase,
+			!meta.IsStatusConditionTrue(host.Status.Conditions, string(v1alpha1.AgentConnected)):
+			waits["Host "+s.Name] = fmt.Sprintf("%s, %+v", host.Status.Phase, host.Status.Conditions)
+		}
+	}
+	return waits
+}

@@ -1,0 +1,83 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hostlease/hostlease/lab/chaos/history"
+)
+
+type heading string
+
+const (
+	faultsInjected heading = "faults injected"
+	stepsRun       heading = "steps run on hosts"
+	deletions      heading = "objects that went"
+	phases         heading = "phases that Hosts entered"
+	help           heading = "an operator's help"
+	reaches        heading = "reaches past a host's own records"
+)
+
+// tally counts what a run has met, which shows that the faults struck work in progress.
+type tally struct {
+	mu     sync.Mutex
+	counts map[heading]map[string]int
+}
+
+func newTally() *tally { return &tally{counts: map[heading]map[string]int{}} }
+
+func (t *tally) count(under heading, what string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts[under] == nil {
+		t.counts[under] = map[string]int{}
+	}
+	t.counts[under][what]++
+}
+
+func (t *tally) add(h *history.History) {
+	for _, n := range h.Notes {
+		switch n.Event {
+		case history.FaultBegan:
+			t.count(faultsInjected, n.Detail)
+		case history.Advice:
+			reason, _, _ := strings.Cut(n.Detail, ":")
+			t.count(help, reason)
+		case history.ReachRefused, history.ReachGranted:
+			t.count(reaches, string(n.Event))
+		}
+	}
+	for _, e := range h.Ledger {
+		if e.Step != history.Census {
+			t.count(stepsRun, string(e.Step))
+		}
+	}
+	for _, o := range h.Objects {
+		if !o.Gone.IsZero() {
+			t.count(deletions, string(o.Kind))
+		}
+		for i, v := range o.Versions[1:] {
+			if v.Phase != o.Versions[i].Phase {
+				t.count(phases, string(v.Phase))
+			}
+		}
+	}
+}
+
+func (t *tally) String() string {
+	var text strings.Builder
+	for _, under := range slices.Sorted(maps.Keys(t.counts)) {
+		total, lines := 0, ""
+		for _, what := range slices.Sorted(maps.Keys(t.counts[under])) {
+			total += t.counts[under][what]
+			lines += fmt.Sprintf("%12d %s\n", t.counts[under][what], what)
+		}
+		fmt.Fprintf(&text, "%6d %s\n%s", total, under, lines)
+	}
+	return text.String()
+}

@@ -1,0 +1,114 @@
+// Package traffic is what operators ask of a fleet, drawn from a seed. It knows
+// nothing of the faults or the checks. A new kind of traffic is a row in kinds.
+package traffic
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hostlease/hostlease/lab/chaos/fleet"
+	"github.com/hostlease/hostlease/lab/chaos/history"
+	"github.com/hostlease/hostlease/lab/chaos/settle"
+)
+
+// request does one thing, and says what. Its choices come from draw, so that
+// the state of the fleet does not shift the draws of the requests after it.
+type request func(f *fleet.Fleet, draw int) string
+
+var kinds = []struct {
+	weight int
+	do     request
+}{
+	{5, scale},
+	{5, deleteMachine},
+	{6, reuseName},
+	{1, deleteHost},
+	{2, cordon},
+	{1, clean},
+	{6, tend},
+	{1, reach},
+}
+
+// Run makes requests about pace apart until ctx ends. It holds apiUp for each.
+func Run(ctx context.Context, f *fleet.Fleet, seed uint64, pace time.Duration, apiUp sync.Locker) {
+	dice := rand.New(rand.NewPCG(seed, 2))
+	var urn []request
+	for _, k := range kinds {
+		urn = append(urn, slices.Repeat([]request{k.do}, k.weight)...)
+	}
+	for do := request(scale); ctx.Err() == nil; do = urn[dice.IntN(len(urn))] {
+		func() {
+			apiUp.Lock()
+			defer apiUp.Unlock()
+			if did := do(f, dice.Int()); did != "" {
+				f.Note(history.Traffic, "", did)
+			}
+		}()
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Duration(dice.ExpFloat64() * float64(pace))):
+		}
+	}
+}
+
+func server(f *fleet.Fleet, draw int) *fleet.Server { return f.Servers[draw%len(f.Servers)] }
+
+func scale(f *fleet.Fleet, draw int) string {
+	replicas := draw % (len(f.Servers) + 1)
+	f.Pool.Scale(int32(replicas))
+	return fmt.Sprint("scale to ", replicas)
+}
+
+func deleteMachine(f *fleet.Fleet, draw int) string {
+	machines := f.Machines()
+	if len(machines) == 0 {
+		return ""
+	}
+	m := machines[draw%len(machines)]
+	f.Remove(m)
+	return "delete Machine " + m.Name
+}
+
+// reuseName creates and deletes Machines under the same few names.
+func reuseName(f *fleet.Fleet, draw int) string {
+	m := f.Machine(fleet.MachineNames[draw%len(fleet.MachineNames)])
+	if m.State().Exists {
+		f.Remove(m)
+		return "delete Machine " + m.Name
+	}
+	f.CreateMachine(m.Name)
+	return "create Machine " + m.Name
+}
+
+// deleteHost leaves it to tend to enrol the server again, under its old name.
+func deleteHost(f *fleet.Fleet, draw int) string {
+	s := server(f, draw)
+	f.DeleteHost(s.Host)
+	return "delete Host " + s.Name
+}
+
+func cordon(f *fleet.Fleet, draw int) string { return hostCommand(f, "cordon", server(f, draw).Name) }
+
+// clean is mostly refused, since most hosts are in use.
+func clean(f *fleet.Fleet, draw int) string {
+	return hostCommand(f, "clean", server(f, draw).Name, "--wait=0s")
+}
+
+func hostCommand(f *fleet.Fleet, args ...string) string {
+	return fmt.Sprint("host ", args, " ended with ", f.CoordinatorCommand(append([]string{"host"}, args...)...).ExitCode)
+}
+
+// tend keeps the fleet from running out of hosts.
+func tend(f *fleet.Fleet, _ int) string {
+	settle.Tend(f)
+	return ""
+}
+
+func reach(f *fleet.Fleet, draw int) string {
+	server(f, draw).Reach(time.Second)
+	return ""
+}
