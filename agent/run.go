@@ -23,6 +23,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/origin"
 	"github.com/hostlease/hostlease/agent/internal/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/renew"
 	"github.com/hostlease/hostlease/agent/internal/status"
@@ -55,6 +56,12 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 		return err
 	}
 	defer lock.Close()
+	if err := origin.Check(c); err != nil {
+		return err
+	}
+	if err := origin.Note(c); err != nil {
+		log.Warn("A copy of this disk could pass for this host until the agent's next start", "error", stateDirError(c.StateDir, err))
+	}
 	client, err := lease.Dial(c.Etcd.Endpoints, credentials)
 	if err != nil {
 		return err

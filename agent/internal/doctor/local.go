@@ -16,6 +16,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/origin"
 )
 
 func checkConfig(_ context.Context, c *config.Config) (Verdict, string) {
@@ -40,6 +41,9 @@ func checkState(_ context.Context, c *config.Config) (Verdict, string) {
 	}
 	if disk.Bavail == 0 {
 		return Failed, dir + " is full; free some space"
+	}
+	if err := origin.Check(c); err != nil {
+		return Failed, err.Error()
 	}
 	if _, err := journal.In(c.StateDir).Load(); err != nil && !errors.Is(err, journal.ErrAbsent) {
 		return Failed, fmt.Sprintf("%v; put a good copy back, or run 'hostlease-coordinator host clean %s'", err, c.Name)

@@ -36,11 +36,16 @@ func Prove(settings config.BMC, root string, info bmc.Info) error {
 	if !settings.Remote() {
 		return nil
 	}
+	return bmc.Prove(info, Identity(root))
+}
+
+// Identity is what the firmware of the host under root says of it.
+func Identity(root string) bmc.Identity {
 	dmi := func(name string) string {
 		text, _ := os.ReadFile(filepath.Join(root, "sys/class/dmi/id", name)) // what is absent proves nothing
 		return strings.TrimSpace(string(text))
 	}
-	return bmc.Prove(info, bmc.Identity{UUID: dmi("product_uuid"), Serial: dmi("product_serial"), BoardSerial: dmi("board_serial")})
+	return bmc.Identity{UUID: dmi("product_uuid"), Serial: dmi("product_serial"), BoardSerial: dmi("board_serial")}
 }
 
 // SyncDisks saves what it can before the power goes. A dead mount cannot hold it up.
