@@ -32,6 +32,9 @@ const (
 
 	// MachineIDAnnotation tells a Machine from a later one of the same name.
 	MachineIDAnnotation = "hostlease.io/machine-id"
+	// AdoptedUIDAnnotation holds a Machine's own UID, and so shows that it was
+	// restored from a backup. No binding rests on it.
+	AdoptedUIDAnnotation = "hostlease.io/adopted-uid"
 	// HostAnnotation names a bound Machine's Host. It never changes.
 	HostAnnotation = "hostlease.io/host"
 	// BindingAnnotation holds a bound Machine's binding ID. It never changes.

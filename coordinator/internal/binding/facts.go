@@ -100,6 +100,11 @@ type Machine struct {
 	// know, and the cluster that gets its Node.
 	Owner, Cluster string
 
+	Origin Origin
+	// ClusterUnknown says that its Cluster is missing or not up, as in the middle
+	// of a restore. Not to see its Node then says nothing of the kubelet.
+	ClusterUnknown bool
+
 	Finalized, Deleting, Paused bool
 	// Vacating says that Cluster API is deleting the Owner. It runs hooks and the
 	// drain itself before Deleting follows. Hurried says that it was told to skip the drain.
@@ -125,6 +130,19 @@ type Machine struct {
 	// Object is for the adapter that made this. Decisions never look at it.
 	Object runtime.Object
 }
+
+// Origin says whether a Machine's object is the one that was adopted.
+type Origin uint8
+
+// The origins.
+const (
+	Native Origin = iota
+	// Restored is from a backup or a move. Adoption makes it Native.
+	Restored
+	// RestoredOrphan names an owner by a UID from before the backup, so the
+	// garbage collector deletes it. Nobody means its host to be cleaned.
+	RestoredOrphan
+)
 
 // Is says that ref names this Machine. One with another ID only shares the name.
 func (m *Machine) Is(ref v1alpha1.MachineReference) bool { return m.Ref == ref }

@@ -13,7 +13,7 @@ func (f Facts) watchesKubelet() bool {
 	case f.BindingID() == "" || f.paused():
 		return false
 	case f.Host == nil:
-		return f.leaving() || m.Failure == nil
+		return f.leaving() || m.Failure == nil && !m.ClusterUnknown
 	}
 	return f.leaving() && f.agentSilent()
 }

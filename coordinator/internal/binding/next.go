@@ -17,7 +17,7 @@ func Next(f Facts) Step {
 	if step, ok := uninstall(f); ok {
 		return step
 	}
-	if m != nil && !m.Deleting && (!m.Finalized || m.Ref.ID == "") {
+	if m != nil && !m.Deleting && (!m.Finalized || m.Ref.ID == "" || m.Origin == Restored) {
 		return Step{Action: AdoptMachine}
 	}
 	if f.Host == nil {
@@ -46,7 +46,7 @@ func Next(f Facts) Step {
 }
 
 // uninstall tells a deletion that somebody meant from one that came with a
-// namespace or a CRD. The latter orders nothing.
+// namespace, a CRD or a restore. The latter orders nothing.
 func uninstall(f Facts) (Step, bool) {
 	if f.hostDeleting() {
 		if f.stale(HostScope | HostObject) {
@@ -61,11 +61,15 @@ func uninstall(f Facts) (Step, bool) {
 		if f.stale(MachineScope | MachineObject) {
 			return f.read(MachineScope | MachineObject), true
 		}
-		if f.MachinesUninstalling && m.Finalized {
-			return Step{Action: ReleaseMachine}, true
-		}
-		if f.MachinesUninstalling {
+		switch {
+		case !f.MachinesUninstalling && m.Origin != RestoredOrphan:
+		case !m.Finalized:
 			return Step{}, true
+		case f.MachinesUninstalling:
+			return Step{Action: ReleaseMachine}, true
+		default:
+			return Step{Action: ReleaseMachine, Event: &Event{Warning: true, Reason: "RestoredWithoutOwner", Message: "Machine " + m.Ref.Name +
+				" was restored with the UID of an owner that is gone, so Kubernetes deleted it. Its host is untouched. Restore it again without metadata.ownerReferences"}}, true
 		}
 	}
 	return Step{}, false

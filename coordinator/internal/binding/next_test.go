@@ -69,6 +69,8 @@ func moved(f *Facts)       { f.Host.Annotations = map[string]string{movedAnnotat
 func clusterDown(f *Facts) { f.Node, f.NodesDown = nil, errors.New("down") }
 func waived(f *Facts)      { f.NodesWaived = true }
 
+func from(o Origin) edit { return func(f *Facts) { f.Machine.Origin = o } }
+
 func answered(o lease.Outcome) edit {
 	return func(f *Facts) { f.Agent.Report.Request = &lease.RequestResult{ID: "r", Outcome: o} }
 }
@@ -122,6 +124,13 @@ func TestNext(t *testing.T) {
 		"a provisioned Machine is never ordered again": {given(func(f *Facts) { f.Agent.Report = &lease.Report{Journal: "j", State: lease.Idle} }), ""},
 		"no order without etcd":                        {given(unstarted, etcdDown), "EtcdUnavailable"},
 		"a restored binding that was cleaned fails":    {given(cleaned), "Fail HostLost"},
+
+		"a restored Machine is adopted anew":        {given(from(Restored)), "AdoptMachine"},
+		"and deleting it is an order":               {given(from(Restored), deleted, drained), "Releasing"},
+		"one without its owner stays marked":        {given(from(RestoredOrphan)), ""},
+		"and its deletion orders nothing":           {given(from(RestoredOrphan), deleted, drained), "ReleaseMachine"},
+		"nor drains, if the Host is not back yet":   {given(from(RestoredOrphan), deleted, noHost), "ReleaseMachine"},
+		"no Machine fails before its Cluster is in": {given(noHost, noNode, lost, func(f *Facts) { f.Machine.ClusterUnknown = true }), "HostMissing"},
 
 		"rule 1: an abandoned reservation ends":        {given(reserved, noMachine), "Free"},
 		"rule 1: so does one that lost the commit":     {given(reserved, elsewhere), "Free"},

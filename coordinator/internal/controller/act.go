@@ -36,7 +36,11 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		if id == "" {
 			id = uuid.Must(uuid.NewV7()).String() // random, and sorts by time
 		}
-		return p.wroteMachine(p.machines.Annotate(ctx, f.Machine, map[string]string{v1alpha1.MachineIDAnnotation: id}))
+		annotations := map[string]string{v1alpha1.MachineIDAnnotation: id}
+		if f.Machine.Origin != binding.RestoredOrphan {
+			annotations[v1alpha1.AdoptedUIDAnnotation] = string(f.Machine.Object.(metav1.Object).GetUID())
+		}
+		return p.wroteMachine(p.machines.Annotate(ctx, f.Machine, annotations))
 	case binding.CommitMachine:
 		return p.wroteMachine(p.machines.Annotate(ctx, f.Machine,
 			map[string]string{v1alpha1.HostAnnotation: f.HostName, v1alpha1.BindingAnnotation: f.BindingID()}))

@@ -45,13 +45,17 @@ func summarize(c *clusterv1.Cluster) clusterSummary {
 	return s
 }
 
-func ownerName(o metav1.Object, kind string) string {
+func ownerRef(o metav1.Object, kind string) *metav1.OwnerReference {
 	for _, ref := range o.GetOwnerReferences() {
 		if ref.Kind == kind && strings.HasPrefix(ref.APIVersion, clusterv1.GroupVersion.Group+"/") {
-			return ref.Name
+			return &ref
 		}
 	}
-	return ""
+	return nil
+}
+
+func ownerName(o metav1.Object, kind string) string {
+	return ptr.Deref(ownerRef(o, kind), metav1.OwnerReference{}).Name
 }
 
 func clusterName(o *infra.HostleaseMachine, owner *clusterv1.Machine) string {
@@ -87,6 +91,7 @@ func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
 	m.Cluster = clusterName(o, owner)
 	cluster := summarize(a.clusters.Get(m.Cluster))
 
+	m.Origin, m.ClusterUnknown = machineapi.OriginOf(o, ownerRef(o, "Machine"), owner), !a.Expected(m.Cluster)
 	m.Finalized = controllerutil.ContainsFinalizer(o, infra.MachineFinalizer)
 	m.ProviderID, m.Failure, m.HasAddresses = o.Spec.ProviderID, failure(o), len(o.Status.Addresses) > 0
 	m.Paused = cluster.paused || binding.Paused(o) || owner != nil && binding.Paused(owner)

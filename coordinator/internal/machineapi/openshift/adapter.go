@@ -25,6 +25,7 @@ const (
 	instanceStateAnnotation = "machine.openshift.io/instance-state"
 
 	bySecret store.Index = "secret"
+	bySet    store.Index = "set"
 )
 
 // Adapter implements [machineapi.Adapter].
@@ -38,9 +39,10 @@ type Adapter struct {
 func New(c client.WithWatch, namespace string) *Adapter {
 	a := &Adapter{placement: placement{client: c, namespace: namespace}}
 	a.sets = store.New(store.Config[*machinev1.MachineSet]{Client: c, Namespace: namespace, List: &machinev1.MachineSetList{}})
-	a.Objects = machineapi.NewObjects(machinev1.MachineFinalizer, a.placed, store.Config[*machinev1.Machine]{
+	a.Objects = machineapi.NewObjects(machinev1.MachineFinalizer, a.complete, store.Config[*machinev1.Machine]{
 		Client: c, Namespace: namespace, List: &machinev1.MachineList{},
 		Indexes: map[store.Index]func(*machinev1.Machine) string{
+			bySet: setName,
 			bySecret: func(o *machinev1.Machine) string {
 				if o.Spec.ProviderID != nil {
 					return ""
@@ -72,7 +74,13 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 			return a.Start(ctx, machineChanged)
 		}},
 		{Kinds: kind("MachineSet"), Optional: true, Start: func(ctx context.Context) error {
-			return a.sets.Start(ctx, func(_, _ *machinev1.MachineSet) { poolChanged() })
+			return a.sets.Start(ctx, func(before, after *machinev1.MachineSet) {
+				if poolChanged(); before == nil { // its restored Machines have an owner now
+					for _, m := range a.Views(a.Store.Find(bySet, after.Name)...) {
+						machineChanged(m)
+					}
+				}
+			})
 		}},
 	}
 }
@@ -116,6 +124,25 @@ func setState(o *machinev1.Machine, state string) {
 }
 
 func object(m *binding.Machine) *machinev1.Machine { return m.Object.(*machinev1.Machine) }
+
+// setRef returns the reference to o's MachineSet, or nil.
+func setRef(o *machinev1.Machine) *metav1.OwnerReference {
+	if ref := metav1.GetControllerOfNoCopy(o); ref != nil && ref.Kind == "MachineSet" {
+		return ref
+	}
+	return nil
+}
+
+func setName(o *machinev1.Machine) string { return ptr.Deref(setRef(o), metav1.OwnerReference{}).Name }
+
+// complete is view, with what other objects add.
+func (a *Adapter) complete(o *machinev1.Machine) *binding.Machine {
+	m := a.placed(o)
+	if m != nil {
+		m.Origin = machineapi.OriginOf(o, setRef(o), a.sets.Get(setName(o)))
+	}
+	return m
+}
 
 // view returns nil for a Machine of another provider.
 func view(o *machinev1.Machine) *binding.Machine {
