@@ -25,6 +25,13 @@ func TestRemovedAgentLeavesItsKubeletRunning(t *testing.T) {
 		wantExit(t, l, 1, []string{"host", "clean", h.Name}, "in use by Machine "+m.Name)
 		l.WaitRunning(m)
 		wantUntouched(t, l, h)
+
+		l.DeleteMachine(m)
+		l.Wait("the Host to be Releasing", func() bool { return h.Object().Spec.Binding.Stage == v1alpha1.StageReleasing })
+		h.KillWorkload() // the lab's kubelet is no unit, so only the lost state knew of it
+		wantExit(t, l, 0, []string{"host", "clean", h.Name})
+		l.WaitGoneAfterNode(m, h)
+		l.WaitFree(h)
 		l.WantRan(h, lab.Bootstrap, 1)
 	})
 }
