@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -63,6 +64,7 @@ func TestChaos(t *testing.T) {
 type round struct {
 	started   sync.WaitGroup
 	api       sync.RWMutex // locked while the API server is down
+	apiDown   atomic.Bool
 	restarted chan struct{}
 }
 
@@ -83,6 +85,8 @@ func runRound(t *testing.T, seeds []uint64, sum *tally) {
 	time.Sleep(*pace * time.Duration(*faultCount) / 3)
 	r.api.Lock()
 	defer r.api.Unlock()
+	r.apiDown.Store(true)
+	defer r.apiDown.Store(false)
 	began := time.Now()
 	if err := shared.RestartAPIServer(t.Context()); err != nil {
 		t.Fatal(err)
@@ -122,5 +126,5 @@ func (r *round) storm(f *fleet.Fleet, seed uint64) {
 	defer requests.Wait()
 	defer stop()
 	requests.Go(func() { traffic.Run(ctx, f, seed, *pace, r.api.RLocker()) })
-	faults.Inject(f, faults.Plan(seed, f.Shape, *faultCount, *pace))
+	faults.Inject(f, faults.Plan(seed, f.Shape, *faultCount, *pace), r.apiDown.Load)
 }

@@ -75,8 +75,9 @@ func (f Fault) clashes(earlier Fault) bool {
 const reviveInterval = 250 * time.Millisecond
 
 // Inject carries out a plan, and returns once its last fault has ended. Work
-// that takes time shifts what follows, so no fault is cut short.
-func Inject(on *fleet.Fleet, plan []Fault) {
+// that takes time shifts what follows, so no fault is cut short. The plan
+// stands still while idle says so, since a fault would then meet no work.
+func Inject(on *fleet.Fleet, plan []Fault, idle func() bool) {
 	type moment struct {
 		at time.Duration
 		do func()
@@ -92,7 +93,9 @@ func Inject(on *fleet.Fleet, plan []Fault) {
 		for now < m.at {
 			step := min(m.at-now, reviveInterval)
 			time.Sleep(step)
-			now += step
+			if !idle() {
+				now += step
+			}
 			on.Revive()
 		}
 		m.do()

@@ -18,10 +18,14 @@ import (
 // keeps an audit log. Body returns the exit status.
 func MainAudited(body func(*cluster.Cluster) int) {
 	ctx := context.Background()
-	err := isolate.Enter(func() error {
+	build := func() error {
 		_, err := tools.ClockAgent.Path()
-		return errors.Join(err, buildPrograms(), cluster.Fetch(ctx))
-	})
+		return errors.Join(err, buildPrograms())
+	}
+	err := isolate.Enter(func() error { return errors.Join(build(), cluster.Fetch(ctx)) })
+	if err == nil {
+		err = build() // this process has yet to find the programs
+	}
 	if err != nil {
 		os.Exit(fail(err))
 	}
