@@ -285,12 +285,13 @@ func (f Facts) ownsNode() bool {
 	return f.Binding() != nil && f.stage() != v1alpha1.StageReserved && !f.neverStarted()
 }
 
-// neverStarted says that no bootstrap ran, so that any Node was joined by hand.
+// neverStarted says that this binding's bootstrap did not run, or is undone, so
+// that any Node was joined by hand or for another binding.
 func (f Facts) neverStarted() bool {
 	r, m := f.Agent.Report, f.Tenant()
 	// A Machine gets its addresses before the order is sent.
 	neverOrdered := m != nil && m.ProviderID == "" && !m.HasAddresses && m.Failure == nil && (r == nil || r.Binding == "")
-	return neverOrdered || r != nil && (r.State == lease.InUse || r.Untouched)
+	return neverOrdered || r != nil && (r.State == lease.InUse || r.Untouched || r.Binding != "" && string(r.Binding) != f.BindingID())
 }
 
 // runsNode says that cleaning would kill the Node's Pods. That also holds for a
@@ -325,7 +326,7 @@ func (f Facts) confirmNode() Source {
 }
 
 func (f Facts) kubeletSilent() bool {
-	return f.NodesDown == nil && (f.Node == nil || !f.Node.Ready && !f.Node.Heartbeat)
+	return f.NodesDown == nil && (f.Node == nil || f.succeeded() || !f.Node.Ready && !f.Node.Heartbeat)
 }
 
 func (f Facts) stale(s Source) bool { return f.Fresh&s != s }

@@ -55,6 +55,22 @@ func nextOrphan(f Facts) Step {
 		"Host %s is missing, or has no record of this Machine. Restore it, or create it anew while its agent runs", f.HostName))
 }
 
+// succeeded says that the host has gone on to another binding, so that its Node
+// tells nothing of this Machine, which came back from a backup.
+func (f Facts) succeeded() bool {
+	return f.Host == nil && f.Node != nil && HostOf(f.Node.ProviderID) != "" && !f.ownsNode()
+}
+
+// orphanStateWait holds a deletion that has no Host for an operator to delete.
+func (f Facts) orphanStateWait() *Condition {
+	if f.Host != nil || !f.ownsNode() || !f.kubeletSilent() || !f.stateAtStake() {
+		return nil
+	}
+	return notYet(v1alpha1.Released, v1alpha1.ReasonStatefulWorkload,
+		"Host %s is missing and its kubelet is silent, but it may still be writing to %s. Make sure that it is off, and run %s",
+		f.HostName, f.Stateful, f.Node.command("delete"))
+}
+
 func nextOrphanLeaving(f Facts, m *Machine) Step {
 	if step, ok := vacate(f); ok {
 		return step
@@ -66,10 +82,8 @@ func nextOrphanLeaving(f Facts, m *Machine) Step {
 		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonHostMissing,
 			"Host %s is missing, so nothing can clean it. Unless it is restored, the deletion ends by itself after %s", f.HostName, f.LostTimeout))
 	}
-	if f.ownsNode() && f.kubeletSilent() && f.stateAtStake() {
-		return rest(notYet(v1alpha1.Released, v1alpha1.ReasonStatefulWorkload,
-			"Host %s is missing and its kubelet is silent, but it may still be writing to %s. Make sure that it is off, and run %s",
-			f.HostName, f.Stateful, f.Node.command("delete")))
+	if c := f.orphanStateWait(); c != nil {
+		return rest(c)
 	}
 	if step, ok := removeNode(f); ok {
 		return step

@@ -55,7 +55,7 @@ func (f Facts) givenUp() bool {
 func (f Facts) stateAtStake() bool {
 	m := f.Tenant()
 	vouched := f.hostDeleting() || m != nil && m.Failure != nil && m.Failure.Reason == v1alpha1.ReasonHostDeleted
-	return f.Stateful != "" && !vouched
+	return f.Stateful != "" && !vouched && !f.succeeded()
 }
 
 func (f Facts) silenceWait() *Condition {

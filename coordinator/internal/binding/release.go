@@ -35,6 +35,8 @@ func nextVacating(f Facts, m *Machine) Step {
 		return rest(f.clusterWait())
 	case f.Host != nil && f.agentSilent() && !f.Blip && !m.Hurried:
 		return rest(f.silenceWait())
+	case f.clockRanOut() && f.orphanStateWait() != nil && !m.Hurried:
+		return rest(f.orphanStateWait())
 	}
 	return rest(notYet(v1alpha1.Released, v1alpha1.ReasonDraining, "Cluster API runs its hooks and its drain first. To see what holds them, run %s",
 		f.machineCommand("describe", m.known())))
