@@ -10,8 +10,9 @@ HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2
 
 APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
+SIMULATION := ./lab/simulation ./agent/simulated ./coordinator/simulated ./lease
 
-.PHONY: build test chaos fuzz test-race test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
+.PHONY: build test chaos simulate mutants fuzz test-race test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
@@ -19,6 +20,7 @@ build:
 # The race detector doubles the time of the end-to-end tests; test-race has them too.
 test: lab-tools cluster-api-tools
 	CGO_ENABLED=1 go test -race $(TESTFLAGS) $$(go list ./... | grep -v /lab/e2e)
+	go test -tags simulation $(TESTFLAGS) ./lab/simulation
 	go test -timeout 30m $(TESTFLAGS) ./lab/e2e
 	@command -v ipmi_sim >/dev/null && command -v ipmitool >/dev/null && command -v promtool >/dev/null || \
 	echo "Tests on ipmi_sim or Prometheus were skipped; 'apt-get install openipmi ipmitool prometheus' gets what they need." >&2
@@ -41,6 +43,15 @@ test-install: lab-tools cluster-api-tools
 chaos: lab-tools cluster-api-tools
 	go test -tags chaos -count=1 -timeout 0 -v ./lab/chaos $(CHAOSFLAGS)
 
+# SEED=0 chooses one.
+SEED ?= 0
+SCHEDULES ?= 1000000
+simulate:
+	go test -tags simulation -count=1 -timeout 0 -v -run TestSchedules ./lab/simulation -seed $(SEED) -schedules $(SCHEDULES)
+
+mutants:
+	go test -tags simulation,mutants -count=1 -timeout 0 -v -run TestMutants $(TESTFLAGS) ./lab/simulation
+
 # go test fuzzes one target at a time.
 FUZZTIME ?= 5m
 fuzz:
@@ -52,12 +63,14 @@ lint:
 	go vet ./...
 	go vet -tags crashpoints ./agent/...
 	go vet -tags chaos,clockjumps ./lab/chaos ./agent/internal/clock
+	go vet -tags simulation,mutants $(SIMULATION)
 	go vet -tags hosts ./lab/hosts
 	go vet -tags install ./lab/e2e
 	"$$($(TOOL) golangci-lint)" run ./...
 	lint=$$($(TOOL) golangci-lint) && cd packaging/build && go vet . && "$$lint" run .
 	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...
 	"$$($(TOOL) golangci-lint)" run --build-tags chaos,clockjumps ./lab/chaos ./agent/internal/clock
+	"$$($(TOOL) golangci-lint)" run --build-tags simulation,mutants $(SIMULATION)
 	"$$($(TOOL) golangci-lint)" run --build-tags hosts,install ./lab/hosts ./lab/e2e
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && generator=$$($(TOOL) controller-gen) && \
 	"$$generator" crd paths=./coordinator/api/... output:crd:dir="$$fresh" && diff -ru $(CRDS) "$$fresh" && \

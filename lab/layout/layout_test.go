@@ -110,13 +110,33 @@ func TestBannedDependencies(t *testing.T) {
 	}
 }
 
+// The simulation needs the internals of both programs, so they lend them under a
+// build tag. Without it there must be nothing to import.
+func TestOnlyTheSimulationSeesBothSides(t *testing.T) {
+	lent := func(path string) bool { return strings.HasPrefix(path, module) && strings.HasSuffix(path, "/simulated") }
+	for _, pkg := range loadWith(t, "") {
+		if lent(pkg.PkgPath) {
+			t.Errorf("%s is in a normal build; give each of its files the tag simulation", pkg.PkgPath)
+		}
+	}
+	for _, pkg := range load(t) {
+		for path := range pkg.Imports {
+			if lent(path) && pkg.PkgPath != module+"lab/simulation" {
+				t.Errorf("%s imports %s, which is for lab/simulation alone", pkg.PkgPath, path)
+			}
+		}
+	}
+}
+
 // load returns the module's packages without their tests.
-func load(t *testing.T) []*packages.Package {
+func load(t *testing.T) []*packages.Package { return loadWith(t, "simulation") }
+
+func loadWith(t *testing.T, tag string) []*packages.Package {
 	t.Helper()
 	if err := tools.DependOnCheckout(); err != nil {
 		t.Fatal(err)
 	}
-	loaded, err := packages.Load(&packages.Config{Dir: root, Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps}, "./...")
+	loaded, err := packages.Load(&packages.Config{Dir: root, BuildFlags: []string{"-tags=" + tag}, Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps}, "./...")
 	if err != nil {
 		t.Fatal(err)
 	}

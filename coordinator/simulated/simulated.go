@@ -1,0 +1,57 @@
+//go:build simulation
+
+// Package simulated lends the coordinator's decisions to lab/simulation, which
+// may not import them. No other build has it.
+package simulated
+
+import "github.com/hostlease/hostlease/coordinator/internal/binding"
+
+type (
+	Facts     = binding.Facts
+	Machine   = binding.Machine
+	Bootstrap = binding.Bootstrap
+	Node      = binding.Node
+	Step      = binding.Step
+	Source    = binding.Source
+	Condition = binding.Condition
+)
+
+const (
+	HostScope     = binding.HostScope
+	MachineScope  = binding.MachineScope
+	NodeObject    = binding.NodeObject
+	NodePods      = binding.NodePods
+	MachineObject = binding.MachineObject
+	HostObject    = binding.HostObject
+
+	Native   = binding.Native
+	Restored = binding.Restored
+
+	Rest                = binding.Rest
+	SendOrder           = binding.SendOrder
+	DrainNode           = binding.DrainNode
+	Read                = binding.Read
+	AdoptMachine        = binding.AdoptMachine
+	CommitMachine       = binding.CommitMachine
+	UpdateMachineStatus = binding.UpdateMachineStatus
+	SetProviderID       = binding.SetProviderID
+	SkipDrain           = binding.SkipDrain
+	ReleaseMachine      = binding.ReleaseMachine
+	PinJournal          = binding.PinJournal
+	SetBinding          = binding.SetBinding
+	CloseRequest        = binding.CloseRequest
+	ReleaseHost         = binding.ReleaseHost
+	LabelNode           = binding.LabelNode
+	RemoveNode          = binding.RemoveNode
+)
+
+var (
+	Next            = binding.Next
+	Match           = binding.Match
+	Unavailable     = binding.Unavailable
+	CleanRefusal    = binding.CleanRefusal
+	ClockRuns       = binding.ClockRuns
+	RequestStatus   = binding.RequestStatus
+	StatusOfMachine = binding.StatusOfMachine
+	ProviderID      = binding.ProviderID
+)

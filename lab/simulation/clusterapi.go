@@ -1,0 +1,33 @@
+//go:build simulation
+
+package simulation
+
+// runCore is Cluster API's part in a deletion: it drains, deletes the
+// HostleaseMachine, and at last deletes the Node by its name alone.
+func (w *World) runCore() {
+	for slot, m := range w.kube.machines.now {
+		if m == nil || !m.Vacating {
+			continue
+		}
+		host := hostSlot(m.Host)
+		linked := m.LinkedNode != nil && w.kube.nodes.now[host] != nil
+		switch {
+		case m.remnant:
+			if w.note("Cluster API", "lets", m.Ref.Name, "go"); linked {
+				w.history.nodeDeletedByName(host, m)
+				w.putNode(host, nil)
+			}
+			w.putMachine(slot, nil)
+		case !m.Deleting && (!linked || m.Hurried || w.servers[host].reachable()):
+			w.note("Cluster API", "has drained", m.Ref.Name)
+			if t := m.life.committed; t != nil && !m.Hurried {
+				t.drained = true
+			}
+			w.editMachine(slot, func(m *machine) { m.Deleting, m.SkipDrain = true, true })
+		default:
+			continue
+		}
+		w.core.wake()
+		return
+	}
+}

@@ -1,0 +1,100 @@
+//go:build simulation
+
+package simulation
+
+import (
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	binding "github.com/hostlease/hostlease/coordinator/simulated"
+)
+
+// loseMachine takes a Machine away past its finalizer. Some come back, as from a
+// backup: without a status.
+func loseMachine(w *World) bool {
+	slot := w.pick(w.machines)
+	m := w.kube.machines.now[slot]
+	if m == nil {
+		return false
+	}
+	w.note(faultName, "removes Machine", m.Ref.Name, "by force")
+	m.life.vanished = true
+	if w.putMachine(slot, nil); m.Deleting || m.Vacating || w.oneIn(2) {
+		return true
+	}
+	w.until(func() { w.restoreMachine(slot, *m) })
+	return true
+}
+
+// loseHost is loseMachine for a Host.
+func loseHost(w *World) bool {
+	slot := w.pick(w.hosts)
+	h := w.kube.hosts.now[slot]
+	if h == nil {
+		return false
+	}
+	w.note(faultName, "removes Host", h.Name, "by force")
+	w.history.hostVanished(h)
+	if w.putHost(slot, nil); h.DeletionTimestamp != nil || w.oneIn(2) {
+		return true
+	}
+	created := w.history.hosts[slot].created
+	w.until(func() {
+		if w.history.hosts[slot].created == created { // or it is an old backup, which is for rollBack
+			w.restoreHost(slot, *h)
+		}
+	})
+	return true
+}
+
+// uninstall deletes the namespace, and with it all that is in it.
+func uninstall(w *World) bool {
+	if w.kube.uninstalling || !w.oneIn(3) {
+		return false
+	}
+	w.note(faultName, "deletes the namespace")
+	w.kube.uninstalling = true
+	for slot := range slots {
+		w.until(func() { w.deleteHost(slot) })
+		w.until(func() { w.deleteMachine(slot) })
+	}
+	return true
+}
+
+// rollBack takes a backup, and later puts it in the place of all Hosts and Machines.
+func rollBack(w *World) bool {
+	if w.bareNodes {
+		return false // while its agent is silent, nothing tells whose such a Node is
+	}
+	w.note(faultName, "backs up Hosts and Machines")
+	hosts, machines := w.kube.hosts.now, w.kube.machines.now
+	w.until(func() {
+		w.note(faultName, "loses all Hosts and Machines")
+		w.history.rolledBack = true
+		for slot := range slots {
+			w.putHost(slot, nil)
+			w.putMachine(slot, nil)
+			if h := hosts[slot]; h != nil && h.DeletionTimestamp == nil {
+				w.until(func() { w.restoreHost(slot, *h) })
+			}
+			if m := machines[slot]; m != nil && !m.Deleting && !m.Vacating {
+				w.until(func() { w.restoreMachine(slot, *m) })
+			}
+		}
+	})
+	return true
+}
+
+func (w *World) restoreHost(slot int, h v1alpha1.Host) {
+	if w.kube.hosts.now[slot] == nil && !w.kube.uninstalling {
+		w.note(operator, "restores Host", h.Name)
+		h.Status = v1alpha1.HostStatus{}
+		w.putHost(slot, &h)
+	}
+}
+
+func (w *World) restoreMachine(slot int, m machine) {
+	if w.kube.machines.now[slot] == nil && !w.kube.uninstalling {
+		w.note(operator, "restores Machine", m.Ref.Name, m.Ref.ID)
+		m.Failure, m.HasAddresses, m.LinkedNode, m.Origin = nil, false, nil, binding.Restored
+		w.putMachine(slot, &m)
+	}
+}

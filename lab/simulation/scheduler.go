@@ -1,0 +1,70 @@
+//go:build simulation
+
+package simulation
+
+import (
+	"math/bits"
+	"math/rand/v2"
+)
+
+// actors is a set, with one bit for each.
+type actors uint64
+
+// actor is something that runs by itself. A step makes one I/O call at most.
+type actor struct {
+	bit       actors
+	step      func()
+	scheduler *scheduler
+}
+
+func (a *actor) wake()        { a.scheduler.ready |= a.bit }
+func (a *actor) paused() bool { return a.scheduler.held&a.bit != 0 }
+
+// scheduler chooses who goes next, and is the only source of chance.
+type scheduler struct {
+	random rand.PCG
+	actors []*actor
+	// The held take no step, and the slow few.
+	ready, held, slow actors
+}
+
+func (s *scheduler) newActor(step func()) *actor {
+	a := &actor{bit: 1 << len(s.actors), step: step, scheduler: s}
+	s.actors = append(s.actors, a)
+	return a
+}
+
+func (s *scheduler) reset(seed uint64) {
+	s.random.Seed(seed, seed*0x9e3779b97f4a7c15)
+	s.ready, s.held, s.slow = 0, 0, actors(s.random.Uint64()&s.random.Uint64())
+}
+
+func (s *scheduler) pick(n int) int {
+	scaled, _ := bits.Mul64(s.random.Uint64(), uint64(n))
+	return int(scaled)
+}
+
+func (s *scheduler) oneIn(n int) bool { return s.pick(n) == 0 }
+
+// any returns a member of a set that is not empty.
+func (s *scheduler) any(set actors) *actor {
+	for range s.pick(bits.OnesCount64(uint64(set))) {
+		set &= set - 1
+	}
+	return s.actors[bits.TrailingZeros64(uint64(set))]
+}
+
+// step returns false if nobody can take one.
+func (s *scheduler) step() bool {
+	able := s.ready &^ s.held
+	if able == 0 {
+		return false
+	}
+	if quick := able &^ s.slow; quick != 0 && !s.oneIn(16) {
+		able = quick
+	}
+	a := s.any(able)
+	s.ready &^= a.bit
+	a.step()
+	return true
+}

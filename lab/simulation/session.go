@@ -1,0 +1,126 @@
+//go:build simulation
+
+package simulation
+
+import "github.com/hostlease/hostlease/lease"
+
+// session is the loop of lease.Presence, around its real checks of the nonce
+// and of a read-back.
+type session struct {
+	report lease.Report
+	claim  *lease.Claim
+	// nonce is empty once spent, until the next write.
+	nonce lease.Nonce
+	order *lease.Order
+
+	connected, watching bool
+	// outdated says that the report has to be written.
+	outdated bool
+	belief   lease.Values
+	// seen is how far the watch has come.
+	seen int64
+}
+
+func (a *agent) owner() bool { return a.etcd.hosts[a.slot].owner == a.instance }
+
+func (a *agent) endSession() {
+	a.note(a.name, "has lost its lease")
+	a.session = session{report: a.report, claim: a.claim, outdated: true}
+	a.history.forgot(a.slot)
+	a.writer.wake()
+}
+
+// renew keeps the lease for another tick, or lets it expire.
+func (a *agent) renew() {
+	awake := a.up() && a.held&a.all != a.all
+	if r := a.etcd.hosts[a.slot]; r.owner != "" && (!awake || a.cut || !a.connected) {
+		a.note("etcd", "expires the lease of", hostNames[a.slot])
+		a.writeEtcd(revision{slot: a.slot, records: noRecords, inbox: r.order != nil})
+	}
+	switch {
+	case !awake:
+	case !a.connected:
+		a.writer.wake()
+	case a.cut || !a.owner():
+		a.endSession()
+	default:
+		a.readBack()
+	}
+}
+
+func (a *agent) readBack() {
+	r := a.etcd.hosts[a.slot]
+	stored := r.values
+	stored.Revision = a.etcd.revision()
+	if a.watching && a.belief.Holds(stored) {
+		a.belief.Revision = stored.Revision
+		return
+	}
+	if a.watching {
+		a.note(a.name, "reads back other records than it expects")
+	}
+	a.outdated = a.outdated || stored.Report != a.belief.Report
+	a.belief, a.seen, a.watching = stored, stored.Revision, true
+	a.deliver(r)
+	a.writer.wake()
+}
+
+func (a *agent) writeRecords() {
+	switch {
+	case !a.up() || a.cut:
+	case !a.connected:
+		a.acquire()
+	case !a.outdated:
+	case !a.owner():
+		a.endSession()
+	default:
+		a.writeReport()
+	}
+}
+
+func (a *agent) acquire() {
+	if a.etcd.hosts[a.slot].owner == "" {
+		a.writeEtcd(revision{slot: a.slot, records: &records{owner: a.instance}})
+	}
+	if a.connected = a.owner(); a.connected {
+		a.readBack()
+	}
+}
+
+func (a *agent) writeReport() {
+	r := *a.etcd.hosts[a.slot]
+	dropsOrder := a.nonce == "" && r.order != nil
+	if a.nonce == "" {
+		a.nonce, r.order, r.values.Order = lease.Nonce(a.id("n")), nil, ""
+	}
+	a.report.Nonce, a.outdated = a.nonce, false
+	r.report, r.reported, r.values.Report, r.values.Claim = new(a.report), a.etcd.revision()+1, a.id("r"), ""
+	if a.claim != nil {
+		if r.values.Claim = "claim"; r.claim == nil {
+			r.place = r.reported
+		}
+	}
+	r.claim, a.belief.Report, a.belief.Claim = a.claim, r.values.Report, r.values.Claim
+	a.note(a.name, "reports", string(a.report.State), string(a.report.Binding), "with nonce", string(a.nonce))
+	a.writeEtcd(revision{slot: a.slot, records: &r, inbox: dropsOrder})
+}
+
+// receive takes the next change to the inbox from the watch.
+func (a *agent) receive() {
+	for a.watching && !a.cut && a.seen < a.etcd.revision() {
+		r := a.etcd.log[a.seen]
+		if a.seen++; r.slot == a.slot && r.inbox {
+			a.belief.Order, a.belief.Revision = r.records.values.Order, max(a.belief.Revision, a.seen)
+			a.deliver(r.records)
+			a.watch.wake()
+			return
+		}
+	}
+}
+
+func (a *agent) deliver(r *records) {
+	if a.order = nil; r.order != nil && a.nonce != "" && lease.Accepts(a.nonce, r.echoed) {
+		a.order = r.order
+		a.loop.wake()
+	}
+}

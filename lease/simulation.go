@@ -1,0 +1,52 @@
+//go:build simulation
+
+package lease
+
+// This file lends the protocol's decisions to lab/simulation. No other build has it.
+
+// Accepts says whether an agent with the current nonce takes an order that echoes another.
+func Accepts(current, echoed Nonce) bool {
+	o, _ := (&nonceKey{nonce: current}).accept(sealedOrder{Nonce: echoed}) // nothing is sealed
+	return o != nil
+}
+
+// AgentOf returns a Mirror's view of these records. Any of them may be nil.
+func AgentOf(r *Report, c *Claim, place int64, o *Order, echoed Nonce) Agent {
+	h := hostRecords{report: stored[Report]{record: r}, claim: stored[Claim]{record: c, created: place}}
+	if o != nil {
+		h.order.record = &sealedOrder{Order: *o, Nonce: echoed}
+	}
+	return h.agent()
+}
+
+// Values are those of a host's keys at a revision.
+type Values struct {
+	Report, Claim, Order string
+	Revision             int64
+}
+
+// Holds says whether a session that believes in v is content to read back stored.
+func (v Values) Holds(stored Values) bool {
+	b := belief{written: records{report: v.Report, claim: v.Claim}, inbox: map[slot]string{orderSlot: v.Order}, revision: v.Revision}
+	return b.holds(map[slot]string{reportSlot: stored.Report, claimSlot: stored.Claim, orderSlot: stored.Order}, stored.Revision)
+}
+
+// Probe is a Mirror's.
+type Probe struct{ probe }
+
+// Listed starts over from the value that a listing had.
+func (p *Probe) Listed(value string) { p.probe = probe{lastSeen: value} }
+
+// Last returns the latest write.
+func (p *Probe) Last() (value string, revision int64) { return p.last.value, p.last.revision }
+
+// Sent takes in a write, what it replaced, and what etcd has at the revision of Last.
+func (p *Probe) Sent(value string, revision int64, replaced, past string) error {
+	return p.sent(write{value, revision}, replaced, past)
+}
+
+// See takes in a value from the watch.
+func (p *Probe) See(value string) (echoed bool, _ error) { return p.see(value) }
+
+// AtDeadline returns an error if the Mirror must list again.
+func (p *Probe) AtDeadline() error { return p.atDeadline() }
