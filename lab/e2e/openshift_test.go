@@ -9,24 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/internal/lab"
 )
 
-// guardedPod runs a Pod that a disruption budget keeps from being evicted.
 func guardedPod(l *lab.Lab, h *lab.Host) *policyv1.PodDisruptionBudget {
-	labels := map[string]string{"app": "guarded"}
-	l.CreatePod("guarded", h, func(p *corev1.Pod) { p.Labels = labels })
-	budget := &policyv1.PodDisruptionBudget{ObjectMeta: l.Meta("guard"), Spec: policyv1.PodDisruptionBudgetSpec{
-		MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: labels},
-	}}
-	l.Create(budget)
-	l.Wait("the budget to be counted", func() bool {
-		return lab.Get[policyv1.PodDisruptionBudget](l, budget.Name).Status.ObservedGeneration > 0
-	})
-	return budget
+	return l.CreateGuardedPod("guarded", h)
 }
 
 // statefulPod runs a StatefulSet's Pod. The garbage collector checks that its owner exists.

@@ -17,6 +17,7 @@ var phases = []v1alpha1.Phase{
 
 var (
 	hostsDesc    = prometheus.NewDesc("hostlease_hosts", "Hosts in each phase.", []string{"phase"}, nil)
+	agentsDesc   = prometheus.NewDesc("hostlease_agents_connected", "Hosts whose agent holds its lease.", nil, nil)
 	waitsDesc    = prometheus.NewDesc("hostlease_host_conditions_false", "Hosts on which a condition is false, by its reason.", []string{"condition", "reason"}, nil)
 	deletionDesc = prometheus.NewDesc("hostlease_oldest_deletion_seconds", "How long the oldest deletion of a Machine or a Host has lasted.", nil, nil)
 	expiryDesc   = prometheus.NewDesc("hostlease_certificate_expiry_seconds", "Time until the first host's certificate ends; +Inf if there is none.", nil, nil)
@@ -26,7 +27,7 @@ var (
 type fleetCollector struct{ *Controller }
 
 func (fleetCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{hostsDesc, waitsDesc, deletionDesc, expiryDesc} {
+	for _, desc := range []*prometheus.Desc{hostsDesc, agentsDesc, waitsDesc, deletionDesc, expiryDesc} {
 		out <- desc
 	}
 }
@@ -36,7 +37,7 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	inPhase, waits := map[v1alpha1.Phase]float64{}, map[[2]string]float64{}
-	deletion, expiry := 0.0, math.Inf(1)
+	agents, deletion, expiry := 0.0, 0.0, math.Inf(1)
 	deleted := func(at time.Time) {
 		if !at.IsZero() {
 			deletion = max(deletion, time.Since(at).Seconds())
@@ -44,6 +45,9 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, h := range c.hosts.All() {
 		inPhase[h.Status.Phase]++
+		if c.mirror.Agent(h.Name).Report != nil {
+			agents++
+		}
 		for _, condition := range h.Status.Conditions {
 			if condition.Status == metav1.ConditionFalse {
 				waits[[2]string{condition.Type, condition.Reason}]++
@@ -67,6 +71,7 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 	for labels, count := range waits {
 		gauge(waitsDesc, count, labels[:]...)
 	}
+	gauge(agentsDesc, agents)
 	gauge(deletionDesc, deletion)
 	gauge(expiryDesc, expiry)
 }

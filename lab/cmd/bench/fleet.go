@@ -6,9 +6,9 @@ import (
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"golang.org/x/sync/errgroup"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/lab"
 	"github.com/hostlease/hostlease/lab/internal/proxy"
 )
@@ -16,51 +16,117 @@ import (
 const (
 	parallelRequests = 16
 	// settleTime lets trailing requests, such as Events, count for their own round.
-	settleTime = 500 * time.Millisecond
+	settleTime = 300 * time.Millisecond
 )
 
-// fleet reads only from watches, so that measuring adds no load.
+type machineState string
+
+const (
+	machineBusy        machineState = "busy"
+	machineProvisioned machineState = "provisioned"
+	machineUnfit       machineState = "unfit"
+)
+
+func stateOfMachine(m *machinev1.Machine) machineState {
+	switch s := lab.StateOf(m); {
+	case s.Provisioned && !s.Deleting:
+		return machineProvisioned
+	case s.Conditions[v1alpha1.Provisioned].Reason == v1alpha1.ReasonNoHostAvailable:
+		return machineUnfit
+	}
+	return machineBusy
+}
+
+// fleet brings Machines up and down in one namespace, and times that.
 type fleet struct {
 	*lab.Lab
-	t       lab.T
-	created int
+	t        lab.T
+	crowd    *lab.Crowd
+	hosts    *census[v1alpha1.Phase]
+	machines *census[machineState]
+	template *machinev1.Machine
+	created  int
+}
+
+func newFleet(t lab.T, c *cluster.Cluster, name string, options ...lab.Option) *fleet {
+	l := lab.New(t, c, name, append(options, lab.LeaderElection, lab.LeaseTTL(defaultLeaseTTL))...)
+	return &fleet{
+		Lab: l, t: t, crowd: l.NewCrowd(), template: l.NewMachine("template", lab.Script("#!/bin/sh\n")),
+		hosts:    newCensus(t, l, name, &v1alpha1.Host{}, func(h *v1alpha1.Host) v1alpha1.Phase { return h.Status.Phase }),
+		machines: newCensus(t, l, name, &machinev1.Machine{}, stateOfMachine),
+	}
+}
+
+// stop leaves the machine to the next part of the benchmark.
+func (f *fleet) stop() {
+	f.Coordinator.Kill()
+	f.crowd.Stop()
+	for _, h := range f.Hosts() {
+		h.PowerOff()
+	}
+}
+
+func (f *fleet) growTo(hosts int) {
+	f.t.Logf("Starting %d hosts", hosts)
+	others := f.hosts.count(v1alpha1.PhaseAvailable) - f.crowd.Size
+	f.crowd.Grow(hosts, func() { f.hosts.waitCount(v1alpha1.PhaseAvailable, others+f.crowd.Size) })
+	time.Sleep(settleTime)
 }
 
 // run is several rounds of the same number of Machines.
 type run struct {
-	machines       int
+	machines int
+	// down ends when the Machines are gone, and free when their Hosts are Available too.
 	up, down, free []time.Duration
-	calls          []proxy.Call
 }
 
 func (f *fleet) measure(machines, rounds int) run {
-	f.t.Logf("Measuring %d rounds of %d", rounds, machines)
-	f.growTo(machines)
 	r := run{machines: machines}
-	r.calls = f.callsDuring(func() {
-		for range rounds {
-			batch := f.newMachines(machines)
-			r.up = append(r.up, f.bringUp(batch))
-			time.Sleep(settleTime)
-
-			started := time.Now()
-			f.each(batch, func(m *machinev1.Machine) error { return f.Cluster.Client.Delete(f.t.Context(), m) })
-			f.Wait("the Machines to go", func() bool { return len(f.machines()) == 0 })
-			r.down = append(r.down, time.Since(started))
-			f.waitAvailable(machines)
-			r.free = append(r.free, time.Since(started))
-			time.Sleep(settleTime)
-		}
-	})
+	for range rounds {
+		f.round(&r)
+	}
 	return r
 }
 
-// measureIdle returns the requests made while half of the hosts have a Machine and nothing happens.
-func (f *fleet) measureIdle(window time.Duration) []proxy.Call {
-	f.t.Logf("Watching the idle fleet for %s", window)
-	f.bringUp(f.newMachines(len(f.Hosts()) / 2))
-	time.Sleep(4 * settleTime)
-	return f.callsDuring(func() { time.Sleep(window) })
+func (f *fleet) round(r *run) {
+	standing, available := f.machines.size(), f.hosts.count(v1alpha1.PhaseAvailable)
+	batch := f.newMachines(r.machines, f.template)
+	r.up = append(r.up, f.bringUp(batch))
+	f.hosts.waitCount(v1alpha1.PhaseAvailable, available-len(batch))
+	time.Sleep(settleTime)
+
+	started := time.Now()
+	f.remove(batch)
+	f.machines.waitSize(standing)
+	r.down = append(r.down, time.Since(started))
+	f.hosts.waitCount(v1alpha1.PhaseAvailable, available)
+	r.free = append(r.free, time.Since(started))
+	time.Sleep(settleTime)
+}
+
+func (f *fleet) newMachines(n int, template *machinev1.Machine) []*machinev1.Machine {
+	batch := make([]*machinev1.Machine, n)
+	for i := range batch {
+		f.created++
+		batch[i] = template.DeepCopy()
+		batch[i].Name = fmt.Sprint("machine-", f.created)
+	}
+	return batch
+}
+
+func (f *fleet) bringUp(batch []*machinev1.Machine) time.Duration {
+	before, started := f.machines.count(machineProvisioned), time.Now()
+	f.create(batch)
+	f.machines.waitCount(machineProvisioned, before+len(batch))
+	return time.Since(started)
+}
+
+func (f *fleet) create(batch []*machinev1.Machine) {
+	f.Must(inParallel(batch, func(m *machinev1.Machine) error { return f.Cluster.Client.Create(f.t.Context(), m) }))
+}
+
+func (f *fleet) remove(batch []*machinev1.Machine) {
+	f.Must(inParallel(batch, func(m *machinev1.Machine) error { return f.Cluster.Client.Delete(f.t.Context(), m) }))
 }
 
 func (f *fleet) callsDuring(work func()) []proxy.Call {
@@ -69,64 +135,11 @@ func (f *fleet) callsDuring(work func()) []proxy.Call {
 	return f.Coordinator.Proxy.Calls()[before:]
 }
 
-func (f *fleet) growTo(hosts int) {
-	for i := len(f.Hosts()); i < hosts; i++ {
-		h := f.NewHost(fmt.Sprint("server-", i), lab.NoHooks)
-		h.Enroll()
-		h.Agent.Start()
-	}
-	f.waitAvailable(hosts)
-	time.Sleep(settleTime)
-}
-
-func (f *fleet) newMachines(n int) []*machinev1.Machine {
-	batch := make([]*machinev1.Machine, n)
-	for i := range batch {
-		f.created++
-		batch[i] = f.NewMachine(fmt.Sprint("machine-", f.created), lab.Script("#!/bin/sh\n"))
-	}
-	return batch
-}
-
-func (f *fleet) bringUp(batch []*machinev1.Machine) time.Duration {
-	started := time.Now()
-	f.each(batch, func(m *machinev1.Machine) error { return f.Cluster.Client.Create(f.t.Context(), m) })
-	f.Wait("the Machines to be provisioned", func() bool {
-		machines := f.machines()
-		for i := range machines {
-			if !lab.StateOf(&machines[i]).Provisioned {
-				return false
-			}
-		}
-		return len(machines) == len(batch)
-	})
-	return time.Since(started)
-}
-
-func (f *fleet) each(batch []*machinev1.Machine, request func(*machinev1.Machine) error) {
+func inParallel[T any](items []T, request func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(parallelRequests)
-	for _, m := range batch {
-		group.Go(func() error { return request(m) })
+	for _, item := range items {
+		group.Go(func() error { return request(item) })
 	}
-	f.Must(group.Wait())
-}
-
-func (f *fleet) machines() []machinev1.Machine {
-	var list machinev1.MachineList
-	f.Must(f.Cluster.Cache.List(f.t.Context(), &list, client.UnsafeDisableDeepCopy))
-	return list.Items
-}
-
-func (f *fleet) waitAvailable(hosts int) {
-	f.Wait("the Hosts to be Available", func() bool {
-		var list v1alpha1.HostList
-		f.Must(f.Cluster.Cache.List(f.t.Context(), &list, client.UnsafeDisableDeepCopy))
-		for i := range list.Items {
-			if list.Items[i].Status.Phase != v1alpha1.PhaseAvailable {
-				return false
-			}
-		}
-		return len(list.Items) == hosts
-	})
+	return group.Wait()
 }

@@ -14,8 +14,15 @@ import (
 
 const enrollRounds = 3
 
-// printFootprint reports the agent's size, and its memory on the fleet's idle hosts.
-func (f *fleet) printFootprint() {
+// printFootprint reports the agent's size, and its memory after two idle lease TTLs.
+func printFootprint(t lab.T, c *cluster.Cluster) {
+	f := newFleet(t, c, "footprint")
+	defer f.stop()
+	for i := range smallFleet {
+		f.AddHost(fmt.Sprint("server-", i), lab.NoHooks)
+	}
+	f.measure(smallFleet, 3)
+	time.Sleep(2 * defaultLeaseTTL)
 	path, err := tools.StrippedAgent.Path()
 	f.Must(err)
 	info, err := os.Stat(path)
@@ -41,14 +48,12 @@ func printEnrolment(t lab.T, c *cluster.Cluster, hosts int) {
 		few = append(few, timeEnrolment(t, c, round, hosts))
 		many = append(many, timeEnrolment(t, c, round, 10*hosts))
 	}
-	slices.Sort(few)
-	slices.Sort(many)
 
 	fmt.Println("\nSeconds for one enroll command: median (fastest to slowest)")
 	table := newTable()
 	defer table.Flush()
 	fmt.Fprintf(table, "%d hosts\t%s\n%d hosts\t%s\n", hosts, spread(few), 10*hosts, spread(many))
-	fmt.Fprintf(table, "ratio\t%.1f\n", many[enrollRounds/2].Seconds()/few[enrollRounds/2].Seconds())
+	fmt.Fprintf(table, "ratio\t%.1f\n", ratio(median(many), median(few)))
 }
 
 // timeEnrolment uses a new namespace, whose coordinator is running.

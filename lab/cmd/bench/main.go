@@ -1,6 +1,6 @@
 // Command bench measures how fast Machines come up and go on hosts whose
-// bootstrap does nothing, and what that costs the API server. It also measures
-// the use of BMCs.
+// bootstrap does nothing, what that costs the API server, and how many hosts one
+// coordinator holds. It also measures enrolment and the use of BMCs.
 package main
 
 import (
@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hostlease/hostlease/lab/internal/cluster"
@@ -18,41 +20,43 @@ import (
 // defaultLeaseTTL is the agent's default, which the lab shortens for tests.
 const defaultLeaseTTL = 15 * time.Second
 
+var parts = []string{"bmc", "requests", "throughput", "large", "install"}
+
 func main() {
-	size := flag.Int("machines", 100, "how many Machines the large run has")
-	idle := flag.Duration("idle", 30*time.Second, "how long to watch the idle fleet")
-	only := flag.String("only", "", "run one part: bmc or fleet")
+	machines := flag.Int("machines", 100, "Machines at a time; the throughput is also measured with ten times as many")
+	rounds := flag.Int("rounds", 3, "rounds of the largest throughput run")
+	hosts := flag.Int("hosts", 5000, "hosts in the large fleet")
+	idle := flag.Duration("idle", 10*time.Minute, "how long to watch the large fleet idle")
+	only := flag.String("only", strings.Join(parts, ","), "the parts to run")
 	flag.Parse()
-	if *size < 2 || *only != "" && *only != "bmc" && *only != "fleet" {
-		fmt.Fprintln(os.Stderr, "-machines must be at least 2, and -only must be bmc or fleet")
+	wanted := strings.Split(*only, ",")
+	if *machines < 2 || *rounds < 1 || *hosts < tenants || slices.ContainsFunc(wanted, func(part string) bool { return !slices.Contains(parts, part) }) {
+		fmt.Fprintf(os.Stderr, "give -machines at least 2, -rounds 1 and -hosts %d, and -only some of %s\n", tenants, strings.Join(parts, ","))
 		os.Exit(2)
 	}
-	if err := ipmisim.Installed(); err != nil && *only != "fleet" {
-		fmt.Fprintf(os.Stderr, "%v; or pass BENCHFLAGS='-only fleet'\n", err)
+	if err := ipmisim.Installed(); err != nil && slices.Contains(wanted, "bmc") {
+		fmt.Fprintf(os.Stderr, "%v; or leave that part out, with BENCHFLAGS='-only %s'\n", err, strings.Join(parts[1:], ","))
 		os.Exit(1)
 	}
 
 	lab.Run(func(t lab.T, c *cluster.Cluster) {
-		if *only != "fleet" {
-			b := bmcBench{Lab: lab.New(t, c, "bmc", lab.LeaseTTL(defaultLeaseTTL)), t: t}
-			b.measureIPMI()
-			b.measureRedfish()
+		fmt.Printf("%d CPUs, %s/%s, %s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+		for _, part := range wanted {
+			switch part {
+			case "bmc":
+				b := bmcBench{Lab: lab.New(t, c, "bmc", lab.LeaseTTL(defaultLeaseTTL)), t: t}
+				b.measureIPMI()
+				b.measureRedfish()
+			case "requests":
+				benchRequests(t, c, *machines)
+			case "throughput":
+				benchThroughput(t, c, *machines, *rounds)
+			case "large":
+				benchLarge(t, c, *hosts, *idle)
+			case "install":
+				printFootprint(t, c)
+				printEnrolment(t, c, *machines)
+			}
 		}
-		if *only == "bmc" {
-			return
-		}
-		f := fleet{Lab: lab.New(t, c, "bench", lab.LeaderElection, lab.LeaseTTL(defaultLeaseTTL)), t: t}
-		runs := []run{f.measure(1, 21), f.measure(*size, 5)}
-		whileIdle := f.measureIdle(*idle)
-
-		fmt.Printf("\n%d CPUs, %s/%s, %s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
-		printTimes(runs)
-		printRequests(runs)
-		printIdle(whileIdle, *size, *idle)
-		f.printFootprint()
-		for _, h := range f.Hosts() {
-			h.PowerOff()
-		}
-		printEnrolment(t, c, *size)
 	})
 }

@@ -35,9 +35,15 @@ func (l *Lab) AddCoordinator() *Coordinator {
 
 	name := fmt.Sprintf("coordinator-%d", len(l.coordinators)+1)
 	kubeconfig := filepath.Join(l.Dir, name+".kubeconfig")
+	server, user := &clientcmdapi.Cluster{Server: p.URL()}, &clientcmdapi.AuthInfo{}
+	if id := l.identity; l.settings.unproxied {
+		server = &clientcmdapi.Cluster{Server: id.Host, CertificateAuthorityData: id.CAData}
+		user = &clientcmdapi.AuthInfo{ClientCertificateData: id.CertData, ClientKeyData: id.KeyData, Impersonate: id.Impersonate.UserName}
+	}
 	l.Must(clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: p.URL()}},
-		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab"}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"lab": server},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"lab": user},
+		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "lab"}},
 		CurrentContext: "lab",
 	}, kubeconfig))
 

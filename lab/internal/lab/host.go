@@ -50,6 +50,12 @@ func NoHooks(h *Host) { h.noHooks = true }
 
 var hostCount atomic.Uint32
 
+// nextHostIP never repeats: nodelink matches by IP, across namespaces.
+func nextHostIP() netip.Addr {
+	n := hostCount.Add(1)
+	return netip.AddrFrom4([4]byte{127, 1, byte(n >> 8), byte(n)})
+}
+
 // AddHost enrols a new server, starts its agent and waits until it is Available.
 func (l *Lab) AddHost(name string, options ...HostOption) *Host {
 	l.t.Helper()
@@ -64,10 +70,9 @@ func (l *Lab) AddHost(name string, options ...HostOption) *Host {
 func (l *Lab) NewHost(name string, options ...HostOption) *Host {
 	l.t.Helper()
 	dir := filepath.Join(l.Dir, "host-"+name)
-	n := hostCount.Add(1) // nodelink matches by IP, across namespaces
 	h := &Host{
 		Name:       name + l.settings.hostSuffix,
-		IP:         netip.AddrFrom4([4]byte{127, 1, byte(n >> 8), byte(n)}),
+		IP:         nextHostIP(),
 		Root:       filepath.Join(dir, "root"),
 		StateDir:   filepath.Join(dir, "state"),
 		ConfigFile: filepath.Join(dir, "agent.yaml"),

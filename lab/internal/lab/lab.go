@@ -75,6 +75,7 @@ type settings struct {
 	leaderElection   bool
 	store            leaseStore
 	proxyEtcd        bool
+	unproxied        bool
 	coordinatorFlags []string
 }
 
@@ -110,6 +111,10 @@ func ProgramsIn(dir string) Option {
 // LeaderElection makes the coordinators elect a leader. Without it all of
 // them act, and a restarted one does so at once.
 func LeaderElection(s *settings) { s.leaderElection = true }
+
+// Unproxied has the coordinators dial the API server themselves, so that a
+// benchmark does not time the proxy.
+func Unproxied(s *settings) { s.unproxied = true }
 
 // ProxyEtcd is ExternalEtcd, with the coordinators' etcd calls sent through
 // their proxies too. Those include what their gates pass on.

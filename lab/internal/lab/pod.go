@@ -1,6 +1,11 @@
 package lab
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
 
 // CreatePod puts a Pod on the host's Node, after the edits, and waits until
 // the kubelet reports it running.
@@ -18,4 +23,19 @@ func (l *Lab) CreatePod(name string, h *Host, edits ...func(*corev1.Pod)) {
 		pod := Get[corev1.Pod](l, name)
 		return pod != nil && pod.Status.Phase == corev1.PodRunning
 	})
+}
+
+// CreateGuardedPod runs a Pod that a disruption budget keeps from being evicted.
+func (l *Lab) CreateGuardedPod(name string, h *Host) *policyv1.PodDisruptionBudget {
+	l.t.Helper()
+	labels := map[string]string{"app": name}
+	l.CreatePod(name, h, func(p *corev1.Pod) { p.Labels = labels })
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: l.Meta(name), Spec: policyv1.PodDisruptionBudgetSpec{
+		MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: labels},
+	}}
+	l.Create(budget)
+	l.Wait("the budget to be counted", func() bool {
+		return Get[policyv1.PodDisruptionBudget](l, name).Status.ObservedGeneration > 0
+	})
+	return budget
 }

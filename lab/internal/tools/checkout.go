@@ -78,6 +78,7 @@ var (
 	CrashingAgent = program("hostlease-agent-crashpoints", raceDetector(), "-tags=crashpoints", "./agent/cmd/hostlease-agent")
 	Coordinator   = program("hostlease-coordinator", raceDetector(), "./coordinator/cmd/hostlease-coordinator")
 	Kubelet       = program("stand-in-kubelet", false, "./lab/cmd/kubelet")
+	Crowd         = program("crowd", false, "./lab/cmd/crowd")
 	Reaper        = program("reaper", false, "./lab/cmd/reaper")
 	Demo          = program("demo", false, "./lab/cmd/demo")
 	Bench         = program("bench", false, "./lab/cmd/bench")
