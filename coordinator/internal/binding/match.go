@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
 
@@ -29,58 +27,49 @@ func (m *Machine) hadHost() bool {
 	return HostOf(m.ProviderID) != "" || m.LinkedNode != nil || m.HasAddresses
 }
 
-const (
-	selectorMismatch  = "SelectorMismatch"
-	formatUnsupported = "FormatUnsupported"
-)
-
 // Match serves waiting Machines oldest first, each from the oldest claim that
-// fits it. For each of the others it says why none does.
-func Match(machines []*Machine, hosts []Facts) (wins []Win, waits map[v1alpha1.MachineReference]string) {
-	var free []Facts
-	out := map[string]int{}
-	reserved := map[v1alpha1.MachineReference]bool{}
-	for _, h := range hosts {
-		if b := h.Binding(); b != nil {
-			reserved[b.Machine] = true
-		}
-		if c := Unavailable(h); c != nil {
-			out[string(c.Reason)]++
-		} else {
-			free = append(free, h)
-		}
-	}
-	slices.SortFunc(free, func(a, b Facts) int {
-		return cmp.Or(cmp.Compare(a.Agent.Place, b.Agent.Place), cmp.Compare(a.HostName, b.HostName))
-	})
-
-	var unserved []*Machine
+// fits it. For each of the others it says why none does. A win takes its host
+// off the Market only when an Update shows the binding.
+func (k *Market) Match(machines []*Machine) (wins []Win, waits map[v1alpha1.MachineReference]string) {
+	unserved, lastTaken := map[v1alpha1.MachineReference]*demand{}, map[*demand]*offer{}
 	for _, m := range slices.SortedFunc(slices.Values(machines), byAge) {
-		if !m.Waiting() || reserved[m.Ref] {
+		if !m.Waiting() || k.held[m.Ref] > 0 {
 			continue
 		}
-		i := slices.IndexFunc(free, func(h Facts) bool { return misfit(m, h) == "" })
-		if i < 0 {
-			unserved = append(unserved, m)
+		d := k.demandOf(m)
+		o := k.oldestFit(d, lastTaken[d])
+		if o == nil {
+			unserved[m.Ref] = d
 			continue
 		}
 		// A Machine that is not adopted yet keeps its place, and wins next time.
 		if m.Finalized && m.Ref.ID != "" {
-			wins = append(wins, Win{m, free[i].Host})
+			wins = append(wins, Win{m, o.host})
 		}
-		free = slices.Delete(free, i, i+1)
-		out[string(v1alpha1.ReasonBound)]++
+		lastTaken[d] = o
+		k.replace(o.host.Name, &offer{host: o.host, unavailable: v1alpha1.ReasonBound})
+		defer k.replace(o.host.Name, o)
 	}
 
 	waits = map[v1alpha1.MachineReference]string{}
-	for _, m := range unserved {
-		counts := maps.Clone(out)
-		for _, h := range free {
-			counts[misfit(m, h)]++
+	why := map[*demand]string{}
+	for ref, d := range unserved {
+		if why[d] == "" {
+			why[d] = k.explain(d)
 		}
-		waits[m.Ref] = explain(len(hosts), counts)
+		waits[ref] = why[d]
 	}
+	maps.DeleteFunc(k.demands, func(_ demandKey, d *demand) bool { return why[d] == "" && lastTaken[d] == nil })
 	return wins, waits
+}
+
+// Match is one round on a new Market.
+func Match(machines []*Machine, hosts []Facts) ([]Win, map[v1alpha1.MachineReference]string) {
+	k := NewMarket()
+	for _, h := range hosts {
+		k.Update(h)
+	}
+	return k.Match(machines)
 }
 
 // byAge breaks ties within a second by ID, which begins with the time of adoption.
@@ -91,20 +80,13 @@ func byAge(a, b *Machine) int {
 		cmp.Compare(a.Ref.Name, b.Ref.Name))
 }
 
-func misfit(m *Machine, h Facts) string {
-	switch {
-	case !m.Selector.Matches(labels.Set(h.Host.Labels)):
-		return selectorMismatch
-	case !slices.Contains(h.Agent.Claim.Formats, m.Bootstrap.Format):
-		return formatUnsupported
-	}
-	return ""
-}
-
-func explain(total int, counts map[string]int) string {
+func (k *Market) explain(d *demand) string {
+	total := len(k.offers)
 	if total == 0 {
 		return "There is no Host in this namespace. Create one for each server that runs an agent"
 	}
+	counts := maps.Clone(k.out)
+	maps.Copy(counts, d.free)
 	var parts []string
 	for _, reason := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d %s", counts[reason], reason))

@@ -1,6 +1,10 @@
 package binding
 
 import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,5 +53,45 @@ func TestMatch(t *testing.T) {
 	const counts = "0 of 8 Hosts fit: 4 Bound, 1 Cordoned, 1 FormatUnsupported, 1 JournalChanged, 1 NodeExists."
 	if len(waits) != 2 || !strings.HasPrefix(waits[late.Ref], counts) || !strings.Contains(waits[picky.Ref], "1 SelectorMismatch") {
 		t.Errorf("waits: %v", waits)
+	}
+}
+
+// A Market that has followed many changes must answer like a new one.
+func TestMarketKeepsNoHistory(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	rack := func() labels.Set { return labels.Set{"rack": fmt.Sprint(random.IntN(3))} }
+	market, hosts, won := NewMarket(), map[string]Facts{}, 0
+	for step := range 3000 {
+		h := claiming(fmt.Sprint("host-", random.IntN(8)), random.Int64N(5))
+		h.Host.Labels = rack()
+		switch hosts[h.HostName] = h; random.IntN(6) {
+		case 0:
+			h.Host = nil
+			delete(hosts, h.HostName)
+		case 1:
+			h.Host.Spec.Cordoned = true
+		case 2:
+			h.Host.Spec.Binding = given(reserved).Binding()
+			h.Host.Spec.Binding.Machine = waitingFor(fmt.Sprint(random.IntN(5)), 0).Ref
+		}
+		market.Update(h)
+
+		var machines []*Machine
+		for i := range random.IntN(6) {
+			m := waitingFor(fmt.Sprint(i), time.Duration(random.IntN(3)))
+			if random.IntN(3) > 0 {
+				m.Selector = labels.SelectorFromSet(rack())
+			}
+			machines = append(machines, m)
+		}
+		wins, waits := market.Match(machines)
+		wantWins, wantWaits := Match(machines, slices.Collect(maps.Values(hosts)))
+		if !slices.Equal(wins, wantWins) || !maps.Equal(waits, wantWaits) {
+			t.Fatalf("step %d: got %v and %v, want %v and %v", step, wins, waits, wantWins, wantWaits)
+		}
+		won += len(wins)
+	}
+	if won == 0 {
+		t.Error("no Machine ever won")
 	}
 }

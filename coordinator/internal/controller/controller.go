@@ -203,6 +203,7 @@ func (c *Controller) work(ctx context.Context) bool {
 	bounded, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	err := (&pass{Controller: c, key: k, lifetime: ctx}).run(bounded)
+	c.matcher.touch(k) // what the pass wrote or read is newer than any watch
 	if err == nil {
 		c.queue.Forget(k)
 		return true

@@ -3,11 +3,14 @@ package controller
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
@@ -23,12 +26,25 @@ type matcher struct {
 	*Controller
 	wakeable
 
-	mu    sync.Mutex
-	waits map[v1alpha1.MachineReference]string
+	// Only a round uses these two.
+	market   *binding.Market
+	hostless map[key]*binding.Machine
+
+	mu      sync.Mutex
+	touched sets.Set[key]
+	waits   map[v1alpha1.MachineReference]string
 }
 
 func newMatcher(c *Controller) *matcher {
-	return &matcher{Controller: c, wakeable: newWakeable()}
+	return &matcher{Controller: c, wakeable: newWakeable(), market: binding.NewMarket(), hostless: map[key]*binding.Machine{}, touched: sets.New[key]()}
+}
+
+// touch has the next round look at a host or a Machine again.
+func (m *matcher) touch(k key) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.touched.Insert(k)
+	m.wake()
 }
 
 func (m *matcher) whyWaiting(ref v1alpha1.MachineReference) string {
@@ -44,19 +60,8 @@ func (m *matcher) waiting() int {
 }
 
 func (m *matcher) round(ctx context.Context) error {
-	var machines []*binding.Machine
-	for _, a := range m.adapters {
-		for _, machine := range a.Unbound() {
-			if m.withBootstrap(machine).Waiting() {
-				machines = append(machines, machine)
-			}
-		}
-	}
-	var hosts []binding.Facts
-	if len(machines) > 0 {
-		hosts = m.candidates()
-	}
-	wins, waits := binding.Match(machines, hosts)
+	m.refresh()
+	wins, waits := m.market.Match(slices.Collect(maps.Values(m.hostless)))
 	m.post(waits)
 
 	var g errgroup.Group
@@ -67,17 +72,32 @@ func (m *matcher) round(ctx context.Context) error {
 	return g.Wait()
 }
 
-func (m *matcher) candidates() []binding.Facts {
-	var out []binding.Facts
-	for _, h := range m.hosts.All() {
-		f := m.hostFacts(h.Name)
-		f.Host = h
-		if h.Spec.Binding == nil {
-			f.Others, f.Stray = m.machinesOn(h.Name), m.strayNode(h.Name, nil)
+// refresh takes in what has been touched.
+func (m *matcher) refresh() {
+	m.mu.Lock()
+	touched := m.touched
+	m.touched = sets.New[key]()
+	m.mu.Unlock()
+	for k := range touched {
+		if k.kind == "" {
+			m.market.Update(m.offerFacts(k.name))
+			continue
 		}
-		out = append(out, f)
+		delete(m.hostless, k)
+		if a, err := m.adapter(k.kind); err == nil { // the key's pass reports an error
+			if machine := m.withBootstrap(a.Get(k.name)); machine != nil && machine.Waiting() {
+				m.hostless[k] = machine
+			}
+		}
 	}
-	return out
+}
+
+func (m *matcher) offerFacts(host string) binding.Facts {
+	f := m.hostFacts(host)
+	if f.Host = m.hosts.Get(host); f.Host != nil && f.Binding() == nil {
+		f.Others, f.Stray = m.machinesOn(host), m.strayNode(host, nil)
+	}
+	return f
 }
 
 func (m *matcher) reserve(ctx context.Context, win binding.Win) error {
@@ -87,7 +107,7 @@ func (m *matcher) reserve(ctx context.Context, win binding.Win) error {
 	}
 	m.metrics.steps.WithLabelValues("ReserveHost").Inc()
 	slog.Info("ReserveHost", "object", hostKey(win.Host.Name), "binding", b.ID, "machine", b.Machine.Name)
-	m.queue.Add(hostKey(win.Host.Name))
+	m.changed(hostKey(win.Host.Name))
 	return nil
 }
 

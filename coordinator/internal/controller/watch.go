@@ -120,14 +120,18 @@ func (c *Controller) startWatch(ctx context.Context, w machineapi.Watch) error {
 	return nil
 }
 
-// hostChanged wakes all that depends on a host: its Host, Machines that have
-// lost that Host, and Machines that wait.
+// changed is for all news of a key: the matcher knows only what it is told.
+func (c *Controller) changed(k key) {
+	c.queue.Add(k)
+	c.matcher.touch(k)
+}
+
+// hostChanged wakes a host's Host, and Machines that have lost that Host.
 func (c *Controller) hostChanged(name string) {
-	c.queue.Add(hostKey(name))
+	c.changed(hostKey(name))
 	for _, m := range c.machinesOn(name) {
 		c.queue.Add(machineKey(m.Ref))
 	}
-	c.matcher.wake()
 }
 
 func (c *Controller) hostObjectChanged(before, after *v1alpha1.Host) {
@@ -158,23 +162,22 @@ func (c *Controller) machineChanged(m *binding.Machine) {
 	if m.Cluster != "" {
 		c.workloads.Get(m.Cluster) // so that its Nodes are known before a host is chosen
 	}
-	c.queue.Add(machineKey(m.Ref))
+	c.changed(machineKey(m.Ref))
 	if m.Host != "" {
-		c.queue.Add(hostKey(m.Host))
+		c.changed(hostKey(m.Host))
 	}
 	for _, h := range c.hosts.Find(byMachineID, m.Ref.ID) {
-		c.queue.Add(hostKey(h.Name))
+		c.changed(hostKey(h.Name))
 	}
-	c.matcher.wake()
 }
 
 func (c *Controller) secretChanged(before, after *corev1.Secret) {
-	if c.kubeconfigChanged(cmp.Or(after, before).Name); after == nil {
-		return
+	name := cmp.Or(after, before).Name
+	if c.kubeconfigChanged(name); after != nil {
+		c.checkAuthority(after)
 	}
-	c.checkAuthority(after)
 	for _, a := range c.adapters {
-		for _, m := range a.Using(after.Name) {
+		for _, m := range a.Using(name) {
 			c.machineChanged(m)
 		}
 	}

@@ -19,8 +19,6 @@ type Reader interface {
 	All() []*binding.Machine
 	// OnHost returns the Machines that name a host.
 	OnHost(host string) []*binding.Machine
-	// Unbound returns the Machines that name none.
-	Unbound() []*binding.Machine
 	// Using returns the unprovisioned Machines whose bootstrap data is in a Secret.
 	Using(secret string) []*binding.Machine
 }

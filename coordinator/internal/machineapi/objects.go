@@ -1,7 +1,6 @@
 package machineapi
 
 import (
-	"cmp"
 	"context"
 	"maps"
 
@@ -15,11 +14,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
-const (
-	byHost store.Index = "host"
-	// noHost is no valid name.
-	noHost = "-"
-)
+const byHost store.Index = "host"
 
 // Objects does for an Adapter all that needs only the metadata of the objects
 // that hold its bindings.
@@ -35,7 +30,7 @@ type Objects[T any, P store.Object[T]] struct {
 // NewObjects adds an index to config. view returns nil for nil, and for an
 // object that is not ours.
 func NewObjects[T any, P store.Object[T]](finalizer string, view func(P) *binding.Machine, config store.Config[P]) Objects[T, P] {
-	config.Indexes[byHost] = func(o P) string { return cmp.Or(hostOf(o), noHost) }
+	config.Indexes[byHost] = func(o P) string { return hostOf(o) }
 	return Objects[T, P]{Store: store.New(config), finalizer: finalizer, view: view}
 }
 
@@ -87,9 +82,6 @@ func (s Objects[T, P]) All() []*binding.Machine { return s.Views(s.Store.All()..
 func (s Objects[T, P]) OnHost(host string) []*binding.Machine {
 	return s.Views(s.Store.Find(byHost, host)...)
 }
-
-// Unbound implements [Reader].
-func (s Objects[T, P]) Unbound() []*binding.Machine { return s.OnHost(noHost) }
 
 // Annotate implements [Writer].
 func (s Objects[T, P]) Annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error) {
