@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 
 	"github.com/jaypipes/ghw"
 	"golang.org/x/sys/unix"
@@ -16,8 +17,10 @@ import (
 // maxDevices keeps the report of a host with a large SAN within its size limit.
 const maxDevices = 64
 
-// Gather reads the hardware and the operating system's name.
-func Gather() lease.Inventory {
+// Gather reads the hardware and the operating system's name, once per process.
+var Gather = sync.OnceValue(gather)
+
+func gather() lease.Inventory {
 	quiet, noTools := ghw.WithDisableWarnings(), ghw.WithDisableTools()
 	inv := lease.Inventory{Architecture: runtime.GOARCH}
 	if release, err := os.ReadFile("/etc/os-release"); err == nil {
