@@ -11,6 +11,9 @@ import (
 	"google.golang.org/grpc/backoff"
 )
 
+// window is fixed, or gRPC would follow each small message with a ping to size it.
+const window = 4 << 20
+
 // Dial returns a client for a Presence or a Mirror. It does not wait for etcd.
 // A nil config means plain text.
 func Dial(endpoints []string, config *tls.Config) (*clientv3.Client, error) {
@@ -25,6 +28,7 @@ func Dial(endpoints []string, config *tls.Config) (*clientv3.Client, error) {
 		DialOptions: []grpc.DialOption{
 			grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 10 * time.Second}),
 			grpc.WithNoProxy(),
+			grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
 		},
 		Logger: zap.NewNop(), // callers log the errors that matter
 	})

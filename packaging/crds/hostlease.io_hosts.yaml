@@ -197,7 +197,8 @@ spec:
               rule: '!has(oldSelf.binding) || has(self.binding) || oldSelf.binding.stage
                 != ''Bound'''
           status:
-            description: HostStatus is rebuilt from the spec and the agent's report.
+            description: HostStatus is rebuilt from the spec and the agent's report,
+              and has one writer.
             properties:
               addresses:
                 description: Addresses are the host's IP addresses, the Node's first.
@@ -417,6 +418,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
             type: object
+            x-kubernetes-map-type: atomic
         type: object
     served: true
     storage: true

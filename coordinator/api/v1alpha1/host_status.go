@@ -48,7 +48,9 @@ type BMC struct {
 	Health string `json:"health,omitempty"`
 }
 
-// HostStatus is rebuilt from the spec and the agent's report.
+// HostStatus is rebuilt from the spec and the agent's report, and has one writer.
+//
+// +structType=atomic
 type HostStatus struct {
 	// Phase sums up the conditions.
 	// +optional

@@ -25,7 +25,7 @@ func CheckClean(ctx context.Context, c client.WithWatch, host *v1alpha1.Host) er
 		if err != nil {
 			return err
 		}
-		if m != nil && m.Ref == b.Machine {
+		if m != nil && m.Is(b.Machine) {
 			f.Machine = m
 		}
 	}

@@ -118,7 +118,7 @@ func (p *pass) setMachine(m *binding.Machine) {
 	if m != nil && p.machine.ID == "" {
 		p.machine = m.Ref // just adopted
 	}
-	if m != nil && (m.Ref != p.machine || p.key.kind != "" && m.Host != p.facts.HostName) {
+	if m != nil && (!m.Is(p.machine) || p.key.kind != "" && m.Host != p.facts.HostName) {
 		m = nil
 		p.queue.Add(machineKey(p.machine))
 	}
@@ -140,7 +140,7 @@ func (p *pass) derive(ctx context.Context) error {
 		f.Stray = p.strayNode(f.HostName, p.cluster)
 	}
 	if f.Host != nil {
-		f.Others = slices.DeleteFunc(p.machinesOn(f.HostName), func(m *binding.Machine) bool { return m.Ref == p.machine })
+		f.Others = slices.DeleteFunc(p.machinesOn(f.HostName), func(m *binding.Machine) bool { return m.Is(p.machine) })
 	}
 	if binding.NeedsHeartbeat(*f) && p.heardNode != p.node {
 		var err error

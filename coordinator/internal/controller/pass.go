@@ -64,6 +64,11 @@ func (p *pass) run(ctx context.Context) error {
 		p.record(step)
 		if step.Action.Final() {
 			p.settle(step)
+			// Behind a long queue, "at work" is often outdated before anyone sees it.
+			if step.Action == binding.SendOrder && p.queue.Len() >= workers {
+				p.queue.Add(p.key)
+				return nil
+			}
 			return p.writeStatuses(ctx, step)
 		}
 	}

@@ -13,7 +13,10 @@ import (
 	"github.com/gofrs/flock"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 )
+
+const window = 4 << 20
 
 // Server is a running etcd.
 type Server struct {
@@ -66,6 +69,8 @@ func Start(ctx context.Context, dataDir string) (_ *Server, err error) {
 	// A lone member waits out one election timeout at each start, and can lose no election.
 	config.TickMs, config.ElectionMs = 50, 250
 	config.BootstrapDefragThresholdMegabytes = 100
+	// A window that adapts costs a ping for each renewal.
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window)}
 	if s.etcd, err = embed.StartEtcd(config); err != nil {
 		return nil, err
 	}

@@ -56,6 +56,8 @@ func New(c Config) *Gate {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		// Small buffers: there are thousands of connections, and they are quiet.
 		grpc.ReadBufferSize(4<<10), grpc.WriteBufferSize(4<<10),
+		// A window that adapts costs a ping for each renewal.
+		grpc.StaticStreamWindowSize(maxRequestBytes), grpc.StaticConnWindowSize(maxRequestBytes),
 		grpc.UnknownServiceHandler(relay{c.Etcd}.serve),
 	)
 	return &Gate{server, callers}

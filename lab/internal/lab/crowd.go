@@ -51,7 +51,10 @@ func (c *Crowd) Grow(size int, started func()) {
 		for _, name := range names {
 			configs = append(configs, c.configure(name))
 		}
-		d := &Daemon{lab: l, spec: process.Spec{Name: fmt.Sprint("crowd-", len(c.processes)), Dir: l.Dir, Path: l.program(tools.Crowd), Args: configs}}
+		d := &Daemon{lab: l, spec: process.Spec{
+			Name: fmt.Sprint("crowd-", len(c.processes)), Dir: l.Dir, Path: l.program(tools.Crowd), Args: configs,
+			Env: []string{"GOMAXPROCS=1", "GOGC=300"}, // real hosts take no processor time from the API server
+		}}
 		c.processes = append(c.processes, d)
 		d.Start()
 		started()
