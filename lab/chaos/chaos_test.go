@@ -82,7 +82,8 @@ func runRound(t *testing.T, seeds []uint64, sum *tally) {
 	}
 	defer close(r.restarted)
 	r.started.Wait()
-	time.Sleep(*pace * time.Duration(*faultCount) / 3)
+	// Late, since upstream's controllers are slow to come back, and the storms would meet little work.
+	time.Sleep(*pace * time.Duration(*faultCount) * 9 / 10)
 	r.api.Lock()
 	defer r.api.Unlock()
 	r.apiDown.Store(true)
@@ -115,7 +116,7 @@ func (r *round) runSeed(t *testing.T, seed uint64, started func()) *history.Hist
 	for _, violation := range check.All(h) {
 		t.Error(violation)
 	}
-	t.Logf("seed %d, %+v: %d faults in %s, at rest and checked %s later", seed, shape, len(h.Noted(history.FaultBegan)),
+	t.Logf("seed %d, %+v: %d faults and %d steps on hosts in %s, at rest and checked %s later", seed, shape, len(h.Noted(history.FaultBegan)), len(stormSteps(h)),
 		stormed.Sub(began).Round(time.Second), time.Since(stormed).Round(time.Second))
 	return h
 }

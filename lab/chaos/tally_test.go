@@ -16,7 +16,7 @@ type heading string
 
 const (
 	faultsInjected heading = "faults injected"
-	stepsRun       heading = "steps run on hosts"
+	stepsRun       heading = "steps run on hosts during the storms"
 	deletions      heading = "objects that went"
 	phases         heading = "phases that Hosts entered"
 	help           heading = "an operator's help"
@@ -52,10 +52,8 @@ func (t *tally) add(h *history.History) {
 			t.count(reaches, string(n.Event))
 		}
 	}
-	for _, e := range h.Ledger {
-		if e.Step != history.Census {
-			t.count(stepsRun, string(e.Step))
-		}
+	for _, e := range stormSteps(h) {
+		t.count(stepsRun, string(e.Step))
 	}
 	for _, o := range h.Objects {
 		if !o.Gone.IsZero() {
@@ -67,6 +65,13 @@ func (t *tally) add(h *history.History) {
 			}
 		}
 	}
+}
+
+func stormSteps(h *history.History) []history.Entry {
+	ended := h.Noted(history.FaultEnded)
+	return slices.DeleteFunc(slices.Clone(h.Ledger), func(e history.Entry) bool {
+		return e.Step == history.Census || e.At.After(ended[len(ended)-1].At)
+	})
 }
 
 func (t *tally) String() string {

@@ -47,7 +47,7 @@ type Fleet struct {
 	down  map[*lab.Daemon]bool
 }
 
-// Start brings a fleet up, with an empty pool.
+// Start brings a fleet up, with a pool that asks for every host.
 func Start(t lab.T, c *cluster.Cluster, namespace string, shape Shape) *Fleet {
 	t.Helper()
 	options := []lab.Option{lab.Under(shape.API), lab.LeaseTTL(LeaseTTL), lab.LostHostTimeout(LostClock)}
@@ -63,7 +63,7 @@ func Start(t lab.T, c *cluster.Cluster, namespace string, shape Shape) *Fleet {
 		// Nodes have no namespace, so their names must differ between fleets.
 		f.Servers = append(f.Servers, f.addServer(fmt.Sprintf("h%d-%s", i, namespace)))
 	}
-	f.Pool = f.CreatePool("pool", 0)
+	f.Pool = f.CreatePool("pool", int32(shape.Hosts))
 	return f
 }
 

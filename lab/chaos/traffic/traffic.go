@@ -13,6 +13,7 @@ import (
 	"github.com/hostlease/hostlease/lab/chaos/fleet"
 	"github.com/hostlease/hostlease/lab/chaos/history"
 	"github.com/hostlease/hostlease/lab/chaos/settle"
+	"github.com/hostlease/hostlease/lab/internal/lab"
 )
 
 // request does one thing, and says what. Its choices come from draw, so that
@@ -23,8 +24,8 @@ var kinds = []struct {
 	weight int
 	do     request
 }{
-	{5, scale},
-	{5, deleteMachine},
+	{4, scale},
+	{9, deleteMachine},
 	{6, reuseName},
 	{1, deleteHost},
 	{2, cordon},
@@ -40,7 +41,8 @@ func Run(ctx context.Context, f *fleet.Fleet, seed uint64, pace time.Duration, a
 	for _, k := range kinds {
 		urn = append(urn, slices.Repeat([]request{k.do}, k.weight)...)
 	}
-	for do := request(scale); ctx.Err() == nil; do = urn[dice.IntN(len(urn))] {
+	for ctx.Err() == nil {
+		do := urn[dice.IntN(len(urn))]
 		func() {
 			apiUp.Lock()
 			defer apiUp.Unlock()
@@ -57,14 +59,16 @@ func Run(ctx context.Context, f *fleet.Fleet, seed uint64, pace time.Duration, a
 
 func server(f *fleet.Fleet, draw int) *fleet.Server { return f.Servers[draw%len(f.Servers)] }
 
+// scale favours large pools, which replace the Machines that are deleted.
 func scale(f *fleet.Fleet, draw int) string {
-	replicas := draw % (len(f.Servers) + 1)
+	sizes := len(f.Servers) + 1
+	replicas := max(draw%sizes, draw/sizes%sizes)
 	f.Pool.Scale(int32(replicas))
 	return fmt.Sprint("scale to ", replicas)
 }
 
 func deleteMachine(f *fleet.Fleet, draw int) string {
-	machines := f.Machines()
+	machines := slices.DeleteFunc(f.Machines(), func(m *lab.Machine) bool { return m.State().Deleting })
 	if len(machines) == 0 {
 		return ""
 	}
