@@ -88,12 +88,13 @@ func (s *story) askClean(binding string, second int) {
 
 func TestHistoriesThatKeepThePromises(t *testing.T) {
 	for name, doctor := range map[string]func(*story){
-		"as it is":                      func(*story) {},
-		"the Host's deletion orders it": func(s *story) { s.Deletions[0] = history.Deletion{At: at(20), Kind: history.Host, Name: "h", Hit: "h"} },
-		"a deletion with no answer":     func(s *story) { s.Deletions[0].Hit = "" },
-		"a request orders it":           func(s *story) { s.askClean("A", 20) },
-		"a hook runs again":             func(s *story) { s.ran(entry(5, history.ProvisionHook, "A")) },
-		"a power cut ends the workload": func(s *story) { s.note(36, history.PowerCut); s.entry(40).Running = false },
+		"as it is":                                     func(*story) {},
+		"the Host's deletion orders it":                func(s *story) { s.Deletions[0] = history.Deletion{At: at(20), Kind: history.Host, Name: "h", Hit: "h"} },
+		"a deletion with no answer":                    func(s *story) { s.Deletions[0].Hit = "" },
+		"a request orders it":                          func(s *story) { s.askClean("A", 20) },
+		"a request meets a host that is clean already": func(s *story) { s.askClean("A", 20); s.ran(entry(24, history.DeprovisionHook, "")) },
+		"a hook runs again":                            func(s *story) { s.ran(entry(5, history.ProvisionHook, "A")) },
+		"a power cut ends the workload":                func(s *story) { s.note(36, history.PowerCut); s.entry(40).Running = false },
 	} {
 		s := newStory()
 		doctor(s)
@@ -125,6 +126,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		{OnlyAnOrderDestroys, `end of binding "A"`, func(s *story) { s.Deletions[0].At, s.Deletions[0].Hit = at(0), "" }}, // of an earlier Machine a
 		{OnlyAnOrderDestroys, `end of binding "A"`, func(s *story) { s.askClean("", 1) }},                                 // of the free host
 		{OnlyAnOrderDestroys, `end of binding "A"`, func(s *story) { s.askClean("Z", 20) }},
+		{OnlyAnOrderDestroys, `end of binding ""`, func(s *story) { s.ran(entry(29, history.DeprovisionHook, "")) }},
 		{OnlyAnOrderDestroys, "while it ran binding B", func(s *story) { s.ran(entry(36, history.DeprovisionHook, "A")); s.entry(36).Running = true }},
 		{OnlyAnOrderDestroys, "are gone from h", func(s *story) { s.note(8, history.PowerCut); s.entry(40).Running = false }},
 		{OnlyAnOrderDestroys, "are gone from h", func(s *story) { s.note(36, history.PowerCut); s.entry(40).Files = false }},

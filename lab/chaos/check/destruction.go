@@ -17,7 +17,7 @@ func deletedBy(h *history.History, o *history.Object, at time.Time) bool {
 }
 
 // ordered says that by then an operator had ordered the end of a binding, or
-// with no binding the cleaning of a free host.
+// with no binding the cleaning of a host that has no tenant.
 func ordered(h *history.History, host string, binding history.BindingID, at time.Time) bool {
 	b := bindings(h)[binding]
 	if m, _ := committed(h, binding); binding != "" && (deletedBy(h, m, at) || deletedBy(h, b.host, at)) {
@@ -27,7 +27,7 @@ func ordered(h *history.History, host string, binding history.BindingID, at time
 		_, asked := o.First(func(v history.Version) bool {
 			r := v.Request
 			return r != nil && r.Action == v1alpha1.ActionClean && !v.Since.After(at) &&
-				(history.BindingID(r.BindingID) == binding || r.BindingID == "" && r.RequestedAt.Add(time.Second).After(b.Since))
+				(binding == "" || history.BindingID(r.BindingID) == binding || r.BindingID == "" && r.RequestedAt.Add(time.Second).After(b.Since))
 		})
 		return o.Name == host && asked
 	})

@@ -36,7 +36,7 @@ var serverFaults = []kind{
 	{name: "make state folder read-only", part: stateFolder, weight: 5, longest: 6 * time.Second, onServer: freezeState},
 	{name: "slow hook", part: hooks, weight: 5, longest: fleet.HookLimit, onServer: slowHooks},
 	{name: "hang hook", part: hooks, weight: 4, longest: tooLong, onServer: hangHook},
-	{name: "fail hook", part: hooks, weight: 4, longest: tooLong, onServer: failHook},
+	{name: "fail hook", part: hooks, weight: 4, longest: 2 * tooLong, onServer: failHook},
 	{name: "jump clock", part: wallClock, weight: 6, longest: tooLong, onServer: jumpClock},
 }
 

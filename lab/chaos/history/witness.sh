@@ -1,15 +1,18 @@
 # Notes a step in the host's ledger, with what is on the host at that moment.
 here=${0%/*}
 root=$here/../root
+journal=$here/../state/journal.json
 
-holds() { if "$@" >/dev/null 2>&1; then printf true; else printf false; fi; }
-journalled() { [ -n "$HOSTLEASE_PROVIDER_ID" ] && grep -qF "$HOSTLEASE_PROVIDER_ID" "$here/../state/journal.json"; }
-running() { ! flock --nonblock "$here/workload" true; }
+# Cleaning must not cut a note short. A power cut may, and then none is written.
+trap '' TERM
+holds() { "$@" 2>/dev/null; case $? in 0) echo true ;; 1) echo false ;; *) exit 2 ;; esac; }
+journalled() { [ -n "$HOSTLEASE_PROVIDER_ID" ] && [ -e "$journal" ] && grep -qF "$HOSTLEASE_PROVIDER_ID" "$journal"; }
+running() { flock --nonblock --conflict-exit-code 0 "$here/workload" false; }
 files() { [ -e "$root/etc/kubernetes/tenant" ] || [ -e "$root/etc/kubernetes/kubelet.conf" ] || [ -e "$root/var/lib/kubelet/pki" ]; }
 spared() { [ -e "$root/srv/data/keep" ] && [ -e "$root/var/lib/kubelet-old/keep" ] && [ -e "$root/etc/keep" ]; }
 note() {
-	echo "{\"At\":\"$(date -u +%FT%T.%NZ)\",\"Step\":\"$1\",\"ProviderID\":\"$HOSTLEASE_PROVIDER_ID\"," \
-		"\"Journalled\":$(holds journalled),\"Running\":$(holds running),\"Files\":$(holds files),\"Spared\":$(holds spared)}" >>"$here/witnessed"
+	at=$(date -u +%FT%T.%NZ) && j=$(holds journalled) && r=$(holds running) && f=$(holds files) && s=$(holds spared) || exit
+	echo "{\"At\":\"$at\",\"Step\":\"$1\",\"ProviderID\":\"$HOSTLEASE_PROVIDER_ID\",\"Journalled\":$j,\"Running\":$r,\"Files\":$f,\"Spared\":$s}" >>"$here/witnessed"
 }
 
 case $1 in
@@ -23,7 +26,7 @@ bootstrap)
 	mkdir -p "$root/var/lib/kubelet" && ln -sfn "$root/srv/data" "$root/var/lib/kubelet/volume"
 	# The workload holds its lock for as long as it lives.
 	exec 9>>"$here/workload" && flock --shared 9
-	(trap 'note workload-stopped; exit' TERM; sleep infinity & wait; sleep 1) &
+	(trap 'trap "" TERM; note workload-stopped; exit' TERM; sleep infinity & wait; sleep 1) &
 	;;
 *) note "$1" ;;
 esac
