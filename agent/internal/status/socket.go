@@ -31,7 +31,10 @@ func (b *Board) ServeSocket(stateDir string) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = os.Remove(socketIn(folder)) // left by a crash; Listen says if it is still in the way
+	if err := os.Remove(socketIn(folder)); err != nil && !errors.Is(err, fs.ErrNotExist) { // left by a crash
+		folder.Close()
+		return nil, fmt.Errorf("replace the status socket: %w", err)
+	}
 	listener, err := net.Listen("unix", socketIn(folder))
 	if err != nil {
 		folder.Close()

@@ -59,10 +59,11 @@ func (s *Steps) StoreBootstrap(data []byte) error {
 
 // DropBootstrap removes the stored data, if there is any.
 func (s *Steps) DropBootstrap() error {
-	if err := os.Remove(s.script); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	// A read-only disk refuses to remove even what is not there.
+	if _, err := os.Lstat(s.script); errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return nil
+	return os.Remove(s.script)
 }
 
 // Run does the step of the job's phase. If ctx ends, the result means nothing.

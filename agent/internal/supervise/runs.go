@@ -8,6 +8,7 @@
 package supervise
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,7 +29,7 @@ import (
 
 // The files of a run.
 const (
-	runningPipe = "running" // held open until the program's result is stored
+	runningPipe = "running" // held open until there is a result; carries one that cannot be stored
 	alivePipe   = "alive"   // held open until the supervisor exits
 	stopPipe    = "stop"    // a byte here ends the whole tree
 	outputFile  = "output"
@@ -79,10 +80,14 @@ func (r Runs) named(name Name) run { return run(filepath.Join(string(r), string(
 func (r Runs) Run(ctx context.Context, name Name, p Program) error {
 	run := r.named(name)
 	for starts := 0; ; starts++ {
-		if err := run.awaitClosed(ctx, runningPipe); err != nil {
+		told, err := run.awaitClosed(ctx, runningPipe)
+		if err != nil {
 			return fmt.Errorf("could not be awaited: %w", err)
 		}
-		failure, err := os.ReadFile(run.path(resultFile))
+		failure, unstored := bytes.CutSuffix(told, []byte("\n"))
+		if !unstored {
+			failure, err = os.ReadFile(run.path(resultFile))
+		}
 		switch {
 		case err == nil && len(failure) == 0:
 			return nil
@@ -93,12 +98,14 @@ func (r Runs) Run(ctx context.Context, name Name, p Program) error {
 		case starts == maxStarts, !p.Repeatable && !run.lacks(startedFile):
 			return run.withOutput(ErrCutShort)
 		}
+		var reader *os.File
 		if err = run.remove(ctx); err == nil {
-			err = run.start(p)
+			reader, err = run.start(p)
 		}
 		if err != nil {
 			return fmt.Errorf("could not start: %w", err)
 		}
+		defer reader.Close()
 	}
 }
 
@@ -132,22 +139,23 @@ func (r run) lacks(file string) bool {
 }
 
 // start opens the pipes before the supervisor exists, so that there is no
-// moment at which one runs unseen.
-func (r run) start(p Program) error {
+// moment at which one runs unseen. It returns a reader of runningPipe, since a
+// pipe that nobody has open forgets what it was told.
+func (r run) start(p Program) (*os.File, error) {
 	if err := os.MkdirAll(string(r), 0o700); err != nil {
-		return err
+		return nil, err
 	}
 	// A file, not a pipe: a daemon's writes must not depend on a reader.
 	output, err := os.OpenFile(r.path(outputFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer output.Close()
 	if p.OwnUnit {
 		// Not synced: no scope outlasts a reboot. Random: the last try's may linger.
 		unit := fmt.Sprintf("hostlease-%s-%.6s.scope", filepath.Base(string(r)), rand.Text())
 		if err := os.WriteFile(r.path(unitFile), []byte(unit), 0o600); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if len(p.Args) == 0 {
@@ -160,36 +168,46 @@ func (r run) start(p Program) error {
 	}
 	for _, name := range pipes {
 		if err := unix.Mkfifo(r.path(name), 0o600); err != nil {
-			return fmt.Errorf("make %s: %w", r.path(name), err)
+			return nil, fmt.Errorf("make %s: %w", r.path(name), err)
 		}
 		pipe, err := os.OpenFile(r.path(name), os.O_RDWR, 0)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer pipe.Close()
 		cmd.ExtraFiles = append(cmd.ExtraFiles, pipe)
 	}
+	reader, err := r.listen(runningPipe)
+	if err != nil {
+		return nil, err
+	}
 	if err := cmd.Start(); err != nil {
-		return err
+		reader.Close()
+		return nil, err
 	}
 	go func() { _ = cmd.Wait() }() // only reaps it: the result is in the folder
-	return nil
+	return reader, nil
 }
 
-// awaitClosed returns once no supervisor holds the pipe.
-func (r run) awaitClosed(ctx context.Context, name string) error {
-	pipe, err := os.OpenFile(r.path(name), os.O_RDONLY|unix.O_NONBLOCK, 0)
+func (r run) listen(pipe string) (*os.File, error) {
+	return os.OpenFile(r.path(pipe), os.O_RDONLY|unix.O_NONBLOCK, 0)
+}
+
+// awaitClosed returns what the pipe was told, once no supervisor holds it.
+func (r run) awaitClosed(ctx context.Context, name string) ([]byte, error) {
+	pipe, err := r.listen(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return ctx.Err()
+		return nil, ctx.Err()
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	defer pipe.Close()
 	defer context.AfterFunc(ctx, func() { pipe.Close() })()
-	if _, err = io.Copy(io.Discard, pipe); ctx.Err() != nil {
-		return context.Cause(ctx)
+	told, err := io.ReadAll(pipe)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	return err
+	return told, err
 }
 
 func (r run) remove(ctx context.Context) error {
@@ -200,7 +218,7 @@ func (r run) remove(ctx context.Context) error {
 		_, _ = pipe.Write([]byte{0}) // fails only if the supervisor has just gone
 		pipe.Close()
 	}
-	if err := r.awaitClosed(ctx, alivePipe); err != nil {
+	if _, err := r.awaitClosed(ctx, alivePipe); err != nil {
 		return err
 	}
 	if !r.lacks(startedFile) && r.lacks(endedFile) {

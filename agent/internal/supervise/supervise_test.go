@@ -96,3 +96,16 @@ func TestAShutdownCutsAProgramShort(t *testing.T) {
 		t.Errorf("it was not repeated: %v", err)
 	}
 }
+
+func TestAResultThatCannotBeStoredIsNotLost(t *testing.T) {
+	// Nothing can be renamed over a folder, as on a disk that has turned read-only.
+	const blockResult = "#!/bin/sh\nmkdir \"$HOSTLEASE_RUN/" + resultFile + "\"\n"
+	runs, p := script(t, blockResult)
+	if err := runs.Run(t.Context(), "r", p); err != nil {
+		t.Errorf("a program that succeeded %v", err)
+	}
+	runs, p = script(t, blockResult+"exit 3")
+	if err := runs.Run(t.Context(), "r", p); err == nil || !strings.Contains(err.Error(), "exit status 3") {
+		t.Errorf("got %v, want its exit status", err)
+	}
+}

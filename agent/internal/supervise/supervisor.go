@@ -159,13 +159,15 @@ func (s *supervisor) reap() bool {
 	}
 }
 
-// settle stores the program's first result.
+// settle stores the program's first result. If the disk does not take it, the
+// agent that awaits it still gets it.
 func (s *supervisor) settle(failure string) {
 	if s.running == nil {
 		return
 	}
 	if err := durable.WriteFile(s.run.path(resultFile), []byte(failure), 0o600); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: store the result: %v\n", supervisorName, err)
+		_, _ = s.running.WriteString(failure + "\n") // it is open for reading too, and has room
 	}
 	s.release()
 }
