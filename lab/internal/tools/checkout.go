@@ -76,6 +76,7 @@ var (
 	StrippedAgent = program("hostlease-agent-stripped", false, "-ldflags=-s -w", "./agent/cmd/hostlease-agent")
 	Agent         = program("hostlease-agent", raceDetector(), "./agent/cmd/hostlease-agent")
 	CrashingAgent = program("hostlease-agent-crashpoints", raceDetector(), "-tags=crashpoints", "./agent/cmd/hostlease-agent")
+	ClockAgent    = program("hostlease-agent-clockjumps", raceDetector(), "-tags=clockjumps", "./agent/cmd/hostlease-agent")
 	Coordinator   = program("hostlease-coordinator", raceDetector(), "./coordinator/cmd/hostlease-coordinator")
 	Kubelet       = program("stand-in-kubelet", false, "./lab/cmd/kubelet")
 	Crowd         = program("crowd", false, "./lab/cmd/crowd")
