@@ -139,7 +139,7 @@ func New(config Config) (*Controller, error) {
 		publisher: newWakeable(),
 		nodes:     node.NewCluster(kube, clientset, config.StripNodeFinalizers),
 		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[key](10*time.Millisecond, 10*time.Second)),
-		blips:     newBlips(min(15*time.Second, config.LostHostTimeout/2)),
+		blips:     newBlips(config.LostHostTimeout / 2),
 
 		heardEtcd: make(chan struct{}), synced: make(chan struct{}),
 	}

@@ -63,7 +63,13 @@ func Start(ctx context.Context, dataDir string) (_ *Server, err error) {
 	}
 	config := embed.NewConfig()
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(logger)
-	config.Dir, config.EnableGRPCGateway = filepath.Join(dataDir, "etcd"), false
+	config.EnableGRPCGateway = false
+	// etcd would sync twice for each lease that ends, one at a time, while
+	// renewals wait. With thousands of hosts, that ends all the other leases.
+	config.UnsafeNoFsync = true
+	if config.Dir, err = folderForThisBoot(dataDir); err != nil {
+		return nil, err
+	}
 	config.ListenClientUrls, config.ListenPeerUrls = socket("client"), socket("peer")
 	config.AutoCompactionMode, config.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
 	// A lone member waits out one election timeout at each start, and can lose no election.

@@ -7,6 +7,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/proto"
@@ -14,7 +15,12 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-const maxWatchesOnStream = 8
+const (
+	maxWatchesOnStream = 8
+	// maxJoining has a returning fleet wait here, where it holds no lease yet. In
+	// etcd's own queue, new leases would expire before their first renewal.
+	maxJoining = 8
+)
 
 type message = proto.Message
 
@@ -25,7 +31,10 @@ type pointer[T any] interface {
 
 // relay passes allowed requests on, one call upstream for each from a host. It
 // caches and shares nothing, so a host sees etcd's failures as they are.
-type relay struct{ etcd *grpc.ClientConn }
+type relay struct {
+	etcd    *grpc.ClientConn
+	joining *semaphore.Weighted
+}
 
 // serve handles every call, so that there is no way around its checks.
 func (r relay) serve(_ any, down grpc.ServerStream) error {
@@ -50,10 +59,20 @@ func (r relay) serve(_ any, down grpc.ServerStream) error {
 		return err
 	}
 	response := m.response()
-	if err := r.etcd.Invoke(ctx, name, request, response); err != nil {
+	if err := r.invoke(ctx, name, request, response); err != nil {
 		return err
 	}
 	return down.SendMsg(response)
+}
+
+func (r relay) invoke(ctx context.Context, name string, request, response message) error {
+	if name == pb.Lease_LeaseGrant_FullMethodName {
+		if err := r.joining.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer r.joining.Release(1)
+	}
+	return r.etcd.Invoke(ctx, name, request, response)
 }
 
 func receive(conn *connection, m method, down grpc.ServerStream) (message, error) {
