@@ -11,7 +11,7 @@ import (
 type fault func(*World) bool
 
 var faults = []fault{
-	pauseOne, stallWatch, pauseCoordinator, crashCoordinator, loseReplies, cutCoordinator,
+	pauseOne, stallWatch, stallCaches, pauseCoordinator, crashCoordinator, loseReplies, cutCoordinator,
 	wipeEtcd, restoreEtcd, restoreEtcd,
 	pauseAgent, killAgent, cutServer, cutPower, loseJournal, fillDisk, failSteps,
 	loseMachine, loseHost, rollBack, uninstall,
@@ -90,6 +90,12 @@ func stallWatch(w *World) bool {
 	}
 	a := &w.someServer().agent
 	return w.hold(a.watch.bit, a.name, "in its watch of etcd")
+}
+
+// stallCaches leaves a coordinator with news from etcd, and none from Kubernetes.
+func stallCaches(w *World) bool {
+	c := w.someCoordinator()
+	return w.hold(c.hosts.watch.bit|c.machines.watch.bit|c.nodes.watch.bit, c.name, "in its watches of Kubernetes")
 }
 
 func pauseCoordinator(w *World) bool {
