@@ -7,6 +7,7 @@ package simulated
 import "github.com/hostlease/hostlease/coordinator/internal/binding"
 
 type (
+	Market    = binding.Market
 	Facts     = binding.Facts
 	Machine   = binding.Machine
 	Bootstrap = binding.Bootstrap
@@ -47,7 +48,7 @@ const (
 
 var (
 	Next            = binding.Next
-	Match           = binding.Match
+	NewMarket       = binding.NewMarket
 	Unavailable     = binding.Unavailable
 	CleanRefusal    = binding.CleanRefusal
 	ClockRuns       = binding.ClockRuns

@@ -56,7 +56,8 @@ func (c *coordinator) start() {
 	c.hosts.list()
 	c.machines.list()
 	c.nodes.list()
-	c.flaky, c.matcher.wins, c.matcher.lookAgain = 0, nil, false
+	c.flaky = 0
+	c.matcher.start()
 	for slot := range slots {
 		c.hostPasses[slot].memory, c.machinePasses[slot].memory = memory{}, memory{}
 		c.machineChanged(slot, c.machines.objects[slot])

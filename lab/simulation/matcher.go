@@ -12,15 +12,30 @@ import (
 // matcher makes the first write of each binding.
 type matcher struct {
 	*coordinator
-	actor *actor
-	wins  []win
+	actor   *actor
+	wins    []win
+	market  *binding.Market
+	offered [slots]sources
 	// lookAgain makes up for a failed write, and for news that came meanwhile.
 	lookAgain bool
+}
+
+// sources are what a host's offer on the Market was made from.
+type sources struct {
+	host    *v1alpha1.Host
+	records *records
+	etcd    error
+	node    *node
+	named   bool
 }
 
 type win struct {
 	host    *v1alpha1.Host
 	machine *machine
+}
+
+func (m *matcher) start() {
+	m.wins, m.lookAgain, m.market, m.offered = nil, false, binding.NewMarket(), [slots]sources{}
 }
 
 func (m *matcher) step() {
@@ -47,22 +62,29 @@ func (m *matcher) match() {
 	if waiting == nil || !slices.ContainsFunc(m.hosts.objects[:], func(h *v1alpha1.Host) bool { return h != nil && h.Spec.Binding == nil }) {
 		return
 	}
-	hosts := make([]binding.Facts, 0, len(m.servers))
-	for slot, h := range m.hosts.objects {
-		if h == nil {
-			continue
-		}
-		f := m.hostFacts(slot)
-		if f.Host = h; h.Spec.Binding == nil {
-			f.Others, f.Stray = m.machinesOn(h.Name, v1alpha1.MachineReference{}), m.nodes.objects[slot].view()
-		}
-		hosts = append(hosts, f)
+	for slot := range m.servers {
+		m.offer(slot)
 	}
-	wins, _ := binding.Match(waiting, hosts)
+	wins, _ := m.market.Match(waiting)
 	for _, w := range wins {
 		m.wins = append(m.wins, win{w.Host, m.machines.objects[machineSlot(w.Machine.Ref)]})
 		m.actor.wake()
 	}
+}
+
+// offer tells the Market of a host, if there is news.
+func (m *matcher) offer(slot int) {
+	others := m.machinesOn(hostNames[slot], v1alpha1.MachineReference{})
+	now := sources{m.hosts.objects[slot], m.mirror.hosts[slot], m.mirror.err, m.nodes.objects[slot], others != nil}
+	if now == m.offered[slot] {
+		return
+	}
+	f := m.hostFacts(slot)
+	if f.Host = now.host; f.Binding() == nil {
+		f.Others, f.Stray = others, now.node.view()
+	}
+	m.market.Update(f)
+	m.offered[slot] = now
 }
 
 func (m *matcher) reserve(w win) {
