@@ -45,6 +45,8 @@ type tenancy struct {
 	host     int
 	life     *life
 	reserved moment
+	// blind says that it was won on caches in which nothing named the host.
+	blind bool
 	// bound says that its Host has been Bound. over is when it last ceased to be.
 	bound bool
 	over  moment
@@ -160,8 +162,8 @@ func (h *history) requested(r *v1alpha1.Request) {
 
 // What Kubernetes was told.
 
-func (h *history) reserved(id string, slot int, l *life) {
-	h.tenancies = append(h.tenancies, &tenancy{id: id, host: slot, life: l, reserved: h.moment()})
+func (h *history) reserved(id string, slot int, l *life, blind bool) {
+	h.tenancies = append(h.tenancies, &tenancy{id: id, host: slot, life: l, blind: blind, reserved: h.moment()})
 }
 
 func (h *history) hostWritten(slot int, before, after *v1alpha1.Host) {
@@ -201,11 +203,13 @@ func (h *history) reused(t *tenancy) {
 	if host := h.hosts[t.host]; host.holds != nil && host.holds.reserved > host.created {
 		h.wantClean(t)
 	}
-	if n := h.kube.nodes.now[t.host]; n != nil && n.of != t && !h.hosts[t.host].unknowable {
+	// Nor does it remember its last tenant, which only a cache can show.
+	unseen := func(old *tenancy) bool { return t.blind && old.reserved < h.hosts[t.host].created }
+	if n := h.kube.nodes.now[t.host]; n != nil && n.of != t && !unseen(n.of) && !h.hosts[t.host].unknowable {
 		h.broken(CleanBeforeReuse, "%s was bound as %s while the Node of %s exists", name, t.id, n.of.id)
 	}
 	for _, m := range h.kube.machines.now {
-		if m != nil && m.Host == name && m.life != t.life && !m.life.vanished {
+		if m != nil && m.Host == name && m.life != t.life && !m.life.vanished && !unseen(m.life.committed) {
 			h.broken(CleanBeforeReuse, "%s was bound as %s while Machine %s names it", name, t.id, m.Ref.Name)
 		}
 	}

@@ -32,6 +32,8 @@ type sources struct {
 type win struct {
 	host    *v1alpha1.Host
 	machine *machine
+	// named says that the caches had a Machine or a Node that names the host.
+	named bool
 }
 
 func (m *matcher) start() {
@@ -67,7 +69,8 @@ func (m *matcher) match() {
 	}
 	wins, _ := m.market.Match(waiting)
 	for _, w := range wins {
-		m.wins = append(m.wins, win{w.Host, m.machines.objects[machineSlot(w.Machine.Ref)]})
+		seen := m.offered[hostSlot(w.Host.Name)]
+		m.wins = append(m.wins, win{w.Host, m.machines.objects[machineSlot(w.Machine.Ref)], seen.named || seen.node != nil})
 		m.actor.wake()
 	}
 }
@@ -92,7 +95,7 @@ func (m *matcher) reserve(w win) {
 	b := &v1alpha1.Binding{ID: m.id("b"), Stage: v1alpha1.StageReserved, Machine: w.machine.Ref}
 	m.note(m.name, "reserves", w.host.Name, "for", b.Machine.Name, b.Machine.ID, "as", b.ID)
 	if m.write(m.kube.hosts.now[slot] == w.host, func() {
-		m.history.reserved(b.ID, slot, w.machine.life)
+		m.history.reserved(b.ID, slot, w.machine.life, !w.named)
 		m.editHost(slot, func(h *v1alpha1.Host) { setBinding(h, b) })
 	}) {
 		m.hosts.read(slot)
