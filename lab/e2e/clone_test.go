@@ -91,7 +91,7 @@ func TestCloneStaysOutWhileTheOriginalRestarts(t *testing.T) {
 }
 
 func TestCloneWithoutAUUIDTakesOnlyTheName(t *testing.T) {
-	l := lab.Start(t)
+	l := lab.Start(t, lab.LeaseTTL(lastingLease))
 	h := l.AddHost("h")
 	clone := cloneDisk(t, l, h, "clone")
 	m := l.CreateMachine("m")
