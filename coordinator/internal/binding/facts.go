@@ -299,7 +299,8 @@ func (f Facts) neverStarted() bool {
 func (f Facts) runsNode() bool {
 	m := f.Tenant()
 	linked := m != nil && m.LinkedNode != nil && f.Node != nil && m.LinkedNode.UID == f.Node.UID
-	return f.ownsNode() || linked && f.Host != nil && !f.neverStarted()
+	// nodelink goes by addresses too, so after an old backup it may link a later tenant's Node.
+	return f.ownsNode() || linked && HostOf(f.Node.ProviderID) == "" && f.Host != nil && !f.neverStarted()
 }
 
 // obstacle is why a connected agent cannot act on its order, or "".

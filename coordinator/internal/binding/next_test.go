@@ -69,6 +69,8 @@ func moved(f *Facts)       { f.Host.Annotations = map[string]string{movedAnnotat
 func clusterDown(f *Facts) { f.Node, f.NodesDown = nil, errors.New("down") }
 func waived(f *Facts)      { f.NodesWaived = true }
 
+func linked(f *Facts) { f.Machine.LinkedNode = &corev1.ObjectReference{Name: "h"} }
+
 func from(o Origin) edit { return func(f *Facts) { f.Machine.Origin = o } }
 
 func answered(o lease.Outcome) edit {
@@ -185,7 +187,8 @@ func TestNext(t *testing.T) {
 		"an agent that can take no order says why":                {given(releasing, blocked), "AgentSilent"},
 		"and deleting its Host ends the wait":                     {given(releasing, blocked, hostDeleted, lost), "RemoveNode"},
 		"a missing Host does not waive the guard for state":       {given(deleted, failedMachine, deadNode, noHost, lost, stateful, drained), "StatefulWorkload"},
-		"a linked Node is drained whatever its providerID":        {given(deleted, foreignNode, func(f *Facts) { f.Machine.LinkedNode = &corev1.ObjectReference{Name: "h"} }), "DrainNode"},
+		"a linked Node with its own providerID is drained":        {given(deleted, linked, func(f *Facts) { f.Node.ProviderID = "other://h" }), "DrainNode"},
+		"but not a later tenant's, linked by its address":         {given(deleted, linked, foreignNode), "Releasing"},
 		"a Node joined by hand before the order is not":           {given(deleted, bareNode, func(f *Facts) { f.Agent.Report.Untouched = true }), "Releasing"},
 		"nor removed if it kept the Host from being bound":        {given(releasing, unstarted, cleaned, bareNode, func(f *Facts) { f.Machine.HasAddresses = false }), "ReleaseMachine"},
 		"a Machine that lost its annotations gets no second host": {given(uncommitted, noHost), "Fail InvalidConfiguration"},
