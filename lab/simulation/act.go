@@ -165,6 +165,9 @@ func (p *pass) machineNews() *machine {
 	s, worthIt := binding.StatusOfMachine(p.facts, p.next)
 	addresses := s.Failure == nil && (old.HasAddresses || s.Hostname != "")
 	link := old.LinkedNode == nil && s.Node != nil && s.Failure == nil
+	if link && p.clusterAPI { // core makes the link, and not from our cache
+		link = p.kube.nodes.now[p.host] == p.node
+	}
 	marked := p.clusterAPI && old.Host != ""
 	if !worthIt || s.Failure == old.Failure && addresses == old.HasAddresses && !link && marked == old.marked {
 		return nil

@@ -4,9 +4,11 @@ package simulation
 
 import (
 	"flag"
+	"maps"
 	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -27,21 +29,23 @@ func traceOf(seed uint64) string {
 	return out.String()
 }
 
-// search returns the first seed that breaks a promise, however many cores there are.
-func search(first uint64, count int) (seed uint64, breach *Breach, total Counts) {
+// search runs the schedules until enough have failed. The lowest seed that fails
+// is the same on any number of cores.
+func search(first uint64, count, enough int) (breaches map[uint64]*Breach, total Counts) {
 	var (
 		mu      sync.Mutex
 		next    int
 		workers sync.WaitGroup
 	)
+	breaches = map[uint64]*Breach{}
 	take := func(last uint64, b *Breach) (uint64, bool) {
 		mu.Lock()
 		defer mu.Unlock()
-		if b != nil && (*hunted == "" || b.Promise == Promise(*hunted)) && (breach == nil || last < seed) {
-			seed, breach = last, b
+		if b != nil && (*hunted == "" || b.Promise == Promise(*hunted)) {
+			breaches[last] = b
 		}
 		next++
-		return first + uint64(next-1), next <= count && breach == nil
+		return first + uint64(next-1), next <= count && len(breaches) < enough
 	}
 	worlds := make([]*World, runtime.GOMAXPROCS(0))
 	for i := range worlds {
@@ -57,7 +61,7 @@ func search(first uint64, count int) (seed uint64, breach *Breach, total Counts)
 		c := w.Counts
 		total = Counts{total.Steps + c.Steps, total.Faults + c.Faults, total.Bootstraps + c.Bootstraps, total.Cleanings + c.Cleanings}
 	}
-	return seed, breach, total
+	return breaches, total
 }
 
 func TestSchedules(t *testing.T) {
@@ -67,17 +71,22 @@ func TestSchedules(t *testing.T) {
 		first = 1 + rand.Uint64N(1e12)
 	}
 	t.Logf("seed %d, %d schedules", first, *schedules)
-	seed, breach, counts := search(first, *schedules)
-	if breach != nil && *hunted == "" {
-		t.Log("\n" + traceOf(seed))
+	enough := 10 // a long run should not have to be made again for each
+	if *hunted != "" {
+		enough = 1
+	}
+	breaches, counts := search(first, *schedules, enough)
+	seeds := slices.Sorted(maps.Keys(breaches))
+	if len(seeds) > 0 && *hunted == "" {
+		t.Log("\n" + traceOf(seeds[0]))
 	} else if *schedules == 1 {
 		t.Log("\n" + traceOf(first))
 	}
-	if breach != nil {
-		t.Fatalf("schedule %d: %v\nTo replay it, run: make simulate SEED=%[1]d SCHEDULES=1", seed, breach)
+	for _, seed := range seeds {
+		t.Errorf("schedule %d: %v\nTo replay it, run: make simulate SEED=%[1]d SCHEDULES=1", seed, breaches[seed])
 	}
 	t.Logf("%+v in %s", counts, time.Since(began).Round(time.Second))
-	if *schedules >= 1000 && min(counts.Faults, counts.Bootstraps, counts.Cleanings) < *schedules/5 {
+	if !t.Failed() && *schedules >= 1000 && min(counts.Faults, counts.Bootstraps, counts.Cleanings) < *schedules/5 {
 		t.Error("the schedules do too little to prove anything")
 	}
 }
