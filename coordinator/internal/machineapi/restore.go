@@ -16,6 +16,8 @@ func OriginOf[T any, P interface {
 	switch a := o.GetAnnotations(); {
 	case a[v1alpha1.MachineIDAnnotation] == "" || a[v1alpha1.AdoptedUIDAnnotation] == string(o.GetUID()):
 		return binding.Native
+	case a[v1alpha1.AdoptedUIDAnnotation] == "": // of an earlier release, so its deletion may well be meant
+		return binding.Restored
 	case ref != nil && (owner == nil || owner.GetUID() != ref.UID):
 		return binding.RestoredOrphan
 	}

@@ -95,8 +95,11 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 				poolChanged()
 			}),
 			a.owners.Start(ctx, func(before, after *clusterv1.Machine) {
-				if wake(byOwner, cmp.Or(after, before).Name); after == nil && before.Annotations[v1alpha1.HostAnnotation] != "" {
-					machineChanged(remnant(before))
+				wake(byOwner, cmp.Or(after, before).Name)
+				for _, o := range []*clusterv1.Machine{before, after} {
+					if o != nil && o.Annotations[v1alpha1.HostAnnotation] != "" {
+						machineChanged(remnant(o))
+					}
 				}
 			}),
 			a.Start(ctx, machineChanged),

@@ -44,7 +44,7 @@ func New(c client.WithWatch, namespace string) *Adapter {
 		Indexes: map[store.Index]func(*machinev1.Machine) string{
 			bySet: setName,
 			bySecret: func(o *machinev1.Machine) string {
-				if o.Spec.ProviderID != nil {
+				if ptr.Deref(o.Spec.ProviderID, "") != "" {
 					return ""
 				}
 				return ptr.Deref(view(o), binding.Machine{}).Secret
@@ -87,7 +87,12 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 
 // Read implements [machineapi.Reader].
 func (a *Adapter) Read(ctx context.Context, name string) (*binding.Machine, error) {
-	return a.ViewOf(a.Store.Read(ctx, name))
+	o, err := a.Store.Read(ctx, name)
+	if m := a.complete(o); m == nil || m.Origin != binding.RestoredOrphan {
+		return m, err
+	}
+	_, err = a.sets.Read(ctx, setName(o)) // the cache may only be behind
+	return a.ViewOf(o, err)
 }
 
 // Using implements [machineapi.Reader].
