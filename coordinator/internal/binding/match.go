@@ -63,15 +63,6 @@ func (k *Market) Match(machines []*Machine) (wins []Win, waits map[v1alpha1.Mach
 	return wins, waits
 }
 
-// Match is one round on a new Market.
-func Match(machines []*Machine, hosts []Facts) ([]Win, map[v1alpha1.MachineReference]string) {
-	k := NewMarket()
-	for _, h := range hosts {
-		k.Update(h)
-	}
-	return k.Match(machines)
-}
-
 // byAge breaks ties within a second by ID, which begins with the time of adoption.
 func byAge(a, b *Machine) int {
 	const unadopted = "~"

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -29,13 +30,21 @@ func waitingFor(name string, age time.Duration) *Machine {
 	return m
 }
 
+func matchAnew(machines []*Machine, hosts []Facts) ([]Win, map[v1alpha1.MachineReference]string) {
+	k := NewMarket()
+	for _, h := range hosts {
+		k.Update(h)
+	}
+	return k.Match(machines)
+}
+
 func TestMatch(t *testing.T) {
 	picky, old, young, late := waitingFor("picky", 4*time.Hour), waitingFor("old", 3*time.Hour), waitingFor("young", time.Hour), waitingFor("late", 0)
 	picky.Selector = labels.SelectorFromSet(labels.Set{"gpu": "yes"})
 	unadopted, holding := waitingFor("unadopted", 2*time.Hour), waitingFor("holding", 5*time.Hour)
 	unadopted.Finalized = false
 
-	wins, waits := Match([]*Machine{late, young, picky, unadopted, holding, old}, []Facts{
+	wins, waits := matchAnew([]*Machine{late, young, picky, unadopted, holding, old}, []Facts{
 		claiming("third", 30), claiming("first", 10), claiming("second", 20),
 		claiming("cordoned", 1, func(f *Facts) { f.Host.Spec.Cordoned = true }),
 		claiming("ghost", 2, bareNode),
@@ -85,7 +94,7 @@ func TestMarketKeepsNoHistory(t *testing.T) {
 			machines = append(machines, m)
 		}
 		wins, waits := market.Match(machines)
-		wantWins, wantWaits := Match(machines, slices.Collect(maps.Values(hosts)))
+		wantWins, wantWaits := matchAnew(machines, slices.Collect(maps.Values(hosts)))
 		if !slices.Equal(wins, wantWins) || !maps.Equal(waits, wantWaits) {
 			t.Fatalf("step %d: got %v and %v, want %v and %v", step, wins, waits, wantWins, wantWaits)
 		}

@@ -118,6 +118,9 @@ func (p *pass) setMachine(m *binding.Machine) {
 	if m != nil && p.machine.ID == "" {
 		p.machine = m.Ref // just adopted
 	}
+	if p.machine.Name != "" {
+		p.matcher.touch(machineKey(p.machine)) // it may be newer than any watch
+	}
 	if m != nil && (!m.Is(p.machine) || p.key.kind != "" && m.Host != p.facts.HostName) {
 		m = nil
 		p.queue.Add(machineKey(p.machine))

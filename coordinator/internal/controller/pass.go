@@ -66,7 +66,7 @@ func (p *pass) run(ctx context.Context) error {
 			p.settle(step)
 			// Behind a long queue, "at work" is often outdated before anyone sees it.
 			if step.Action == binding.SendOrder && p.queue.Len() >= workers {
-				p.queue.Add(p.key)
+				p.queue.AddAfter(p.key, statusInterval)
 				return nil
 			}
 			return p.writeStatuses(ctx, step)
