@@ -98,6 +98,7 @@ func failHook(_ *fleet.Fleet, s *fleet.Server, dice *rand.Rand) func() {
 // jumpClock goes past an order's lifetime, past a certificate's renewal, or out of its validity.
 func jumpClock(_ *fleet.Fleet, s *fleet.Server, dice *rand.Rand) func() {
 	const day = 24 * time.Hour
-	s.SkewClock(pick(dice, time.Minute, time.Hour, 300*day, 20*365*day) * pick[time.Duration](dice, 1, -1))
+	jump := pick(dice, time.Minute, time.Hour, 300*day, 20*365*day)
+	s.SkewClock(pick(dice, jump, -jump))
 	return func() { s.SkewClock(0) }
 }
