@@ -113,7 +113,9 @@ func TestBannedDependencies(t *testing.T) {
 // The simulation needs the internals of both programs, so they lend them under a
 // build tag. Without it there must be nothing to import.
 func TestOnlyTheSimulationSeesBothSides(t *testing.T) {
-	lent := func(path string) bool { return strings.HasPrefix(path, module) && strings.HasSuffix(path, "/simulated") }
+	lent := func(path string) bool {
+		return strings.HasPrefix(path, module) && strings.HasSuffix(path, "/simulated")
+	}
 	for _, pkg := range loadWith(t, "") {
 		if lent(pkg.PkgPath) {
 			t.Errorf("%s is in a normal build; give each of its files the tag simulation", pkg.PkgPath)

@@ -62,12 +62,13 @@ func (p *pass) step() {
 		}
 	case p.running:
 		final := p.next.Action.Final()
-		if !p.do() {
+		switch {
+		case !p.do():
 			p.running, p.lookAgain, p.queued = false, true, p.queued || p.oneIn(2)
-		} else if final {
+		case final:
 			p.running = p.next.Action != binding.Rest
 			p.next.Action = binding.Rest // what is left is to write the statuses
-		} else {
+		default:
 			p.decide()
 		}
 	case p.queued:

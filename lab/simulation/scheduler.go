@@ -17,8 +17,7 @@ type actor struct {
 	scheduler *scheduler
 }
 
-func (a *actor) wake()        { a.scheduler.ready |= a.bit }
-func (a *actor) paused() bool { return a.scheduler.held&a.bit != 0 }
+func (a *actor) wake() { a.scheduler.ready |= a.bit }
 
 // scheduler chooses who goes next, and is the only source of chance.
 type scheduler struct {
@@ -36,7 +35,8 @@ func (s *scheduler) newActor(step func()) *actor {
 
 func (s *scheduler) reset(seed uint64) {
 	s.random.Seed(seed, seed*0x9e3779b97f4a7c15)
-	s.ready, s.held, s.slow = 0, 0, actors(s.random.Uint64()&s.random.Uint64())
+	half := s.random.Uint64()
+	s.ready, s.held, s.slow = 0, 0, actors(half&s.random.Uint64())
 }
 
 func (s *scheduler) pick(n int) int {
