@@ -16,9 +16,9 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 )
 
-// countsDelay bounds how often a waiting Machine's counts are rewritten while
-// the fleet is busy.
-const countsDelay = 2 * time.Second
+// Each binding changes the counts of every waiting Machine. They are rewritten
+// late and one at a time, so that they hold up no Machine that has a host.
+const countsDelay, countsGap = 2 * time.Second, 500 * time.Millisecond
 
 // matcher makes the first write of each binding. It is one goroutine, so that
 // it never gives one Machine two hosts; across processes the commit sees to that.
@@ -26,9 +26,12 @@ type matcher struct {
 	*Controller
 	wakeable
 
-	// Only a round uses these two.
+	// Only a round uses these.
 	market   *binding.Market
 	hostless map[key]*binding.Machine
+	// rewrites are the times at which waiting Machines get their new counts.
+	rewrites    map[v1alpha1.MachineReference]time.Time
+	lastRewrite time.Time
 
 	mu      sync.Mutex
 	touched sets.Set[key]
@@ -36,7 +39,10 @@ type matcher struct {
 }
 
 func newMatcher(c *Controller) *matcher {
-	return &matcher{Controller: c, wakeable: newWakeable(), market: binding.NewMarket(), hostless: map[key]*binding.Machine{}, touched: sets.New[key]()}
+	return &matcher{
+		Controller: c, wakeable: newWakeable(), market: binding.NewMarket(), touched: sets.New[key](),
+		hostless: map[key]*binding.Machine{}, rewrites: map[v1alpha1.MachineReference]time.Time{},
+	}
 }
 
 // touch has the next round look at a host or a Machine again.
@@ -114,12 +120,19 @@ func (m *matcher) reserve(ctx context.Context, win binding.Win) error {
 func (m *matcher) post(waits map[v1alpha1.MachineReference]string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	now := time.Now()
+	maps.DeleteFunc(m.rewrites, func(ref v1alpha1.MachineReference, at time.Time) bool { return !at.After(now) || waits[ref] == "" })
+	if len(m.rewrites) == 0 {
+		m.lastRewrite = now.Add(countsDelay - countsGap)
+	}
 	for ref, why := range waits {
 		switch before, known := m.waits[ref]; {
 		case !known:
 			m.queue.Add(machineKey(ref))
-		case before != why:
-			m.queue.AddAfter(machineKey(ref), countsDelay)
+		case before != why && m.rewrites[ref].IsZero():
+			m.lastRewrite = m.lastRewrite.Add(countsGap)
+			m.rewrites[ref] = m.lastRewrite
+			m.queue.AddAfter(machineKey(ref), m.lastRewrite.Sub(now))
 		}
 	}
 	m.waits = waits

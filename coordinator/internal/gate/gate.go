@@ -13,7 +13,6 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -59,7 +58,7 @@ func New(c Config) *Gate {
 		grpc.ReadBufferSize(4<<10), grpc.WriteBufferSize(4<<10),
 		// A window that adapts costs a ping for each renewal.
 		grpc.StaticStreamWindowSize(maxRequestBytes), grpc.StaticConnWindowSize(maxRequestBytes),
-		grpc.UnknownServiceHandler(relay{c.Etcd, semaphore.NewWeighted(maxJoining)}.serve),
+		grpc.UnknownServiceHandler(newRelay(c.Etcd).serve),
 	)
 	return &Gate{server, callers}
 }

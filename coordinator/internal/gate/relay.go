@@ -20,6 +20,9 @@ const (
 	// maxJoining has a returning fleet wait here, where it holds no lease yet. In
 	// etcd's own queue, new leases would expire before their first renewal.
 	maxJoining = 8
+	// maxCalls keeps the connection to etcd from jamming: gRPC stops reading while
+	// 100 of its own frames wait to be written, and so may both ends at once.
+	maxCalls = 32
 )
 
 type message = proto.Message
@@ -32,8 +35,12 @@ type pointer[T any] interface {
 // relay passes allowed requests on, one call upstream for each from a host. It
 // caches and shares nothing, so a host sees etcd's failures as they are.
 type relay struct {
-	etcd    *grpc.ClientConn
-	joining *semaphore.Weighted
+	etcd           *grpc.ClientConn
+	joining, calls *semaphore.Weighted
+}
+
+func newRelay(etcd *grpc.ClientConn) relay {
+	return relay{etcd, semaphore.NewWeighted(maxJoining), semaphore.NewWeighted(maxCalls)}
 }
 
 // serve handles every call, so that there is no way around its checks.
@@ -72,6 +79,10 @@ func (r relay) invoke(ctx context.Context, name string, request, response messag
 		}
 		defer r.joining.Release(1)
 	}
+	if err := r.calls.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.calls.Release(1)
 	return r.etcd.Invoke(ctx, name, request, response)
 }
 
