@@ -203,13 +203,12 @@ func (h *history) reused(t *tenancy) {
 	if host := h.hosts[t.host]; host.holds != nil && host.holds.reserved > host.created {
 		h.wantClean(t)
 	}
-	// Nor does it remember its last tenant, which only a cache can show.
-	unseen := func(old *tenancy) bool { return t.blind && old.reserved < h.hosts[t.host].created }
-	if n := h.kube.nodes.now[t.host]; n != nil && n.of != t && !unseen(n.of) && !h.hosts[t.host].unknowable {
+	// Nor does it remember its last tenant's Node, which only a cache can show.
+	if n := h.kube.nodes.now[t.host]; n != nil && n.of != t && (!t.blind || n.of.reserved > h.hosts[t.host].created) && !h.hosts[t.host].unknowable {
 		h.broken(CleanBeforeReuse, "%s was bound as %s while the Node of %s exists", name, t.id, n.of.id)
 	}
 	for _, m := range h.kube.machines.now {
-		if m != nil && m.Host == name && m.life != t.life && !m.life.vanished && !unseen(m.life.committed) {
+		if m != nil && m.Host == name && m.life != t.life && !m.life.vanished {
 			h.broken(CleanBeforeReuse, "%s was bound as %s while Machine %s names it", name, t.id, m.Ref.Name)
 		}
 	}

@@ -91,6 +91,10 @@ func (p *pass) decide() {
 		f.Others = p.machinesOn(f.HostName, p.ref)
 		p.lookAgain = f.Host.Spec.Request != nil
 	}
+	if f.CommitUnseen = false; f.Machine != nil {
+		seen := p.machines.watched[machineSlot(p.ref)]
+		f.CommitUnseen = seen == nil || seen.BindingID != f.Machine.BindingID
+	}
 	f.Drain.Done = f.Node != nil && f.Node.UID == p.drained
 	if f.Drain.Problem = ""; f.Node != nil && !p.servers[p.host].reachable() {
 		f.Drain.Problem = "its Pods do not end"

@@ -34,6 +34,9 @@ type Facts struct {
 	Machine *Machine
 	// Others are the other Machines that name this host.
 	Others []*Machine
+	// CommitUnseen says that the watch has yet to deliver the Machine's commit, so
+	// that Others may lack an earlier one.
+	CommitUnseen bool
 	// Original is the Machine whose binding this one carries a copy of.
 	Original string
 	// NoHost says why no host fits a waiting Machine.

@@ -117,6 +117,9 @@ func nextReserved(f Facts) Step {
 		c.Type = v1alpha1.Provisioned
 		return rest(c)
 	}
+	if f.CommitUnseen {
+		return Step{}
+	}
 	step := f.advance(v1alpha1.StageBound)
 	step.Event = &Event{Reason: "Bound", Message: "Host " + f.HostName + " is bound to Machine " + m.Ref.Name}
 	return step

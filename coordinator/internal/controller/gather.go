@@ -139,7 +139,10 @@ func (c *Controller) withBootstrap(m *binding.Machine) *binding.Machine {
 func (p *pass) derive(ctx context.Context) error {
 	f := &p.facts
 	f.Others, f.Stray = nil, nil
-	if b := f.Binding(); f.Host != nil && (b == nil || b.Stage == v1alpha1.StageReserved || f.Host.Spec.Request != nil && b.Stage == v1alpha1.StageBound) {
+	// Before Others, or the watch could catch up in between.
+	m, b := f.Tenant(), f.Binding()
+	f.CommitUnseen = m != nil && b != nil && b.Stage == v1alpha1.StageReserved && !p.machines.CommitSeen(m)
+	if f.Host != nil && (b == nil || b.Stage == v1alpha1.StageReserved || f.Host.Spec.Request != nil && b.Stage == v1alpha1.StageBound) {
 		f.Stray = p.strayNode(f.HostName, p.cluster)
 	}
 	if f.Host != nil {

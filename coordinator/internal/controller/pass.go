@@ -64,8 +64,7 @@ func (p *pass) run(ctx context.Context) error {
 		p.record(step)
 		if step.Action.Final() {
 			p.settle(step)
-			// Behind a long queue, "at work" is often outdated before anyone sees it.
-			if step.Action == binding.SendOrder && p.queue.Len() >= workers {
+			if p.fleeting(step) {
 				p.queue.AddAfter(p.key, statusInterval)
 				return nil
 			}
@@ -73,6 +72,12 @@ func (p *pass) run(ctx context.Context) error {
 		}
 	}
 	return errors.New("the objects keep changing; is something else writing to them?")
+}
+
+// fleeting says that a status would be outdated before anyone sees it: a watch
+// is about to end the wait, or an agent may finish while the queue is long.
+func (p *pass) fleeting(step binding.Step) bool {
+	return p.facts.CommitUnseen || step.Action == binding.SendOrder && p.queue.Len() >= workers
 }
 
 // tellAgent lets an agent without a Host say why nothing happens.

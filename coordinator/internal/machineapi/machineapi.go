@@ -19,6 +19,8 @@ type Reader interface {
 	All() []*binding.Machine
 	// OnHost returns the Machines that name a host.
 	OnHost(host string) []*binding.Machine
+	// CommitSeen reports whether the watch has delivered the Machine's commit.
+	CommitSeen(m *binding.Machine) bool
 	// Using returns the unprovisioned Machines whose bootstrap data is in a Secret.
 	Using(secret string) []*binding.Machine
 }

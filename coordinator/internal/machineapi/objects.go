@@ -83,6 +83,12 @@ func (s Objects[T, P]) OnHost(host string) []*binding.Machine {
 	return s.Views(s.Store.Find(byHost, host)...)
 }
 
+// CommitSeen implements [Reader].
+func (s Objects[T, P]) CommitSeen(m *binding.Machine) bool {
+	o := s.Store.Watched(m.Ref.Name)
+	return o != nil && o.GetAnnotations()[v1alpha1.BindingAnnotation] == m.BindingID
+}
+
 // Annotate implements [Writer].
 func (s Objects[T, P]) Annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error) {
 	return s.ViewOf(s.Store.Patch(ctx, m.Object.(P), func(o P) {

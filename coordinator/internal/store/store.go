@@ -161,12 +161,13 @@ func (s *Store[T, P]) forget(o P) {
 	if a := s.ahead[o.GetName()]; a != nil && a.GetUID() == o.GetUID() {
 		delete(s.ahead, o.GetName())
 	}
-	if w := s.watched(o.GetName()); w != nil && w.GetUID() == o.GetUID() {
+	if w := s.Watched(o.GetName()); w != nil && w.GetUID() == o.GetUID() {
 		s.gone[o.GetName()] = o.GetUID()
 	}
 }
 
-func (s *Store[T, P]) watched(name string) P {
+// Watched is Get, but only from the watch: all that came before it is known too.
+func (s *Store[T, P]) Watched(name string) P {
 	o, _, _ := s.informer.GetStore().GetByKey(cache.NewObjectName(s.config.Namespace, name).String()) // an in-memory store has no errors
 	object, _ := o.(P)
 	return object
@@ -176,7 +177,7 @@ func (s *Store[T, P]) watched(name string) P {
 func (s *Store[T, P]) Get(name string) P {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.newest(name, s.watched(name))
+	return s.newest(name, s.Watched(name))
 }
 
 func (s *Store[T, P]) newest(name string, watched P) P {
@@ -215,7 +216,7 @@ func (s *Store[T, P]) merge(watched []any, keep func(P) bool) []P {
 		}
 	}
 	for name := range s.ahead {
-		if o := s.newest(name, s.watched(name)); o != nil && keep(o) {
+		if o := s.newest(name, s.Watched(name)); o != nil && keep(o) {
 			out = append(out, o)
 		}
 	}
