@@ -56,11 +56,11 @@ func (f *fleet) printIdleAndWipe(idle time.Duration) {
 
 	f.t.Logf("Watching the idle fleet for %s", idle)
 	disconnected, cpu := f.crowd.Disconnections(), cpuTimes{}
-	calls := f.callsDuring(func() { cpu.add(f.Lab, func() { time.Sleep(idle) }) })
+	calls := f.callsDuring(func() { cpu.add(f.Lab, func() { f.pause(idle) }) })
 	renewals, writes := count(calls, leaderElection), count(calls, proxy.Call.IsWrite)
 	fmt.Fprintf(table, "\n%d hosts, %d of them bound, idle for %s\n", f.crowd.Size, tenants, idle)
 	fmt.Fprintf(table, "leader Lease renewals\t%d\nother API writes\t%d\nAPI reads\t%d\n", renewals, writes-renewals, len(calls)-writes)
-	fmt.Fprintf(table, "leases lost, since the start\t%d\n  of which while idle\t%d\n", f.crowd.Disconnections(), f.crowd.Disconnections()-disconnected)
+	fmt.Fprintf(table, "leases lost\t%d\n  and before, as the fleet grew\t%d\n", f.crowd.Disconnections()-disconnected, disconnected)
 	fmt.Fprintf(table, "coordinator, cores\t%.2f\n", ratio(cpu[coordinatorProgram], idle))
 	fmt.Fprintf(table, "coordinator, MiB resident at its peak\t%d\n", f.Coordinator.PeakResidentBytes()>>20)
 
@@ -83,10 +83,18 @@ func (f *fleet) printIdleAndWipe(idle time.Duration) {
 	fmt.Fprintf(table, "coordinator, MiB resident at its peak\t%d\n", f.Coordinator.PeakResidentBytes()>>20)
 }
 
+func (f *fleet) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-f.t.Context().Done():
+		f.t.Fatalf("stopped")
+	}
+}
+
 // waitConnected polls the coordinator's metric: a short absence shows on no Host.
 func (f *fleet) waitConnected(agents int) {
-	for started := time.Now(); int(f.Coordinator.Gauge("hostlease_agents_connected")) < agents; time.Sleep(time.Second) {
-		if time.Since(started) > patience || f.t.Context().Err() != nil {
+	for started := time.Now(); int(f.Coordinator.Gauge("hostlease_agents_connected")) < agents; f.pause(time.Second) {
+		if time.Since(started) > patience {
 			f.t.Fatalf("the agents are not all back after %s", time.Since(started))
 		}
 	}

@@ -52,7 +52,7 @@ func (f *fleet) withHungDrains(measure func()) {
 	f.machines.waitSize(0)
 	for _, h := range hosts {
 		f.WaitPhase(h, v1alpha1.PhaseAvailable)
-		h.PowerOff()
+		h.Agent.Stop()
 		f.DeleteHost(h)
 	}
 	f.hosts.waitSize(f.crowd.Size)
