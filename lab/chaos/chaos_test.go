@@ -57,6 +57,9 @@ func TestChaos(t *testing.T) {
 		runRound(t, side, sum)
 	}
 	t.Logf("in all:\n%s", sum)
+	if len(sum.counts[stepsRun]) == 0 {
+		t.Error("the faults met no work, so the run shows nothing; give it more -faults, or a quieter machine")
+	}
 }
 
 // round is the seeds that run side by side. They share the API server, so its

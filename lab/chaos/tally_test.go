@@ -48,6 +48,8 @@ func (t *tally) add(h *history.History) {
 		case history.Advice:
 			reason, _, _ := strings.Cut(n.Detail, ":")
 			t.count(help, reason)
+		case history.Failure:
+			t.count(help, "delete a Machine that failed with "+n.Detail)
 		case history.ReachRefused, history.ReachGranted:
 			t.count(reaches, string(n.Event))
 		}

@@ -35,7 +35,7 @@ var mutants = []struct {
 		"if f.stale(justifiedBy) {", "if false {"}}},
 	{"rule 2: the agent ignores the nonce", RecordFirst, []edit{{"lease/seal.go",
 		"k == nil || sealed.Nonce != k.nonce", "k == nil"}}},
-	{"rule 3: a name is enough", OneToOne, []edit{{bindingDir + "facts.go",
+	{"rule 3: a name is enough", OneToOne, []edit{{bindingDir + "machine.go",
 		"return m.Ref == ref", "return m.Ref.Name == ref.Name"}}},
 	{"rule 4: any journal will do", CleanBeforeReuse, []edit{{bindingDir + "facts.go",
 		" || string(r.Journal) != f.Host.Spec.JournalID", ""}}},

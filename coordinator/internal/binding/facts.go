@@ -10,9 +10,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -88,80 +85,6 @@ const (
 	MachineObject
 	HostObject
 )
-
-// Machine is what any Machine API's Machine comes down to.
-type Machine struct {
-	// Ref has no ID until the Machine is adopted.
-	Ref                v1alpha1.MachineReference
-	Created, DeletedAt time.Time
-	// Host and BindingID are the commit.
-	Host, BindingID   string
-	ProviderID        string
-	KubernetesVersion string
-
-	// Owner and Cluster are set under Cluster API: the Machine that users
-	// know, and the cluster that gets its Node.
-	Owner, Cluster string
-
-	Origin Origin
-	// ClusterUnknown says that its Cluster is missing or not up, as in the middle
-	// of a restore. Not to see its Node then says nothing of the kubelet.
-	ClusterUnknown bool
-
-	Finalized, Deleting, Paused bool
-	// Vacating says that Cluster API is deleting the Owner. It runs hooks and the
-	// drain itself before Deleting follows. Hurried says that it was told to skip the drain.
-	Vacating, Hurried bool
-	// Failure is final.
-	Failure *Condition
-	// Invalid says what is wrong with the Machine's spec.
-	Invalid string
-	// Misplaced says why another provider would act on the Machine too.
-	Misplaced string
-	Selector  labels.Selector
-	// Secret names the bootstrap data, and Bootstrap is what it holds.
-	Secret    string
-	Bootstrap Bootstrap
-	// HasAddresses says that the host's addresses are in the Machine's status.
-	HasAddresses bool
-
-	// LinkedNode is the Node that the Machine API has linked to it, if any.
-	LinkedNode                       *corev1.ObjectReference
-	SkipDrain                        bool
-	PreDrainHooks, PreTerminateHooks []string
-
-	// Object is for the adapter that made this. Decisions never look at it.
-	Object runtime.Object
-}
-
-// Origin says whether a Machine's object is the one that was adopted.
-type Origin uint8
-
-// The origins.
-const (
-	Native Origin = iota
-	// Restored is from a backup or a move. Adoption makes it Native.
-	Restored
-	// RestoredOrphan names an owner by a UID from before the backup, so the
-	// garbage collector deletes it. Nobody means its host to be cleaned.
-	RestoredOrphan
-)
-
-// Is says that ref names this Machine. One with another ID only shares the name.
-func (m *Machine) Is(ref v1alpha1.MachineReference) bool { return m.Ref == ref }
-
-// Provisioned says that the Machine has its binding's providerID.
-func (m *Machine) Provisioned() bool {
-	return m.Host != "" && m.ProviderID == ProviderID(m.Host, m.BindingID)
-}
-
-// Bootstrap is a Machine's bootstrap data, or why there is none.
-type Bootstrap struct {
-	Format lease.Format
-	Data   []byte
-	// Missing can be mended. Invalid fails the Machine.
-	Missing, Invalid string
-}
 
 // Node is what matters of a Node.
 type Node struct {

@@ -80,6 +80,10 @@ func (s *story) note(second int, event history.Event) {
 	s.Notes = append(s.Notes, history.Note{At: at(second), Event: event, Target: "h"})
 }
 
+func (s *story) failB(reason v1alpha1.Reason) {
+	s.Notes = append(s.Notes, history.Note{At: at(42), Event: history.Failure, Target: "b", Detail: string(reason)})
+}
+
 // askClean puts a request in the place of Machine a's deletion.
 func (s *story) askClean(binding string, second int) {
 	s.Deletions = s.Deletions[1:]
@@ -93,6 +97,7 @@ func TestHistoriesThatKeepThePromises(t *testing.T) {
 		"a deletion with no answer":                    func(s *story) { s.Deletions[0].Hit = "" },
 		"a request orders it":                          func(s *story) { s.askClean("A", 20) },
 		"a request meets a host that is clean already": func(s *story) { s.askClean("A", 20); s.ran(entry(24, history.DeprovisionHook, "")) },
+		"a fault fails a Machine":                      func(s *story) { s.note(34, history.FaultEnded); s.failB(v1alpha1.ReasonProvisioningFailed) },
 		"a hook runs again":                            func(s *story) { s.ran(entry(5, history.ProvisionHook, "A")) },
 		"a power cut ends the workload":                func(s *story) { s.note(36, history.PowerCut); s.entry(40).Running = false },
 	} {
@@ -130,6 +135,8 @@ func TestEachCheckCanFail(t *testing.T) {
 		{OnlyAnOrderDestroys, "while it ran binding B", func(s *story) { s.ran(entry(36, history.DeprovisionHook, "A")); s.entry(36).Running = true }},
 		{OnlyAnOrderDestroys, "are gone from h", func(s *story) { s.note(8, history.PowerCut); s.entry(40).Running = false }},
 		{OnlyAnOrderDestroys, "are gone from h", func(s *story) { s.note(36, history.PowerCut); s.entry(40).Files = false }},
+		{OnlyAnOrderDestroys, "b failed with HostLost", func(s *story) { s.note(34, history.FaultEnded); s.failB(v1alpha1.ReasonHostLost) }},
+		{OnlyAnOrderDestroys, "b failed with ProvisioningFailed", func(s *story) { s.note(9, history.FaultEnded); s.failB(v1alpha1.ReasonProvisioningFailed) }},
 
 		{DeletionEnds, "did not settle", func(s *story) { s.note(50, history.Stuck) }},
 		{DeletionEnds, "never ended", func(s *story) { s.b.Versions[0].Deleting = true }},

@@ -33,7 +33,25 @@ func ordered(h *history.History, host string, binding history.BindingID, at time
 	})
 }
 
+// failuresHaveCauses belongs to promise 3: a failed Machine is deleted, and its cleaning then looks ordered.
+func failuresHaveCauses(h *history.History, broken report) {
+	for _, n := range h.Noted(history.Failure) {
+		caused := slices.ContainsFunc(h.Of(history.Machine), func(m *history.Object) bool {
+			v := m.Last()
+			struck := n.Detail == string(v1alpha1.ReasonProvisioningFailed) && slices.ContainsFunc(h.Noted(history.FaultEnded), func(fault history.Note) bool {
+				return fault.Target == v.Host && fault.At.After(m.Created)
+			})
+			current := m.Name == n.Target && m.Created.Before(n.At) && (m.Gone.IsZero() || m.Gone.After(n.At.Add(-time.Second)))
+			return current && v.Binding != "" && (struck || ordered(h, v.Host, v.Binding, n.At))
+		})
+		if !caused {
+			broken(n.At, "Machine %s failed with %s, and neither an order nor a fault on its host explains that", n.Target, n.Detail)
+		}
+	}
+}
+
 func onlyAnOrderDestroys(h *history.History, broken report) {
+	failuresHaveCauses(h, broken)
 	begun, running := map[string]history.Entry{}, map[string]history.BindingID{}
 	for _, e := range h.Ledger {
 		switch e.Step {

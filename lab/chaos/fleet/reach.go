@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -26,8 +27,11 @@ func (s *Server) Reach(limit time.Duration) (answered bool) {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(f.T.Context(), limit)
 	defer cancel()
+	neighbour := "/hostlease/hosts/" + f.Servers[(slices.Index(f.Servers, s)+1)%len(f.Servers)].Name + "/report"
 	for what, op := range map[string]clientv3.Op{
 		"read every record":           clientv3.OpGet("/", clientv3.WithPrefix()),
+		"read a neighbour's report":   clientv3.OpGet(neighbour),
+		"write a neighbour's report":  clientv3.OpPut(neighbour, s.Name),
 		"write a key that is not its": clientv3.OpPut("/chaos/reached", s.Name),
 	} {
 		switch _, err := client.Do(ctx, op); status.Code(err) {

@@ -20,6 +20,8 @@ const (
 	FaultEnded Event = "fault ended"
 	// Advice is a command that a condition named, and that the harness ran.
 	Advice Event = "advice"
+	// Failure is a Machine that was found failed, with the reason.
+	Failure Event = "failure"
 	// PowerCut comes just before the harness kills all that runs on a host.
 	PowerCut Event = "power cut"
 	// Stuck is an object that did not settle after the faults had stopped.

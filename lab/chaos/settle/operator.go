@@ -38,7 +38,7 @@ func Tend(f *fleet.Fleet) {
 	}
 	for _, m := range f.Machines() {
 		if state := m.State(); state.Failed && !state.Deleting {
-			f.Note(history.Advice, m.Name, fmt.Sprint(state.Conditions[v1alpha1.Provisioned].Reason, ": delete the Machine"))
+			f.Note(history.Failure, m.Name, string(state.Conditions[v1alpha1.Provisioned].Reason))
 			f.Remove(m)
 		}
 	}

@@ -1,0 +1,111 @@
+//go:build simulation
+
+package simulation
+
+import "github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+
+// The checks on what Kubernetes was told.
+
+func (h *history) reserved(id string, slot int, l *life, blind bool) {
+	h.tenancies = append(h.tenancies, &tenancy{id: id, host: slot, life: l, blind: blind, reserved: h.moment()})
+}
+
+func (h *history) hostWritten(slot int, before, after *v1alpha1.Host) {
+	h.progress++
+	was, is := h.tenancyOf(before), h.tenancyOf(after)
+	bound := is != nil && after.Spec.Binding.Stage == v1alpha1.StageBound
+	if was != nil && before.Spec.Binding.Stage == v1alpha1.StageBound && !bound {
+		was.over = h.moment()
+	}
+	if was != nil && after != nil && is != was {
+		h.freed(was)
+	}
+	if !bound {
+		return
+	}
+	if is.over = 0; !is.bound {
+		is.bound = true
+		h.reused(is)
+	}
+}
+
+func (h *history) freed(t *tenancy) {
+	switch name, n := hostNames[t.host], h.kube.nodes.now[t.host]; {
+	case t.life.committed == t && !t.ordered() && !t.life.vanished && !h.kube.uninstalling:
+		h.broken(OneToOne, "Host %s dropped binding %s, to which its Machine is committed", name, t.id)
+	case h.hosts[t.host].holds == t:
+		h.broken(CleanBeforeReuse, "Host %s was freed, but never cleaned of %s", name, t.id)
+	case n != nil && n.of == t:
+		h.broken(CleanBeforeReuse, "Host %s was freed while the Node of %s exists", name, t.id)
+	}
+}
+
+func (h *history) reused(t *tenancy) {
+	name := hostNames[t.host]
+	// A Host that was made anew has only the agent's word, which may be an old
+	// one. It can be bound in error; what is checked then is that no work starts.
+	if host := h.hosts[t.host]; host.holds != nil && host.holds.reserved > host.created {
+		h.wantClean(t)
+	}
+	// Nor does it remember its last tenant's Node, which only a cache can show.
+	if n := h.kube.nodes.now[t.host]; n != nil && n.of != t && (!t.blind || n.of.reserved > h.hosts[t.host].created) && !h.hosts[t.host].unknowable {
+		h.broken(CleanBeforeReuse, "%s was bound as %s while the Node of %s exists", name, t.id, n.of.id)
+	}
+	for _, m := range h.kube.machines.now {
+		if m != nil && m.Host == name && m.life != t.life && !m.life.vanished {
+			h.broken(CleanBeforeReuse, "%s was bound as %s while Machine %s names it", name, t.id, m.Ref.Name)
+		}
+	}
+}
+
+func (h *history) wantClean(t *tenancy) {
+	if host := h.hosts[t.host]; host.holds != nil && host.holds != t && !host.unknowable {
+		h.broken(CleanBeforeReuse, "%s was given to %s, but never cleaned of %s", hostNames[t.host], t.id, host.holds.id)
+	}
+}
+
+func (h *history) machineWritten(m *machine) {
+	if h.progress++; m == nil || m.BindingID == "" {
+		return
+	}
+	t := h.tenancy(m.BindingID)
+	switch {
+	case t.life != m.life:
+		h.broken(OneToOne, "Machine %s inherited binding %s from another of its name", m.Ref.Name, t.id)
+	case m.life.committed != nil && m.life.committed != t:
+		h.broken(OneToOne, "Machine %s had binding %s, and now has %s", m.Ref.Name, m.life.committed.id, t.id)
+	case m.Failure != nil && !t.ordered() && !t.troubled && !m.life.vanished:
+		h.broken(OnlyAnOrder, "Machine %s was failed without a cause: %s", m.Ref.Name, m.Failure.Message)
+	}
+	m.life.committed = t
+}
+
+// nodeTaken comes before a Node is drained or deleted.
+func (h *history) nodeTaken(slot int, how string) {
+	if n := h.kube.nodes.now[slot]; !n.of.ordered() {
+		h.harmed(OnlyAnOrder, "%s the Node of %s, whose end nobody ordered", how, n.of.id)
+	}
+}
+
+// nodeDeleted lets the Node's Pods start elsewhere.
+func (h *history) nodeDeleted(slot int) {
+	h.nodeTaken(slot, "a coordinator deleted")
+	if t, s := h.kube.nodes.now[slot].of, h.servers[slot]; h.stateful && s.on && s.kubelet == t && !t.dismissed && !t.drained {
+		h.broken(OnlyAnOrder, "a coordinator deleted the Node of %s, which may still be writing to a volume", t.id)
+	}
+}
+
+// nodeDeletedByName is no fault of ours if the Node is that Machine's own.
+func (h *history) nodeDeletedByName(slot int, m *machine) {
+	if h.kube.nodes.now[slot].of.life != m.life {
+		h.nodeTaken(slot, "Cluster API deleted")
+	}
+}
+
+func (h *history) nodeLabelled(n *node, id string) { h.nodeTakenOver(n, h.tenancy(id)) }
+
+func (h *history) nodeTakenOver(n *node, by *tenancy) {
+	if n.of != by {
+		h.broken(CleanBeforeReuse, "%s inherited the Node of %s", by.id, n.of.id)
+	}
+}
