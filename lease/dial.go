@@ -16,7 +16,7 @@ const window = 4 << 20
 
 // Dial returns a client for a Presence or a Mirror. It does not wait for etcd.
 // A nil config means plain text.
-func Dial(endpoints []string, config *tls.Config) (*clientv3.Client, error) {
+func Dial(endpoints []string, config *tls.Config, options ...grpc.DialOption) (*clientv3.Client, error) {
 	// gRPC would back off to two minutes, long enough for a host to look lost.
 	retry := backoff.DefaultConfig
 	retry.BaseDelay, retry.MaxDelay = 100*time.Millisecond, 3*time.Second
@@ -25,11 +25,11 @@ func Dial(endpoints []string, config *tls.Config) (*clientv3.Client, error) {
 		TLS:                  config,
 		DialKeepAliveTime:    10 * time.Second,
 		DialKeepAliveTimeout: 5 * time.Second,
-		DialOptions: []grpc.DialOption{
+		DialOptions: append([]grpc.DialOption{
 			grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 10 * time.Second}),
 			grpc.WithNoProxy(),
 			grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
-		},
+		}, options...),
 		Logger: zap.NewNop(), // callers log the errors that matter
 	})
 	if err != nil {

@@ -66,7 +66,10 @@ func runSession(parent context.Context, p *Presence) error {
 				return errLeaseLost
 			}
 		case <-check.C:
-			err = s.readBack(ctx)
+			// Joining anew would only add to the load of a slow etcd. A dead one renews nothing.
+			if err = s.readBack(ctx); errors.Is(err, context.DeadlineExceeded) {
+				err = nil
+			}
 		case changes, open := <-s.watch:
 			err = s.receive(ctx, changes, open)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/controller"
@@ -72,13 +73,14 @@ func (o *runOptions) run(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	parts, ctx := errgroup.WithContext(ctx)
+	var options []grpc.DialOption
 	if len(o.leases.endpoints) == 0 {
 		etcd, err := etcdserver.Start(ctx, o.leases.dataDir)
 		if err != nil {
 			return err
 		}
 		defer etcd.Close()
-		o.leases.endpoints = []string{etcd.Endpoint}
+		o.leases.endpoints, options = []string{etcdserver.Endpoint}, []grpc.DialOption{etcd.Pipe}
 		parts.Go(func() error {
 			select {
 			case <-etcd.Stopped():
@@ -88,7 +90,7 @@ func (o *runOptions) run(ctx context.Context) (err error) {
 			}
 		})
 	}
-	if o.config.Etcd, err = lease.Dial(o.leases.endpoints, o.leases.tls); err != nil {
+	if o.config.Etcd, err = lease.Dial(o.leases.endpoints, o.leases.tls, options...); err != nil {
 		return err
 	}
 	defer func() { _ = o.config.Etcd.Close() }()

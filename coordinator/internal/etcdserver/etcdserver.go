@@ -1,5 +1,5 @@
-// Package etcdserver runs the etcd that is embedded in the coordinator. It
-// listens only on a Unix socket in a private folder: agents come through the gate.
+// Package etcdserver runs the etcd that is embedded in the coordinator. Its
+// sockets are in a private folder: agents come through the gate.
 package etcdserver
 
 import (
@@ -16,13 +16,15 @@ import (
 	"google.golang.org/grpc"
 )
 
-const window = 4 << 20
+// Endpoint is what clients dial, with a Server's Pipe.
+const Endpoint = "embedded"
 
 // Server is a running etcd.
 type Server struct {
-	// Endpoint is where clients connect.
-	Endpoint string
+	// Pipe leads a client to it.
+	Pipe grpc.DialOption
 
+	rpc     *grpc.Server
 	etcd    *embed.Etcd
 	lock    *flock.Flock
 	scratch string
@@ -75,14 +77,12 @@ func Start(ctx context.Context, dataDir string) (_ *Server, err error) {
 	// A lone member waits out one election timeout at each start, and can lose no election.
 	config.TickMs, config.ElectionMs = 50, 250
 	config.BootstrapDefragThresholdMegabytes = 100
-	// A window that adapts costs a ping for each renewal.
-	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window)}
 	if s.etcd, err = embed.StartEtcd(config); err != nil {
 		return nil, err
 	}
-	s.Endpoint = config.ListenClientUrls[0].String()
 	select {
 	case <-s.etcd.Server.ReadyNotify():
+		s.servePipe()
 		return s, nil
 	case <-s.Stopped():
 		return nil, errors.New("it stopped at once")
@@ -96,6 +96,9 @@ func (s *Server) Stopped() <-chan struct{} { return s.etcd.Server.StopNotify() }
 
 // Close stops etcd. Close its clients first.
 func (s *Server) Close() {
+	if s.rpc != nil {
+		s.rpc.Stop()
+	}
 	if s.etcd != nil {
 		s.level.SetLevel(zap.PanicLevel) // etcd logs each listener that it closes as an error
 		s.etcd.Close()

@@ -19,10 +19,10 @@ const (
 	maxWatchesOnStream = 8
 	// maxJoining has a returning fleet wait here, where it holds no lease yet. In
 	// etcd's own queue, new leases would expire before their first renewal.
-	maxJoining = 8
-	// maxCalls keeps the connection to etcd from jamming: gRPC stops reading while
-	// 100 of its own frames wait to be written, and so may both ends at once.
-	maxCalls = 32
+	maxJoining = 16
+	// maxCalls keeps a burst from filling the connection to an external etcd in
+	// both directions, which gRPC does not recover from.
+	maxCalls = 256
 )
 
 type message = proto.Message

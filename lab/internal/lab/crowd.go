@@ -52,8 +52,9 @@ func (c *Crowd) Grow(size int, started func()) {
 			configs = append(configs, c.configure(name))
 		}
 		d := &Daemon{lab: l, spec: process.Spec{
-			Name: fmt.Sprint("crowd-", len(c.processes)), Dir: l.Dir, Path: l.program(tools.Crowd), Args: configs,
-			Env: []string{"GOMAXPROCS=1", "GOGC=300"}, // real hosts take no processor time from the API server
+			Name: fmt.Sprint("crowd-", len(c.processes)), Dir: l.Dir,
+			// Real hosts take no processor time from the coordinator or the API server.
+			Path: "nice", Args: append([]string{"-n", "5", l.program(tools.Crowd)}, configs...), Env: []string{"GOMAXPROCS=1", "GOGC=300"},
 		}}
 		c.processes = append(c.processes, d)
 		d.Start()
