@@ -88,7 +88,7 @@ demo: lab-tools
 
 bench: lab-tools
 	@bench=$$($(TOOL) bench) && "$$bench" $(BENCHFLAGS)
-	@go run ./lab/cmd/joinbench
+	$(if $(findstring -only,$(BENCHFLAGS)),,@go run ./lab/cmd/joinbench)
 
 VERSION ?= 0.1.0
 IMAGE ?= localhost/hostlease-coordinator

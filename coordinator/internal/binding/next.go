@@ -120,6 +120,10 @@ func nextReserved(f Facts) Step {
 	if f.CommitUnseen {
 		return Step{}
 	}
+	// A Host that was made anew has had no second look for its last tenant's Node.
+	if f.stale(NodeObject) {
+		return f.read(NodeObject)
+	}
 	step := f.advance(v1alpha1.StageBound)
 	step.Event = &Event{Reason: "Bound", Message: "Host " + f.HostName + " is bound to Machine " + m.Ref.Name}
 	return step

@@ -159,6 +159,7 @@ func TestNext(t *testing.T) {
 		"rule 6: the Node is looked for once more":     {given(releasing, noMachine, noNode, cleaned, cached(NodeObject)), "Read"},
 		"rule 7: a free name is bound":                 {given(reserved), "Bound"},
 		"rule 7: not before the watch has the commit":  {given(reserved, func(f *Facts) { f.CommitUnseen = true }), ""},
+		"rule 7: not on the Node cache's word":         {given(reserved, cached(NodeObject)), "Read"},
 		"rule 7: not while a Node has it":              {given(reserved, bareNode), "NodeExists"},
 		"rule 7: not while another Machine names it":   {given(reserved, func(f *Facts) { f.Others = []*Machine{{}} }), "MachineExists"},
 		"a deleted Host takes back a mere reservation": {given(reserved, uncommitted, hostDeleted), "Free"},
