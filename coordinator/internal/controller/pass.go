@@ -175,8 +175,9 @@ func (p *pass) writeMachineStatus(ctx context.Context, step binding.Step) error 
 		return nil
 	}
 	m, err := p.machines.SetStatus(ctx, p.facts.Machine, status)
-	if err == nil {
-		p.setMachine(m)
+	if err == nil && m != nil && m.Object == p.facts.Machine.Object {
+		p.setMachine(m) // nothing was written, so nothing is proved fresh
+		return nil
 	}
-	return err
+	return p.wroteMachine(m, err)
 }

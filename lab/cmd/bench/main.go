@@ -30,8 +30,14 @@ func main() {
 	only := flag.String("only", strings.Join(parts, ","), "the parts to run")
 	flag.Parse()
 	wanted := strings.Split(*only, ",")
-	if *machines < 2 || *rounds < 1 || *hosts < tenants || slices.ContainsFunc(wanted, func(part string) bool { return !slices.Contains(parts, part) }) {
-		fmt.Fprintf(os.Stderr, "give -machines at least 2, -rounds 1 and -hosts %d, and -only some of %s\n", tenants, strings.Join(parts, ","))
+	for _, part := range wanted {
+		if !slices.Contains(parts, part) {
+			fmt.Fprintf(os.Stderr, "-only: there is no part %q; choose from %s\n", part, strings.Join(parts, ","))
+			os.Exit(2)
+		}
+	}
+	if *machines < 2 || *rounds < 1 || *hosts < tenants {
+		fmt.Fprintf(os.Stderr, "-machines must be at least 2, -rounds at least 1, and -hosts at least %d\n", tenants)
 		os.Exit(2)
 	}
 	if err := ipmisim.Installed(); err != nil && slices.Contains(wanted, "bmc") {
