@@ -98,8 +98,13 @@ func TestHistoriesThatKeepThePromises(t *testing.T) {
 		"a request orders it":                          func(s *story) { s.askClean("A", 20) },
 		"a request meets a host that is clean already": func(s *story) { s.askClean("A", 20); s.ran(entry(24, history.DeprovisionHook, "")) },
 		"a fault fails a Machine":                      func(s *story) { s.note(34, history.FaultEnded); s.failB(v1alpha1.ReasonProvisioningFailed) },
-		"a hook runs again":                            func(s *story) { s.ran(entry(5, history.ProvisionHook, "A")) },
-		"a power cut ends the workload":                func(s *story) { s.note(36, history.PowerCut); s.entry(40).Running = false },
+		"a Host goes while it is Reserved": func(s *story) {
+			s.Objects = append(s.Objects, &history.Object{Kind: history.Host, Name: "g", UID: "g", Gone: at(36), Versions: []history.Version{version(30, "B", v1alpha1.StageReserved)}})
+			s.Deletions = append(s.Deletions, history.Deletion{At: at(36), Kind: history.Host, Name: "g", Hit: "g"})
+			s.failB(v1alpha1.ReasonHostLost)
+		},
+		"a hook runs again":             func(s *story) { s.ran(entry(5, history.ProvisionHook, "A")) },
+		"a power cut ends the workload": func(s *story) { s.note(36, history.PowerCut); s.entry(40).Running = false },
 	} {
 		s := newStory()
 		doctor(s)

@@ -33,6 +33,14 @@ func ordered(h *history.History, host string, binding history.BindingID, at time
 	})
 }
 
+// hostDeleted also finds a Host that went while it was only Reserved.
+func hostDeleted(h *history.History, binding history.BindingID, at time.Time) bool {
+	return slices.ContainsFunc(h.Of(history.Host), func(o *history.Object) bool {
+		_, had := o.First(func(v history.Version) bool { return v.Binding == binding })
+		return had && deletedBy(h, o, at)
+	})
+}
+
 // failuresHaveCauses belongs to promise 3: a failed Machine is deleted, and its cleaning then looks ordered.
 func failuresHaveCauses(h *history.History, broken report) {
 	for _, n := range h.Noted(history.Failure) {
@@ -42,7 +50,7 @@ func failuresHaveCauses(h *history.History, broken report) {
 				return fault.Target == v.Host && fault.At.After(m.Created)
 			})
 			current := m.Name == n.Target && m.Created.Before(n.At) && (m.Gone.IsZero() || m.Gone.After(n.At.Add(-time.Second)))
-			return current && v.Binding != "" && (struck || ordered(h, v.Host, v.Binding, n.At))
+			return current && v.Binding != "" && (struck || ordered(h, v.Host, v.Binding, n.At) || hostDeleted(h, v.Binding, n.At))
 		})
 		if !caused {
 			broken(n.At, "Machine %s failed with %s, and neither an order nor a fault on its host explains that", n.Target, n.Detail)
