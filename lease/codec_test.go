@@ -57,6 +57,26 @@ func TestSealedDataOpensForItsKeyAndBindingOnly(t *testing.T) {
 	}
 }
 
+func TestTheImageIsSealed(t *testing.T) {
+	key, _ := newNonceKey()
+	image := Image{URL: "https://user:hunter2@images.example/a", Checksum: "sha256:0"}
+	sealed, err := seal(key.nonce, Order{Verb: Reinstall, Binding: "b", Bootstrap: []byte("#!"), Image: image})
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored, err := encode(orderSlot, sealed)
+	if err != nil || strings.Contains(stored, "hunter2") {
+		t.Fatalf("stored %s, %v", stored, err)
+	}
+	read, err := decode[sealedOrder](orderSlot, []byte(stored))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if o, err := key.open(*read); err != nil || o.Image != image {
+		t.Errorf("got %+v, %v", o.Image, err)
+	}
+}
+
 // The lists are copied into the Host, where each entry weighs far more.
 func TestAReportCannotSwellItsHost(t *testing.T) {
 	swollen := `{"version":1,"record":{"nonce":"n","journal":"j","state":"idle","inventory":{"disks":[{}` + strings.Repeat(",{}", 20000) + `]}}}`

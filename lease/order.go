@@ -17,6 +17,9 @@ type Verb string
 const (
 	// Provision applies the bootstrap data for a binding.
 	Provision Verb = "provision"
+	// Reinstall is Provision by way of [Order.Image]. It is a verb of its own, so
+	// that an agent that knows no images refuses it.
+	Reinstall Verb = "reinstall"
 	// Deprovision undoes a binding. If the host never started it, there is
 	// nothing to undo and nothing is touched.
 	Deprovision Verb = "deprovision"
@@ -36,7 +39,15 @@ const (
 	Script Format = "script"
 	// CloudConfig starts with "#cloud-config", or with "## template: jinja" and then that.
 	CloudConfig Format = "cloud-config"
+	// Ignition is a JSON config that only an image's first boot can apply.
+	Ignition Format = "ignition"
 )
+
+// Image is a disk image. Its URL may hold credentials.
+type Image struct {
+	URL      string `json:"url"`
+	Checksum string `json:"checksum"`
+}
 
 // Order tells an agent to do one thing.
 type Order struct {
@@ -55,18 +66,21 @@ type Order struct {
 	Format Format `json:"format,omitempty"`
 	// Bootstrap reaches etcd only sealed, so a Mirror cannot give it back.
 	Bootstrap []byte `json:"-"`
+	// Image is for Reinstall, and is sealed too.
+	Image Image `json:"-"`
 }
 
 // sealedOrder is an Order as stored: addressed to one nonce.
 type sealedOrder struct {
 	Order
-	Nonce  Nonce  `json:"nonce"`
-	Sealed []byte `json:"sealed,omitempty"`
+	Nonce       Nonce  `json:"nonce"`
+	Sealed      []byte `json:"sealed,omitempty"`
+	SealedImage []byte `json:"sealedImage,omitempty"`
 }
 
 func (o sealedOrder) validate() error {
 	switch o.Verb {
-	case Provision, Deprovision:
+	case Provision, Reinstall, Deprovision:
 		if o.Binding == "" {
 			return errors.New("it names no binding")
 		}
@@ -77,8 +91,11 @@ func (o sealedOrder) validate() error {
 	default:
 		return fmt.Errorf("verb %.40q is unknown", o.Verb)
 	}
-	if o.Verb == Provision && len(o.Sealed) == 0 {
+	if (o.Verb == Provision || o.Verb == Reinstall) && len(o.Sealed) == 0 {
 		return errors.New("it has no bootstrap data")
+	}
+	if (o.Verb == Reinstall) != (len(o.SealedImage) > 0) {
+		return errors.New("its verb and its image disagree")
 	}
 	return checkTime(o.Expires)
 }

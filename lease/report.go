@@ -124,6 +124,16 @@ type Claim struct {
 	// Critical voids the claim, unless an operator has waived that on the Host,
 	// which the agent cannot read. It says that the BMC reports a critical fault.
 	Critical bool `json:"critical,omitempty"`
+	// Room is zero on a host that takes no image.
+	Room Room `json:"room,omitzero"`
+	// NoImage is why a host that names a disk for images takes none.
+	NoImage string `json:"noImage,omitempty"`
+}
+
+// Room is what a host has for an image, which it unpacks in memory.
+type Room struct {
+	DiskBytes   int64 `json:"diskBytes"`
+	MemoryBytes int64 `json:"memoryBytes"`
 }
 
 func (c Claim) validate() error {

@@ -4,6 +4,7 @@ import (
 	"crypto/ecdh"
 	"crypto/hpke"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 )
 
@@ -33,11 +34,12 @@ func newNonceKey() (*nonceKey, error) {
 }
 
 // sealInfo ties sealed data to its binding.
-func sealInfo(b BindingID) []byte { return []byte("hostlease bootstrap " + b) }
+func sealInfo(b BindingID) []byte  { return []byte("hostlease bootstrap " + b) }
+func imageInfo(b BindingID) []byte { return []byte("hostlease image " + b) }
 
 func seal(to Nonce, o Order) (sealedOrder, error) {
 	out := sealedOrder{Order: o, Nonce: to}
-	out.Bootstrap = nil
+	out.Bootstrap, out.Image = nil, Image{}
 	if len(o.Bootstrap) == 0 {
 		return out, nil
 	}
@@ -53,6 +55,14 @@ func seal(to Nonce, o Order) (sealedOrder, error) {
 		return out, fmt.Errorf("read the agent's nonce: %w", err)
 	}
 	out.Sealed, err = hpke.Seal(public, kdf, aead, sealInfo(o.Binding), o.Bootstrap)
+	if err != nil || o.Image == (Image{}) {
+		return out, err
+	}
+	image, err := json.Marshal(o.Image)
+	if err != nil {
+		return out, err
+	}
+	out.SealedImage, err = hpke.Seal(public, kdf, aead, imageInfo(o.Binding), image)
 	return out, err
 }
 
@@ -77,6 +87,14 @@ func (k *nonceKey) open(o sealedOrder) (Order, error) {
 	if err != nil {
 		return Order{}, fmt.Errorf("open the bootstrap data of binding %s: %w", o.Binding, err)
 	}
-	o.Bootstrap = data
+	if o.Bootstrap = data; len(o.SealedImage) == 0 {
+		return o.Order, nil
+	}
+	if data, err = hpke.Open(k.private, kdf, aead, imageInfo(o.Binding), o.SealedImage); err == nil {
+		err = json.Unmarshal(data, &o.Image)
+	}
+	if err != nil {
+		return Order{}, fmt.Errorf("open the image of binding %s: %w", o.Binding, err)
+	}
 	return o.Order, nil
 }

@@ -28,7 +28,7 @@ const maxNameLength = 253
 // check returns the first fault, and brings values into their one form.
 func (c *Config) check() error {
 	return cmp.Or(c.checkName(), c.checkFolders(), c.checkDurations(), c.checkAddresses(),
-		c.checkKeepPaths(), c.checkWipeDisks(), c.checkSupported(), c.checkBMC(), c.Etcd.check())
+		c.checkKeepPaths(), c.checkWipeDisks(), c.checkImageDisk(), c.checkSupported(), c.checkBMC(), c.Etcd.check())
 }
 
 func (c *Config) checkName() error {
@@ -107,24 +107,35 @@ func (c *Config) checkKeepPaths() error {
 	return nil
 }
 
-// checkWipeDisks wants names that outlast a reboot: /dev/sdb may then be another disk.
+// checkDiskName wants a name that outlasts a reboot: /dev/sdb may then be another disk.
+func checkDiskName(key, path string) error {
+	if !filepath.IsAbs(path) || strings.ContainsAny(path, "*?") || shiftingDiskName.MatchString(filepath.Clean(path)) {
+		return fmt.Errorf("%s is %q; write a full path that always means the same disk, such as /dev/disk/by-id/wwn-0x5000c500a1b2c3d4", key, path)
+	}
+	return nil
+}
+
 func (c *Config) checkWipeDisks() error {
 	for i, path := range c.Clean.WipeDisks {
-		switch {
-		case !filepath.IsAbs(path) || strings.ContainsAny(path, "*?") || shiftingDiskName.MatchString(filepath.Clean(path)):
-			return fmt.Errorf("clean.wipeDisks[%d] is %q; write a full path that always means the same disk, such as /dev/disk/by-id/wwn-0x5000c500a1b2c3d4", i, path)
-		case slices.Index(c.Clean.WipeDisks, path) < i:
+		if err := checkDiskName(fmt.Sprintf("clean.wipeDisks[%d]", i), path); err != nil {
+			return err
+		}
+		if slices.Index(c.Clean.WipeDisks, path) < i {
 			return fmt.Errorf("clean.wipeDisks[%d] repeats %s; remove it", i, path)
 		}
 	}
 	return nil
 }
 
+func (c *Config) checkImageDisk() error {
+	if c.Image.Disk == "" {
+		return nil
+	}
+	return checkDiskName("image.disk", c.Image.Disk)
+}
+
 func (c *Config) checkSupported() error {
-	switch {
-	case c.Image.Disk != "":
-		return errors.New("image.disk: this version writes no images; remove the key")
-	case len(c.Fence) > 0:
+	if len(c.Fence) > 0 {
 		return errors.New("fence: this version powers no other host; remove the key")
 	}
 	return nil

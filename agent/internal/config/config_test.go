@@ -88,7 +88,7 @@ func TestAFaultNamesTheFileAndTheKey(t *testing.T) {
 		labEtcd + "clean: {wipeDisks: [disk]}":     "clean.wipeDisks[0]",
 		labEtcd + "clean: {wipeDisks: [/d, /d]}":   "clean.wipeDisks[1] repeats /d",
 		labEtcd + "bmc: {address: 'ipmi://b'}":     "bmc.address needs bmc.username",
-		labEtcd + "image: {disk: /d}":              "image.disk: this version",
+		labEtcd + "image: {disk: /dev/sda}":        "image.disk is",
 		labEtcd + "fence: [{host: a}]":             "fence: this version",
 		"etcd: {endpoints: ['e:2379']}":            "etcd.endpoints[0]",
 		"etcd: {endpoints: ['http://e:1']}":        "etcd.insecure: true",

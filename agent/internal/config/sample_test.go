@@ -29,7 +29,7 @@ func TestTheCommentedConfigIsCurrent(t *testing.T) {
 		reflect.TypeFor[Config](), reflect.TypeFor[Etcd](), reflect.TypeFor[BMC](), reflect.TypeFor[Hooks](), reflect.TypeFor[Clean](),
 	} {
 		for _, key := range keys(section) {
-			if refused := slices.Contains([]string{"image", "fence"}, key); !refused && !strings.Contains(body, key+":") {
+			if refused := slices.Contains([]string{"fence"}, key); !refused && !strings.Contains(body, key+":") {
 				t.Errorf("it lacks the key %s", key)
 			}
 		}
