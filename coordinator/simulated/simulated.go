@@ -11,6 +11,7 @@ type (
 	Facts     = binding.Facts
 	Machine   = binding.Machine
 	Bootstrap = binding.Bootstrap
+	Wishes    = binding.Wishes
 	Node      = binding.Node
 	Step      = binding.Step
 	Source    = binding.Source

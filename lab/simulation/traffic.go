@@ -71,7 +71,7 @@ func (w *World) createMachine(slot int) {
 		return
 	}
 	m := &machine{life: &life{}, Machine: binding.Machine{
-		Ref: v1alpha1.MachineReference{Kind: v1alpha1.OpenShiftMachine, Name: machineNames[slot]}, Created: w.now, Selector: labels.Everything(), Bootstrap: script,
+		Ref: v1alpha1.MachineReference{Kind: v1alpha1.OpenShiftMachine, Name: machineNames[slot]}, Created: w.now, Wishes: binding.Wishes{Selector: labels.Everything()}, Bootstrap: script,
 	}}
 	if w.clusterAPI {
 		m.Ref.Kind, m.Owner = v1alpha1.ClusterAPIMachine, m.Ref.Name

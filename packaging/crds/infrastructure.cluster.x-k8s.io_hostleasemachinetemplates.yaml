@@ -119,11 +119,25 @@ spec:
                         type: object
                         x-kubernetes-map-type: atomic
                       image:
-                        description: 'Image is refused: hosts are provisioned in place.'
+                        description: Image reinstalls the host. Without one it is
+                          provisioned in place.
                         properties:
                           checksum:
+                            description: Checksum is sha256:HEX or sha512:HEX, of
+                              the file as served.
                             type: string
+                          size:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: |-
+                              Size is the unpacked size. If it is given, a host with less free memory or
+                              a smaller disk is passed over; else it finds out during the download.
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
                           url:
+                            description: 'URL is where the host gets it: https, http
+                              or file.'
                             type: string
                         required:
                         - checksum

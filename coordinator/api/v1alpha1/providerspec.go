@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // ProviderSpecKind is the kind that makes an OpenShift Machine ours.
 const ProviderSpecKind = "MachineProviderSpec"
@@ -18,7 +21,7 @@ type MachineProviderSpec struct {
 	// UserData names the Secret with the bootstrap data, under the key
 	// userData, else value.
 	UserData *SecretReference `json:"userData,omitempty"`
-	// Image is refused: hosts are provisioned in place.
+	// Image reinstalls the host. Without one it is provisioned in place.
 	Image *Image `json:"image,omitempty"`
 	// HostReuse is refused when true: a released host serves any pool.
 	HostReuse bool `json:"hostReuse,omitempty"`
@@ -31,8 +34,14 @@ type SecretReference struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// Image is a disk image.
+// Image is a whole disk: raw or qcow2, plain or compressed with zstd, gzip or xz.
 type Image struct {
-	URL      string `json:"url"`
+	// URL is where the host gets it: https, http or file.
+	URL string `json:"url"`
+	// Checksum is sha256:HEX or sha512:HEX, of the file as served.
 	Checksum string `json:"checksum"`
+	// Size is the unpacked size. If it is given, a host with less free memory or
+	// a smaller disk is passed over; else it finds out during the download.
+	// +optional
+	Size *resource.Quantity `json:"size,omitempty"`
 }

@@ -51,6 +51,14 @@ func Unavailable(f Facts) *Condition {
 	return nil
 }
 
+func (f Facts) available() *Condition {
+	c := &Condition{Type: v1alpha1.Available, True: true, Reason: v1alpha1.ReasonAvailable}
+	if claim := f.Agent.Claim; claim != nil && claim.NoImage != "" {
+		c.Message = "Takes no image: " + clip(claim.NoImage)
+	}
+	return c
+}
+
 // quarantine says why the host stays untouched until an operator cleans it.
 func (f Facts) quarantine() *Condition {
 	r := f.Agent.Report

@@ -58,8 +58,8 @@ type Facts struct {
 	Stray *Node
 	Drain Drain
 	// Lost says that the lost clock has run out.
-	Lost        bool
-	LostTimeout time.Duration
+	Lost                          bool
+	LostTimeout, ReinstallTimeout time.Duration
 
 	// HostsUninstalling and MachinesUninstalling say that the namespace, or
 	// that kind's CRD, is being deleted or is gone.

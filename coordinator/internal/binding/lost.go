@@ -66,6 +66,9 @@ func (f Facts) silenceWait() *Condition {
 	} else if q := f.quarantine(); q != nil {
 		agent = "The agent has lost its journal (" + string(q.Reason) + ")"
 	}
+	if f.reinstalling() && f.Agent.Report == nil {
+		agent += ", perhaps because the host is writing its image"
+	}
 	wayOut := "Bring the agent back, or make sure that the host is off and run " + f.deleteHostCommand()
 	switch {
 	case f.Etcd != nil:
@@ -84,7 +87,7 @@ func (f Facts) silenceWait() *Condition {
 			"%s, and the kubelet is silent, but the host may still be writing to %s. %s", agent, f.Stateful, wayOut)
 	}
 	return notYet(released, v1alpha1.ReasonHostSilent,
-		"%s, and the kubelet is silent. The deletion ends by itself after %s of that, unless the Node has volumes or StatefulSet Pods", agent, f.LostTimeout)
+		"%s, and the kubelet is silent. The deletion ends by itself after %s of that, unless the Node has volumes or StatefulSet Pods", agent, SilenceLimit(f))
 }
 
 // unfenced warns when a deletion ends with no word from the host.
@@ -93,5 +96,5 @@ func (f Facts) unfenced() *Event {
 		return nil
 	}
 	return &Event{Warning: true, Reason: "Unfenced", Message: fmt.Sprintf(
-		"Host %s was silent for %s, and its deletion ended unfenced: nothing confirmed that it is off", f.HostName, f.LostTimeout)}
+		"Host %s was silent for %s, and its deletion ended unfenced: nothing confirmed that it is off", f.HostName, SilenceLimit(f))}
 }

@@ -40,7 +40,7 @@ type Machine struct {
 	Invalid string
 	// Misplaced says why another provider would act on the Machine too.
 	Misplaced string
-	Selector  labels.Selector
+	Wishes
 	// Secret names the bootstrap data, and Bootstrap is what it holds.
 	Secret    string
 	Bootstrap Bootstrap
@@ -54,6 +54,13 @@ type Machine struct {
 
 	// Object is for the adapter that made this. Decisions never look at it.
 	Object runtime.Object
+}
+
+// Wishes say what host a Machine wants.
+type Wishes struct {
+	Selector labels.Selector
+	// Image is nil for a Machine that is provisioned in place.
+	Image *Image
 }
 
 // Origin says whether a Machine's object is the one that was adopted.

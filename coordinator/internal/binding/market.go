@@ -54,12 +54,16 @@ type demand struct {
 type demandKey struct {
 	selectorText string
 	format       lease.Format
+	image        bool
+	imageBytes   int64
 }
 
 func (d *demand) misfit(o *offer) v1alpha1.Reason {
 	switch {
 	case !d.selector.Matches(labels.Set(o.host.Labels)):
 		return selectorMismatch
+	case d.image && imageMisfit(d.imageBytes, o.claim) != fits:
+		return imageMisfit(d.imageBytes, o.claim)
 	case !slices.Contains(o.claim.Formats, d.format):
 		return formatUnsupported
 	}
@@ -119,7 +123,10 @@ func addCount[K comparable](counts map[K]int, key K, by int) {
 }
 
 func (k *Market) demandOf(m *Machine) *demand {
-	key := demandKey{m.Selector.String(), m.Bootstrap.Format}
+	key := demandKey{selectorText: m.Selector.String(), format: m.Bootstrap.Format}
+	if m.Image != nil {
+		key.image, key.imageBytes = true, m.Image.Bytes
+	}
 	if k.demands[key] == nil {
 		d := &demand{demandKey: key, selector: m.Selector, free: tally{}}
 		for _, o := range k.free {

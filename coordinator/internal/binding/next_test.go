@@ -30,7 +30,7 @@ func given(edits ...edit) Facts {
 		},
 		Machine: &Machine{
 			Ref: ref, Host: "h", BindingID: "b", ProviderID: ProviderID("h", "b"), Finalized: true, HasAddresses: true,
-			Selector: labels.Everything(), Bootstrap: Bootstrap{Format: lease.Script, Data: []byte("#!")},
+			Wishes: Wishes{Selector: labels.Everything()}, Bootstrap: Bootstrap{Format: lease.Script, Data: []byte("#!")},
 		},
 		Agent: lease.Agent{Report: &lease.Report{Journal: "j", State: lease.Provisioned, Binding: "b"}},
 		Node:  &Node{Name: "h", ProviderID: ProviderID("h", "b"), Ready: true},

@@ -54,8 +54,17 @@ func nextProvisioning(f Facts, m *Machine) Step {
 	if why := f.obstacle(); why != "" {
 		return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning, "The agent on host %s is held up: %s", f.HostName, clip(why)))
 	}
+	if m.Image != nil {
+		working.Message = "Host " + f.HostName + " is installing the image"
+	}
 	if f.reports(lease.Provisioning) {
+		if m.Image != nil {
+			working.Message += ": " + clip(r.Message)
+		}
 		return rest(working)
+	}
+	if f.reinstalling() && f.Etcd == nil && Away(f) {
+		return rest(f.reinstallWait())
 	}
 	if r == nil || r.Binding != "" || r.State != lease.Idle && r.State != lease.InUse {
 		c := cmp.Or(f.quarantine(), f.disconnected(), working)
@@ -68,17 +77,25 @@ func nextProvisioning(f Facts, m *Machine) Step {
 	if !m.HasAddresses {
 		return Step{Action: UpdateMachineStatus, Wait: working}
 	}
-	return f.order(lease.Order{
+	o := lease.Order{
 		Verb: lease.Provision, Binding: lease.BindingID(f.BindingID()),
 		Machine: cmp.Or(m.Owner, m.Ref.Name), ProviderID: f.ProviderID(), KubernetesVersion: m.KubernetesVersion,
 		Format: m.Bootstrap.Format, Bootstrap: m.Bootstrap.Data,
-	}, MachineObject|HostObject, working)
+	}
+	if m.Image != nil {
+		o.Verb, o.Image = lease.Reinstall, m.Image.Image
+	}
+	return f.order(o, MachineObject|HostObject, working)
 }
 
 // needsBootstrap stops a Machine that cannot be provisioned as it stands.
 func needsBootstrap(m *Machine) (Step, bool) {
 	if invalid := cmp.Or(m.Invalid, m.Bootstrap.Invalid); invalid != "" {
 		return fail(v1alpha1.ReasonInvalidConfiguration, "%s", invalid), true
+	}
+	if m.Bootstrap.Format == lease.Ignition && m.Image == nil {
+		return fail(v1alpha1.ReasonInvalidConfiguration, "image: the bootstrap data in Secret %s is for Ignition, which runs only at an image's first boot. "+
+			"Give the Machine an image, or other data, and delete this one", m.Secret), true
 	}
 	if m.Misplaced != "" && m.Host == "" {
 		return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonMisplaced, "%s", m.Misplaced)), true

@@ -34,7 +34,7 @@ func HostStatus(f Facts, wait *Condition) v1alpha1.HostStatus {
 		s.BMC = v1alpha1.BMC{Manufacturer: r.BMC.Manufacturer, Model: r.BMC.Model, Serial: r.BMC.Serial, UUID: r.BMC.UUID, Health: r.BMC.Health}
 	}
 
-	wanted := []Condition{f.agentCondition(), *cmp.Or(unavailable, &Condition{Type: v1alpha1.Available, True: true, Reason: v1alpha1.ReasonAvailable})}
+	wanted := []Condition{f.agentCondition(), *cmp.Or(unavailable, f.available())}
 	if c := f.bmcCondition(); c != nil {
 		wanted = append(wanted, *c)
 	}

@@ -4,9 +4,11 @@ package bootstrap
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -56,8 +58,23 @@ func parse(raw []byte) (lease.Format, []byte, error) {
 		return lease.Script, unixLines(text), nil
 	case cloudConfigHeader.Match(text):
 		return lease.CloudConfig, unixLines(text), nil
+	case text[0] == '{':
+		return lease.Ignition, text, checkIgnition(text)
 	}
-	return "", nil, errors.New(`is of an unsupported kind: it must start with "#!" or "#cloud-config"`)
+	return "", nil, errors.New(`is of an unsupported kind: it must start with "#!" or "#cloud-config", or be an Ignition config in JSON`)
+}
+
+// checkIgnition leaves the rest to the agent, which has Ignition's validator.
+func checkIgnition(text []byte) error {
+	var config struct{ Ignition struct{ Version string } }
+	err := json.Unmarshal(text, &config)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("is not valid JSON at byte %d", syntax.Offset)
+	}
+	if !strings.HasPrefix(config.Ignition.Version, "3.") {
+		return errors.New("is JSON, but no Ignition config of version 3: see its ignition.version")
+	}
+	return nil
 }
 
 // unixLines converts data that was saved on Windows. Any other is left as

@@ -11,6 +11,7 @@ import (
 
 func TestFromSecret(t *testing.T) {
 	const script = "#!/bin/sh\ntrue\n"
+	const ignition = `{"ignition":{"version":"3.2.0"}}` + "\r\n"
 	for name, tc := range map[string]struct{ key, raw, data, problem string }{
 		"a script":           {"userData", script, script, ""},
 		"the other key":      {"value", script, script, ""},
@@ -20,6 +21,9 @@ func TestFromSecret(t *testing.T) {
 		"a binary payload":   {"userData", script + "\xff\r\n", script + "\xff\r\n", ""},
 		"cloud-config":       {"value", "## template: jinja\r\n#cloud-config\r\n", "## template: jinja\n#cloud-config\n", ""},
 		"an archive":         {"value", "#cloud-config-archive\n", "", "unsupported kind"},
+		"Ignition":           {"userData", "\uFEFF" + ignition, ignition, ""},
+		"Ignition 2":         {"userData", `{"ignition":{"version":"2.2.0"}}`, "", "version 3"},
+		"cut-off JSON":       {"userData", `{"hunter2"`, "", "not valid JSON"},
 		"no key":             {"userdata", script, "", "neither of the keys"},
 		"empty":              {"userData", " \n", "", "is empty"},
 		"another kind":       {"userData", "password=hunter2", "", "unsupported kind"},

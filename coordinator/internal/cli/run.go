@@ -57,12 +57,16 @@ func newRun(target *cluster) *cobra.Command {
 	o.leases.addFlags(flags)
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "act only while holding the namespace's Lease")
 	flags.DurationVar(&o.config.LostHostTimeout, "lost-host-timeout", 5*time.Minute, "how long a host must be silent before a deletion ends without it")
+	flags.DurationVar(&o.config.ReinstallTimeout, "reinstall-timeout", 30*time.Minute, "how much longer that is for a host that may be writing an image")
 	flags.StringSliceVar(&o.config.StripNodeFinalizers, "strip-node-finalizers", []string{"metal3.io/capbm"}, "leftover `finalizers` to remove from a released host's Node")
 	flags.StringVar(&o.listenAddress, "listen-address", ":9743", "`address` for /metrics, /healthz and /readyz; \"\" turns it off")
 	return cmd
 }
 
 func (o *runOptions) validate() error {
+	if o.config.ReinstallTimeout < 0 {
+		return fmt.Errorf("--reinstall-timeout is %s: give more than it takes to write an image and boot it", o.config.ReinstallTimeout)
+	}
 	if o.config.LostHostTimeout < time.Second {
 		return fmt.Errorf("--lost-host-timeout is %s: give 1s or more, and in production more than a reboot takes", o.config.LostHostTimeout)
 	}

@@ -20,9 +20,11 @@ type lostClock struct {
 }
 
 type silence struct {
-	bindingID string
-	left      time.Duration
+	bindingID     string
+	passed, limit time.Duration
 }
+
+func (s *silence) over() bool { return s.passed >= s.limit }
 
 func newLostClock(timeout time.Duration, expire func(key)) *lostClock {
 	return &lostClock{timeout: timeout, expire: expire, running: map[key]*silence{}}
@@ -31,16 +33,17 @@ func newLostClock(timeout time.Duration, expire func(key)) *lostClock {
 func (c *lostClock) tickLength() time.Duration { return min(c.timeout/10, 5*time.Second) }
 
 // start makes sure that the clock runs, and says whether it has run out.
-func (c *lostClock) start(k key, bindingID string) bool {
+func (c *lostClock) start(k key, bindingID string, limit time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := c.running[k]
 	if s == nil || s.bindingID != bindingID {
 		// The first tick may come at once, so it does not count.
-		s = &silence{bindingID, c.timeout + c.tickLength()}
+		s = &silence{bindingID: bindingID, passed: -c.tickLength()}
 		c.running[k] = s
 	}
-	return s.left <= 0
+	s.limit = limit
+	return s.over()
 }
 
 func (c *lostClock) stop(k key) {
@@ -71,7 +74,7 @@ func (c *lostClock) counting() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.running {
-		if s.left > 0 {
+		if !s.over() {
 			return true
 		}
 	}
@@ -82,10 +85,10 @@ func (c *lostClock) tick() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for k, s := range c.running {
-		if s.left <= 0 {
+		if s.over() {
 			continue
 		}
-		if s.left -= c.tickLength(); s.left <= 0 {
+		if s.passed += c.tickLength(); s.over() {
 			c.expire(k)
 		}
 	}

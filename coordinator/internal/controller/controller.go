@@ -58,6 +58,7 @@ type Config struct {
 	OnHost             func(name string)
 
 	LostHostTimeout     time.Duration
+	ReinstallTimeout    time.Duration
 	StripNodeFinalizers []string
 }
 

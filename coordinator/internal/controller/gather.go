@@ -27,7 +27,7 @@ var (
 // hostFacts returns what the caches say of a host, without its Machine.
 func (c *Controller) hostFacts(name string) binding.Facts {
 	return binding.Facts{
-		Now: time.Now(), Namespace: c.config.Namespace, LostTimeout: c.config.LostHostTimeout,
+		Now: time.Now(), Namespace: c.config.Namespace, LostTimeout: c.config.LostHostTimeout, ReinstallTimeout: c.config.ReinstallTimeout,
 		HostName: name, Agent: c.mirror.Agent(name), Etcd: c.mirror.Err(),
 	}
 }
@@ -156,7 +156,7 @@ func (p *pass) derive(ctx context.Context) error {
 		p.heardNode = p.node
 	}
 	f.Drain = p.drains.State(p.key, p.node)
-	f.Lost = binding.ClockRuns(*f) && p.clock.start(p.key, f.BindingID())
+	f.Lost = binding.ClockRuns(*f) && p.clock.start(p.key, f.BindingID(), binding.SilenceLimit(*f))
 	return nil
 }
 

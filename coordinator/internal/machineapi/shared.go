@@ -1,35 +1,13 @@
 package machineapi
 
 import (
-	"errors"
-	"fmt"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 )
-
-// Wishes checks the fields that say what host a Machine wants, and returns its
-// selector. Its errors name the field.
-func Wishes(hostSelector *metav1.LabelSelector, image *v1alpha1.Image, hostReuse bool) (labels.Selector, error) {
-	switch {
-	case image != nil:
-		return nil, errors.New("image cannot be used: this release provisions hosts in place only")
-	case hostReuse:
-		return nil, errors.New("hostReuse cannot be true: this release gives a released host to any pool")
-	case hostSelector == nil:
-		return labels.Everything(), nil
-	}
-	selector, err := metav1.LabelSelectorAsSelector(hostSelector)
-	if err != nil {
-		return nil, fmt.Errorf("hostSelector: %w", err)
-	}
-	return selector, nil
-}
 
 // Addresses are a Machine's, from its host's.
 func Addresses(s binding.MachineStatus) []corev1.NodeAddress {

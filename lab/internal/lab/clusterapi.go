@@ -73,9 +73,13 @@ func (l clusterAPI) machineSpec(name, suffix string, t template) clusterv1.Machi
 	return spec
 }
 
+func (t template) infraSpec() infrav1.HostleaseMachineSpec {
+	return infrav1.HostleaseMachineSpec{HostSelector: t.hostSelector, Image: t.image}
+}
+
 func (l clusterAPI) createMachine(name string, t template) {
 	l.t.Helper()
-	l.Create(&infrav1.HostleaseMachine{ObjectMeta: l.Meta(name), Spec: infrav1.HostleaseMachineSpec{HostSelector: t.hostSelector}})
+	l.Create(&infrav1.HostleaseMachine{ObjectMeta: l.Meta(name), Spec: t.infraSpec()})
 	if t.kubeadm != nil {
 		l.Create(&bootstrapv1.KubeadmConfig{ObjectMeta: l.Meta(name), Spec: *t.kubeadm})
 	}
@@ -116,7 +120,7 @@ func (l clusterAPI) state(name string) MachineState {
 func (l clusterAPI) createMachineTemplate(name string, t template) {
 	l.t.Helper()
 	machines := &infrav1.HostleaseMachineTemplate{ObjectMeta: l.Meta(name)}
-	machines.Spec.Template.Spec.HostSelector = t.hostSelector
+	machines.Spec.Template.Spec = t.infraSpec()
 	l.Create(machines)
 }
 

@@ -102,6 +102,7 @@ func (m *Machine) Condition(kind v1alpha1.ConditionType) Condition {
 type template struct {
 	script        string
 	hostSelector  *metav1.LabelSelector
+	image         *v1alpha1.Image
 	openShift     []openShiftEdit
 	failureDomain string
 	kubeadm       *bootstrapv1.KubeadmConfigSpec // takes the script's place
@@ -123,6 +124,11 @@ func WithoutProviderID(l *Lab, t *template) { t.script = l.joinScript("") }
 // Selecting limits the Machine to Hosts with these labels.
 func Selecting(labels map[string]string) MachineOption {
 	return func(_ *Lab, t *template) { t.hostSelector = &metav1.LabelSelector{MatchLabels: labels} }
+}
+
+// FromImage has the Machine reinstall its host.
+func FromImage(image v1alpha1.Image) MachineOption {
+	return func(_ *Lab, t *template) { t.image = &image }
 }
 
 func (l *Lab) newTemplate(options []MachineOption) template {

@@ -46,6 +46,7 @@ func (l openShift) newMachine(name string, t template) *machinev1.Machine {
 		APIVersion:   v1alpha1.GroupVersion.String(),
 		Kind:         v1alpha1.ProviderSpecKind,
 		HostSelector: t.hostSelector,
+		Image:        t.image,
 		UserData:     &v1alpha1.SecretReference{Name: l.storeScript(t)},
 	})
 	l.Must(err)

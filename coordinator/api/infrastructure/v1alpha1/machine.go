@@ -49,7 +49,7 @@ type HostleaseMachineSpec struct {
 	// HostSelector limits the Machine to Hosts with matching labels.
 	// +optional
 	HostSelector *metav1.LabelSelector `json:"hostSelector,omitempty"`
-	// Image is refused: hosts are provisioned in place.
+	// Image reinstalls the host. Without one it is provisioned in place.
 	// +optional
 	Image *hostlease.Image `json:"image,omitempty"`
 	// HostReuse is refused when true: a released host serves any pool.

@@ -305,7 +305,7 @@ func (in *HostleaseMachineSpec) DeepCopyInto(out *HostleaseMachineSpec) {
 	if in.Image != nil {
 		in, out := &in.Image, &out.Image
 		*out = new(apiv1alpha1.Image)
-		**out = **in
+		(*in).DeepCopyInto(*out)
 	}
 }
 

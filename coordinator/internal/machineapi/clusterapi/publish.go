@@ -61,11 +61,11 @@ func setClusterStatus(c *infra.HostleaseCluster, paused bool, hosts []*v1alpha1.
 }
 
 func templateStatus(spec infra.HostleaseMachineSpec, hosts []*v1alpha1.Host) (s infra.HostleaseMachineTemplateStatus) {
-	selector, err := machineapi.Wishes(spec.HostSelector, spec.Image, spec.HostReuse)
+	wishes, err := machineapi.Wishes(spec.HostSelector, spec.Image, spec.HostReuse)
 	if err != nil {
 		return s // its Machines say why
 	}
-	if c, found := machineapi.CapacityOf(hosts, selector); found {
+	if c, found := machineapi.CapacityOf(hosts, wishes.Selector); found {
 		s.Capacity = corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(c.CPUs), resource.DecimalSI), corev1.ResourceMemory: c.Memory}
 		s.NodeInfo = infra.NodeInfo{Architecture: c.Architecture, OperatingSystem: string(corev1.Linux)}
 	}

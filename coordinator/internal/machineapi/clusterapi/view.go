@@ -98,7 +98,7 @@ func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
 	m.SkipDrain = m.Deleting || cluster.deleting
 
 	var err error
-	if m.Selector, err = machineapi.Wishes(o.Spec.HostSelector, o.Spec.Image, o.Spec.HostReuse); err != nil {
+	if m.Wishes, err = machineapi.Wishes(o.Spec.HostSelector, o.Spec.Image, o.Spec.HostReuse); err != nil {
 		m.Invalid = fmt.Sprintf("spec: %v. Mend it in the template, if there is one, and delete this Machine", err)
 	}
 	if owner == nil {

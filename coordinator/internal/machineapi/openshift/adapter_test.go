@@ -29,10 +29,12 @@ func TestProviderSpecErrorsNameTheField(t *testing.T) {
 		data + `"hostSelector":{"rack":"r1"}`:                            `"hostSelector.rack"`,
 		data + `"hostSelector":{"matchLabels":{"a":1}}`:                  "hostSelector.matchLabels",
 		data + `"hostSelector":{"matchLabels":{"":"x"}}`:                 "hostSelector:",
-		data + `"image":{"url":"x"}`:                                     "image",
-		`"userData":"s"`:                                                 "userData",
-		`"userData":{"name":"../s"}`:                                     "userData.name",
-		`"userData":{"name":"s","namespace":"other"}`:                    "userData.namespace",
+		data + `"image":{"url":"x"}`:                                     "image.url",
+		data + `"image":{"url":"https://i/x","checksum":"md5:00"}`:       "image.checksum",
+		data + `"image":{"url":"https://i/x","size":"4Gi","checksum":"SHA256:` + strings.Repeat("A", 64) + `\n"}`: "",
+		`"userData":"s"`:                              "userData",
+		`"userData":{"name":"../s"}`:                  "userData.name",
+		`"userData":{"name":"s","namespace":"other"}`: "userData.namespace",
 	} {
 		if got := view(machine(fields)).Invalid; !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: got %q, want %q", fields, got, want)
