@@ -1,0 +1,94 @@
+package image
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
+)
+
+// The decoders' memory: enough for 'zstd --ultra -22', 'zstd --long' and 'xz -9'.
+const (
+	maxZstdWindow = 128 << 20
+	maxXzDict     = 64 << 20
+)
+
+const (
+	gzipMagic = "\x1f\x8b\x08"
+	xzMagic   = "\xfd7zXZ\x00"
+)
+
+// decompress also returns a size that the content is known to reach.
+func decompress(r *bufio.Reader, total int64) (content io.ReadCloser, atLeast int64, err error) {
+	head, _ := r.Peek(zstd.HeaderMaxSize) // a short file is raw
+	var frame zstd.Header
+	switch {
+	case frame.Decode(head) == nil:
+		// The fast decoder holds the window twice.
+		window := uint64(maxZstdWindow / 2)
+		large := frame.WindowSize > window || frame.SingleSegment && frame.FrameContentSize > window
+		if large {
+			window = maxZstdWindow
+		}
+		d, err := zstd.NewReader(r, zstd.WithDecoderMaxWindow(window), zstd.WithDecoderLowmem(large), zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, 0, err
+		}
+		return d.IOReadCloser(), int64(min(frame.FrameContentSize, math.MaxInt64)), nil
+	case bytes.HasPrefix(head, []byte(gzipMagic)):
+		content, err = gzip.NewReader(r)
+	case bytes.HasPrefix(head, []byte(xzMagic)):
+		var d *xz.Reader
+		d, err = xz.ReaderConfig{DictCap: maxXzDict}.NewReader(r)
+		content = io.NopCloser(d)
+	default:
+		return io.NopCloser(r), total, nil
+	}
+	if err != nil {
+		return nil, 0, undecodable(err)
+	}
+	return content, 0, nil
+}
+
+func undecodable(err error) error {
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return badContent{errors.New("its zstd window takes too much memory; compress it with --long=26 or less")}
+	}
+	if _, ok := errors.AsType[*lzma.ErrDictSize](err); ok {
+		return badContent{fmt.Errorf("its xz dictionary is larger than %s; compress it with a preset, such as -9", Size(maxXzDict))}
+	}
+	return damaged(err)
+}
+
+// checkRaw refuses what would otherwise pass for a raw image, and never boot.
+func checkRaw(head []byte) error {
+	if len(head) == 0 {
+		return badContent{errors.New("it is empty; check the URL")}
+	}
+	for _, other := range []struct {
+		offset      int
+		magic, name string
+	}{
+		{0, gzipMagic, "compressed twice"},
+		{0, xzMagic, "compressed twice"},
+		{0, "\x28\xb5\x2f\xfd", "compressed twice"},
+		{4, "1AY&SY", "compressed with bzip2"},
+		{0, "\x04\x22\x4d\x18", "compressed with lz4"},
+		{0, "PK\x03\x04", "a zip archive"},
+		{257, "ustar", "a tar archive"},
+		{0, "KDMV", "a VMDK"},
+		{0, "vhdxfile", "a VHDX"},
+	} {
+		if bytes.HasPrefix(head[min(other.offset, len(head)):], []byte(other.magic)) {
+			return badContent{fmt.Errorf("it is %s; serve a raw or qcow2 image, plain or compressed with zstd, gzip or xz", other.name)}
+		}
+	}
+	return nil
+}
