@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
@@ -28,6 +29,15 @@ func EnterScope(ctx context.Context, unit, description string) error {
 			return conn.StartTransientUnitContext(ctx, unit, "fail", properties, result)
 		})
 	})
+}
+
+// Kill is EndScope for a service of any KillMode and stop timeout.
+func Kill(ctx context.Context, unit string) error {
+	// This fails for a unit without processes, and the stop reports all else.
+	_ = connected(ctx, func(conn *dbus.Conn) error {
+		return conn.KillUnitWithTarget(ctx, unit, dbus.All, int32(syscall.SIGKILL))
+	})
+	return EndScope(ctx, unit)
 }
 
 // EndScope returns once every process of the unit is gone, if there is one.

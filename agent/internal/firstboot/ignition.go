@@ -1,0 +1,111 @@
+package firstboot
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	ignitionerrors "github.com/coreos/ignition/v2/config/shared/errors"
+	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_0/types"
+	latest "github.com/coreos/ignition/v2/config/v3_5"
+
+	"github.com/hostlease/hostlease/agent/internal/netconfig"
+)
+
+const wantsPath = "/etc/systemd/system/multi-user.target.wants/" + unitName
+
+func forIgnition(r Request, files []installed, network netconfig.Network) (data Data, err error) {
+	// An image reads the files of the network manager that it has.
+	for _, f := range network.Keyfiles() {
+		files = append(files, installed{"/etc/NetworkManager/system-connections/" + f.Name, 0o600, f.Data})
+		data.Boot = append(data.Boot, File{"coreos-firstboot-network/" + f.Name, f.Data})
+	}
+	for _, f := range network.Networkd() {
+		files = append(files, installed{"/etc/systemd/network/" + f.Name, 0o644, f.Data})
+	}
+	// Ours has only fields of spec 3.0, and the user's version, which the image must know anyway.
+	var ours types.Config
+	if ours.Ignition.Version, err = checkIgnition(r.UserData, files); err != nil {
+		return Data{}, err
+	}
+	// As a child, the user's config keeps its CAs and timeouts, and its "replace" replaces only itself.
+	ours.Ignition.Config.Merge = []types.ConfigReference{{Source: dataURL(r.UserData)}}
+	ours.Storage.Directories = []types.Directory{{Node: types.Node{Path: r.Config.StateDir}, DirectoryEmbedded1: types.DirectoryEmbedded1{Mode: new(0o700)}}}
+	// Enabling is a preset, which an image with a machine ID never applies.
+	ours.Storage.Links = []types.Link{{Node: types.Node{Path: wantsPath, Overwrite: new(true)}, LinkEmbedded1: types.LinkEmbedded1{Target: unitPath}}}
+	for _, f := range files {
+		if f.path == unitPath {
+			ours.Systemd.Units = []types.Unit{{Name: unitName, Enabled: new(true), Contents: new(string(f.data))}}
+			continue
+		}
+		ours.Storage.Files = append(ours.Storage.Files, types.File{
+			Node:          types.Node{Path: f.path, Overwrite: new(true)},
+			FileEmbedded1: types.FileEmbedded1{Mode: new(int(f.mode)), Contents: contents(f.data)},
+		})
+	}
+	if data.Ignition, err = json.Marshal(ours); err != nil {
+		return Data{}, err
+	}
+	meta, err := json.Marshal(metaDataOf(r))
+	data.Drive = []File{{driveFolder + "meta_data.json", meta}, {driveFolder + "user_data", data.Ignition}}
+	return data, err
+}
+
+func dataURL(data []byte) *string {
+	return new("data:;base64," + base64.StdEncoding.EncodeToString(data))
+}
+
+func contents(data []byte) types.FileContents {
+	if len(data) < 1<<20 {
+		return types.FileContents{Source: dataURL(data)}
+	}
+	var packed bytes.Buffer
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid, and a buffer takes every write
+	_, _ = w.Write(data)
+	_ = w.Close()
+	return types.FileContents{Source: dataURL(packed.Bytes()), Compression: new("gzip")}
+}
+
+// checkIgnition returns the spec version of a config that is valid and leaves our files alone.
+func checkIgnition(user []byte, files []installed) (string, error) {
+	parsed, report, err := latest.ParseCompatibleVersion(user)
+	version, _, _ := util.GetConfigVersion(user) // it fails only if the parser has
+	if errors.Is(err, ignitionerrors.ErrUnknownVersion) {
+		return "", fmt.Errorf("the Ignition config has spec version %s; use one from 3.0.0 to 3.5.0", version)
+	} else if err != nil {
+		place := ""
+		for _, entry := range report.Entries {
+			if entry.Kind.IsFatal() {
+				place = " at " + entry.Context.String() // its message may quote a secret
+				break
+			}
+		}
+		return "", fmt.Errorf("the Ignition config is refused%s: %w; ignition-validate says more", place, err)
+	}
+	var paths []string
+	for _, f := range parsed.Storage.Files {
+		paths = append(paths, f.Path)
+	}
+	for _, l := range parsed.Storage.Links {
+		paths = append(paths, l.Path)
+	}
+	for _, d := range parsed.Storage.Directories {
+		paths = append(paths, d.Path)
+	}
+	for _, u := range parsed.Systemd.Units {
+		if u.Contents != nil || util.IsTrue(u.Mask) || util.IsFalse(u.Enabled) {
+			paths = append(paths, "/etc/systemd/system/"+u.Name)
+		}
+	}
+	for _, f := range files {
+		if slices.Contains(paths, f.path) {
+			return "", fmt.Errorf("the Ignition config sets %s, which the agent carries over; take it out of the config", f.path)
+		}
+	}
+	return version.String(), nil
+}

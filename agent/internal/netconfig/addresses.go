@@ -1,0 +1,106 @@
+package netconfig
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+func (s *state) network() (Network, error) {
+	for _, address := range s.addresses {
+		if err := s.readAddress(address); err != nil {
+			return Network{}, err
+		}
+	}
+	for _, r := range s.routes {
+		if err := s.readRoute(r); err != nil {
+			return Network{}, err
+		}
+	}
+	return s.carried, nil
+}
+
+func addrOf(ip net.IP) netip.Addr {
+	addr, _ := netip.AddrFromSlice(ip)
+	return addr.Unmap()
+}
+
+func prefixOf(n *net.IPNet) netip.Prefix {
+	bits, _ := n.Mask.Size()
+	return netip.PrefixFrom(addrOf(n.IP), bits)
+}
+
+func (s *state) readAddress(a netlink.Addr) error {
+	from, address := s.uplink(a.LinkIndex), prefixOf(a.IPNet)
+	ip, leased := address.Addr(), a.Flags&unix.IFA_F_PERMANENT == 0
+	// A cluster's virtual IPs stand alone or second in their subnet, and OVN's are on its bridge.
+	virtual := address.IsSingleIP() || ip.Is4() && a.Flags&unix.IFA_F_SECONDARY != 0 || ip.Is6() && from.Attrs().Index != a.LinkIndex
+	if !ip.IsGlobalUnicast() || !s.leadsOut(from) || virtual && !leased && !s.written[ip] {
+		return nil
+	}
+	l, err := s.carry(from)
+	if err != nil {
+		return err
+	}
+	switch f := l.family(ip); {
+	case leased && (ip.Is4() || address.IsSingleIP()):
+		f.dhcp = true
+	case leased:
+		f.advertised = true
+	case !s.written[ip]:
+		return fmt.Errorf("no file of a network manager explains the address %s on %s; "+
+			"set it in NetworkManager, systemd-networkd or netplan, or remove it", address, l.name)
+	case a.Peer != nil:
+		return fmt.Errorf("the address %s on %s is point-to-point; give it a subnet", ip, l.name)
+	default:
+		f.addresses = append(f.addresses, address)
+	}
+	return nil
+}
+
+func (s *state) readRoute(r netlink.Route) error {
+	if r.Type != unix.RTN_UNICAST || r.Dst == nil || r.Protocol == unix.RTPROT_KERNEL {
+		return nil
+	}
+	to, via, from := prefixOf(r.Dst), addrOf(r.Gw), s.uplink(r.LinkIndex)
+	main := r.Table == unix.RT_TABLE_MAIN
+	isDefault, byHand := to.Bits() == 0 && main, r.Protocol == unix.RTPROT_BOOT || r.Protocol == unix.RTPROT_STATIC
+	// What no file explains is a cluster's, or comes back with the lease.
+	written := byHand && (to.Bits() > 0 && s.written[to.Addr()] || to.Bits() == 0 && s.written[via])
+	carried := s.carried.having(func(l *link) bool { return l.name == from.Attrs().Name })
+	switch {
+	case len(r.MultiPath) > 0 && (byHand && isDefault || written):
+		return fmt.Errorf("the route to %s has several next hops; give it one", to)
+	case len(r.MultiPath) > 0, len(carried) == 0 && !isDefault:
+		return nil
+	case len(carried) == 0 && r.Protocol == unix.RTPROT_RA:
+		return nil // a router on a link where the host has no address
+	case len(carried) == 0:
+		return fmt.Errorf("the default route is on %s, of type %s; put it and the host's address on a network card, a bond or a VLAN", from.Attrs().Name, from.Type())
+	}
+	l := carried[0]
+	f := l.family(to.Addr())
+	onLink := func(ip netip.Addr) bool {
+		return ip.Is6() && ip.IsLinkLocalUnicast() || slices.ContainsFunc(f.addresses, func(p netip.Prefix) bool { return p.Contains(ip) })
+	}
+	switch {
+	case r.Protocol == unix.RTPROT_RA:
+		f.advertised = true
+	case !written && (!isDefault || f.dhcp || f.advertised && !byHand):
+	case !main:
+		return fmt.Errorf("the route to %s is in table %d; keep the host's routes in the main table", to, r.Table)
+	case !byHand:
+		return fmt.Errorf("the default route comes from %s, which the new system will not run; set a static one", r.Protocol)
+	case !via.IsValid() && !isDefault && onLink(to.Addr()):
+	case len(f.addresses) == 0 && f.dhcp && r.Protocol == unix.RTPROT_BOOT && isDefault: // as dhclient sets it
+	case len(f.addresses) == 0 || !onLink(via):
+		return fmt.Errorf("the route to %s has no gateway in a static subnet of %s; give it one, or hand it out by DHCP", to, l.name)
+	default:
+		f.routes = append(f.routes, route{to, via, r.Priority})
+	}
+	return nil
+}

@@ -1,0 +1,163 @@
+// Package netconfig describes a host's network to the system that replaces it.
+//
+// It reads the kernel, so the old network manager does not matter, and names
+// network cards by MAC address, so their new names do not either.
+package netconfig
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+)
+
+// Network is all that carries over. The zero value leaves the image's defaults.
+type Network struct {
+	// links has each link after those that it is made of.
+	links       []*link
+	dns, search []string
+}
+
+type kind string
+
+// The values are netlink's.
+const (
+	card kind = "device"
+	bond kind = "bond"
+	vlan kind = "vlan"
+)
+
+type link struct {
+	kind           kind
+	name, mac      string
+	mtu, vlanID    int
+	master, parent *link
+	options        []bondOption
+	v4, v6         family
+}
+
+// family is a link's part in IPv4 or IPv6.
+type family struct {
+	dhcp, advertised bool
+	addresses        []netip.Prefix
+	routes           []route
+}
+
+type route struct {
+	to     netip.Prefix
+	via    netip.Addr
+	metric int
+}
+
+// bondOption has the kernel's name for an option, and systemd-networkd's line.
+type bondOption struct{ name, value, networkd string }
+
+func (l *link) family(ip netip.Addr) *family {
+	if ip.Is4() {
+		return &l.v4
+	}
+	return &l.v6
+}
+
+func (l *link) static() bool { return len(l.v4.addresses)+len(l.v6.addresses) > 0 }
+
+// having returns the links for which test holds.
+func (n Network) having(test func(*link) bool) []*link {
+	return slices.DeleteFunc(slices.Clone(n.links), func(l *link) bool { return !test(l) })
+}
+
+// Read returns the running network, or why it cannot be carried over.
+func Read() (Network, error) {
+	s, err := look("/")
+	if err != nil {
+		return Network{}, fmt.Errorf("read the host's network: %w", err)
+	}
+	n, err := s.network()
+	if err != nil {
+		return Network{}, fmt.Errorf("the host's network cannot be carried over: %w", err)
+	}
+	n.dns, n.search = resolvers("/")
+	return n, nil
+}
+
+// settings are where network managers keep what an operator told them.
+var settings = []string{
+	"etc/NetworkManager/system-connections/*", "run/NetworkManager/system-connections/*.nmconnection",
+	"etc/systemd/network/*.network", "etc/systemd/network/*.d/*.conf", "run/systemd/network/*.network", "usr/lib/systemd/network/*.network",
+	"etc/netplan/*.yaml", "etc/network/interfaces", "etc/network/interfaces.d/*",
+	"etc/sysconfig/network*/ifcfg-*", "etc/sysconfig/network*/*route*",
+}
+
+var (
+	addressLike = regexp.MustCompile(`\d+(\.\d+){3}|[[:xdigit:]]*(:[[:xdigit:]]*){2,7}`)
+	comment     = regexp.MustCompile(`(?m)^\s*[#;].*`)
+	// NetworkManager makes up such a profile for what others have configured.
+	madeUp = regexp.MustCompile(`(?m)^external=true`)
+)
+
+func look(root string) (s state, err error) {
+	for range 10 { // a change interrupts a listing
+		var errs [3]error
+		s.links, errs[0] = netlink.LinkList()
+		s.addresses, errs[1] = netlink.AddrList(nil, netlink.FAMILY_ALL)
+		s.routes, errs[2] = netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{}, netlink.RT_FILTER_TABLE)
+		if err = errors.Join(errs[:]...); !errors.Is(err, netlink.ErrDumpInterrupted) {
+			break
+		}
+	}
+	for _, l := range s.links {
+		folder := filepath.Join(root, "sys/class/net", l.Attrs().Name)
+		if _, err := os.Stat(folder + "/device/physfn"); err == nil || text(folder+"/addr_assign_type") == "1\n" {
+			s.fleeting = append(s.fleeting, l.Attrs().Name)
+		}
+	}
+	s.written = map[netip.Addr]bool{}
+	for _, pattern := range settings {
+		paths, _ := filepath.Glob(filepath.Join(root, pattern)) // the patterns are valid
+		for _, path := range paths {
+			content := comment.ReplaceAllString(text(path), "")
+			if madeUp.MatchString(content) {
+				continue
+			}
+			for _, word := range addressLike.FindAllString(content, -1) {
+				if ip, err := netip.ParseAddr(word); err == nil {
+					s.written[ip] = true
+				}
+			}
+		}
+	}
+	return s, err
+}
+
+// text is empty for a file that cannot be read, which then explains nothing.
+func text(path string) string {
+	data, _ := os.ReadFile(path)
+	return string(data)
+}
+
+// resolvers looks behind a local stub, which the new system may not have.
+func resolvers(root string) (servers, search []string) {
+	for _, path := range []string{"etc/resolv.conf", "run/systemd/resolve/resolv.conf", "run/NetworkManager/no-stub-resolv.conf"} {
+		for line := range strings.Lines(text(filepath.Join(root, path))) {
+			switch words := strings.Fields(line); {
+			case len(words) < 2:
+			case words[0] == "search", words[0] == "domain":
+				search = slices.DeleteFunc(words[1:], func(domain string) bool { return domain == "." })
+			case words[0] == "nameserver":
+				if ip, err := netip.ParseAddr(words[1]); err == nil && !ip.IsLoopback() && ip.Zone() == "" {
+					servers = append(servers, ip.String())
+				}
+			}
+		}
+		if len(servers) > 0 {
+			return servers, search
+		}
+	}
+	return nil, nil
+}
