@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,7 +60,7 @@ func agentFiles(r Request) ([]installed, error) {
 		return nil, fmt.Errorf("the name %s cannot be a hostname; enrol the host under one of at most %d characters", c.Name, maxHostname)
 	}
 	files, err := namedFiles(c)
-	if err != nil {
+	if err := cmp.Or(err, checkEndpoints(c)); err != nil {
 		return nil, err
 	}
 	program, programErr := os.ReadFile("/proc/self/exe")
@@ -109,6 +110,20 @@ func checkPlace(c *config.Config, key, path string) error {
 		return nil
 	}
 	return fmt.Errorf("%s is %s, which a new system may not write or keep; move it to a lasting folder in %s", key, path, strings.Join(lasting, ", "))
+}
+
+// checkEndpoints refuses a name that the new system may not be able to look up.
+func checkEndpoints(c *config.Config) error {
+	hosts, _ := os.ReadFile(filepath.Join(c.Root, "etc/hosts")) // without it, no name depends on it
+	for line := range strings.Lines(strings.ToLower(string(hosts))) {
+		line, _, _ = strings.Cut(line, "#")
+		for _, endpoint := range c.Etcd.Endpoints {
+			if u, err := url.Parse(strings.ToLower(endpoint)); err == nil && slices.Index(strings.Fields(line), u.Hostname()) > 0 {
+				return fmt.Errorf("etcd.endpoints: %s is in /etc/hosts, which is not carried over; move it to DNS, or write the address", u.Hostname())
+			}
+		}
+	}
+	return nil
 }
 
 func readSmall(path string) ([]byte, error) {

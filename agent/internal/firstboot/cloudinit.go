@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hostlease/hostlease/agent/internal/cloudconfig"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/netconfig"
 )
@@ -25,6 +24,8 @@ const (
 	sentinelDue     = runFolder + "/hostlease-sentinel-due"
 	environmentPath = "/etc/systemd/system/cloud-final.service.d/hostlease.conf"
 )
+
+func stagingPath(i int) string { return fmt.Sprintf("%s/%d", stagingFolder, i) }
 
 // metaData is OpenStack's, with the variables that a template has in place.
 type metaData struct {
@@ -77,7 +78,7 @@ func forCloudInit(r Request, files []installed, network netconfig.Network) (data
 	}, files...)
 	for i, f := range files {
 		content := fmt.Sprintf("/content/%04d", i)
-		meta.Files = append(meta.Files, injected{fmt.Sprintf("%s/%d", stagingFolder, i), content})
+		meta.Files = append(meta.Files, injected{stagingPath(i), content})
 		data.Drive = append(data.Drive, File{"openstack" + content, f.data})
 	}
 	metaJSON, metaErr := json.Marshal(meta)
@@ -87,7 +88,7 @@ func forCloudInit(r Request, files []installed, network netconfig.Network) (data
 	}
 	// Ours are no cloud-config and no vendor data, so no key of the user's can undo them.
 	data.Drive = append(data.Drive, File{driveFolder + "meta_data.json", metaJSON}, File{driveFolder + "user_data", multipart(
-		part{"text/cloud-boothook", "hostlease-install", boothook(r, files)},
+		part{"text/cloud-boothook", "hostlease-install", boothook(r, files, "")},
 		part{"text/part-handler", "hostlease-environment", handler},
 		part{userType, "bootstrap", user},
 	)})
@@ -113,34 +114,6 @@ func environment(r Request) (dropIn, handler []byte) {
 	}
 	return dropIn, handler
 }
-
-// boothook runs at each boot, before any of the user's data. The last of the
-// files is the marker: once it is on disk the agent may start, and nothing is
-// copied again. cloud-init logs the output, so no secret is in the text.
-func boothook(r Request, files []installed) []byte {
-	var script bytes.Buffer
-	line := func(format string, args ...any) { fmt.Fprintf(&script, format+"\n", args...) }
-	last := len(files) - 1
-	line("#!/bin/sh\nset -e\nif cd %s 2>/dev/null; then", stagingFolder)
-	line(`  if [ -e %d ] && [ "$(cat %[1]d)" != "$(cat %s 2>/dev/null)" ]; then`, last, quote(files[last].path))
-	line("    install -d -m 700 %s", quote(r.Config.StateDir))
-	for i, f := range files {
-		if i == last {
-			line("    sync")
-		}
-		line("    install -D -T -m %o %d %s", f.mode, i, quote(f.path))
-	}
-	line("    sync\n    cat /etc/hostname >/proc/sys/kernel/hostname")
-	if bytes.Contains(r.UserData, []byte("echo success > "+cloudconfig.Sentinel)) {
-		line("    touch %s", sentinelDue)
-	}
-	line("  fi\n  systemctl enable %s\n  sync\n  cd /\n  rm -r %s\nfi", unitName, stagingFolder)
-	// The unit's turn comes only after bootcmd, which may hang.
-	line("if systemctl -q is-enabled %s; then systemctl start --job-mode=ignore-dependencies %[1]s; fi", unitName)
-	return script.Bytes()
-}
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 type part struct {
 	contentType, name string

@@ -79,6 +79,8 @@ func (s *state) carry(from netlink.Link) (_ *link, err error) {
 		l.vlanID = from.VlanId
 		if l.parent, err = s.carry(s.at(a.ParentIndex)); err == nil && (l.parent.kind == vlan || from.VlanProtocol == netlink.VLAN_PROTOCOL_8021AD) {
 			err = fmt.Errorf("%s is a stacked VLAN; use a plain one", a.Name)
+		} else if err == nil && l.parent.mtu > 0 {
+			l.mtu = a.MTU // or it would take its parent's
 		}
 	default:
 		err = fmt.Errorf("%s is of type %s; put the host's addresses on a network card, a bond or a VLAN", a.Name, from.Type())

@@ -1,0 +1,37 @@
+package firstboot
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/hostlease/hostlease/agent/internal/cloudconfig"
+)
+
+// boothook runs at each boot, before any of the user's data. The last of the
+// files is the marker: once it is on disk the agent may start, and nothing is
+// copied again. cloud-init logs the output, so no secret is in the text.
+// Only a test sets root.
+func boothook(r Request, files []installed, root string) []byte {
+	var script bytes.Buffer
+	line := func(format string, args ...any) { fmt.Fprintf(&script, format+"\n", args...) }
+	at := func(path string) string { return "'" + strings.ReplaceAll(root+path, "'", `'\''`) + "'" }
+	last := len(files) - 1
+	line("#!/bin/sh\nset -e\nif cd %s 2>/dev/null; then", at(stagingFolder))
+	line(`  if [ -e %d ] && [ "$(cat %[1]d)" != "$(cat %s 2>/dev/null)" ]; then`, last, at(files[last].path))
+	line("    install -d -m 700 %s", at(r.Config.StateDir))
+	for i, f := range files {
+		if i == last {
+			line("    sync")
+		}
+		line("    install -D -T -m %o %d %s", f.mode, i, at(f.path))
+	}
+	line("    cat %s >%s", at("/etc/hostname"), at("/proc/sys/kernel/hostname"))
+	if bytes.Contains(r.UserData, []byte("echo success > "+cloudconfig.Sentinel)) {
+		line("    touch %s", at(sentinelDue))
+	}
+	line("  fi\n  systemctl enable %s\n  sync\n  cd /\n  rm -r %s\nfi", unitName, at(stagingFolder))
+	// The unit's turn comes only after bootcmd, which may hang.
+	line("if systemctl -q is-enabled %s; then systemctl start --job-mode=ignore-dependencies %[1]s; fi", unitName)
+	return script.Bytes()
+}
