@@ -62,6 +62,10 @@ func Copy(ctx context.Context, target, raw *os.File, r Range) error {
 		if _, err := raw.ReadAt(part, at); err != nil {
 			return fmt.Errorf("read the staged image: %w", err)
 		}
+		// Zeros after the data are left for the next turn, as a hole.
+		if used := len(part) - zeroTail(part); used > 0 && len(part)-used >= minHole {
+			part = part[:used]
+		}
 		if _, err := target.WriteAt(part, at); err != nil {
 			return err
 		}
@@ -70,6 +74,14 @@ func Copy(ctx context.Context, target, raw *os.File, r Range) error {
 		at += int64(len(part))
 	}
 	return nil
+}
+
+// zeroTail is the length of the whole pages of zeros that end data.
+func zeroTail(data []byte) (n int) {
+	for bytes.HasSuffix(data[:len(data)-n], zeros[:page]) {
+		n += page
+	}
+	return n
 }
 
 // zero reports whether the kernel made a range read as zeros. Unlike a discard,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime/debug"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -18,6 +19,7 @@ import (
 const (
 	maxZstdWindow = 128 << 20
 	maxXzDict     = 64 << 20
+	maxXzHeap     = 2 * maxXzDict // the next block's dictionary comes on top
 )
 
 const (
@@ -31,13 +33,7 @@ func decompress(r *bufio.Reader, total int64) (content io.ReadCloser, atLeast in
 	var frame zstd.Header
 	switch {
 	case frame.Decode(head) == nil:
-		// The fast decoder holds the window twice.
-		window := uint64(maxZstdWindow / 2)
-		large := frame.WindowSize > window || frame.SingleSegment && frame.FrameContentSize > window
-		if large {
-			window = maxZstdWindow
-		}
-		d, err := zstd.NewReader(r, zstd.WithDecoderMaxWindow(window), zstd.WithDecoderLowmem(large), zstd.WithDecoderConcurrency(1))
+		d, err := zstd.NewReader(r, zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderLowmem(false))
 		if err != nil {
 			return nil, 0, err
 		}
@@ -46,8 +42,10 @@ func decompress(r *bufio.Reader, total int64) (content io.ReadCloser, atLeast in
 		content, err = gzip.NewReader(r)
 	case bytes.HasPrefix(head, []byte(xzMagic)):
 		var d *xz.Reader
-		d, err = xz.ReaderConfig{DictCap: maxXzDict}.NewReader(r)
-		content = io.NopCloser(d)
+		d, err = xz.ReaderConfig{DictCap: maxXzDict}.NewReader(bufio.NewReader(&xzEnd{r: r}))
+		if err == nil {
+			content = xzReader{d, debug.SetMemoryLimit(maxXzHeap)}
+		}
 	default:
 		return io.NopCloser(r), total, nil
 	}
@@ -57,9 +55,38 @@ func decompress(r *bufio.Reader, total int64) (content io.ReadCloser, atLeast in
 	return content, 0, nil
 }
 
+// xzReader holds the heap down until Close, since each block leaves a dictionary as garbage.
+type xzReader struct {
+	io.Reader
+	oldLimit int64
+}
+
+func (x xzReader) Close() error {
+	debug.SetMemoryLimit(x.oldLimit)
+	return nil
+}
+
+// xzEnd lets a stream end only after a footer. The library takes a cut between two blocks for the end.
+type xzEnd struct {
+	r    io.Reader
+	last [2]byte // but for zeros, which are padding
+}
+
+func (x *xzEnd) Read(p []byte) (int, error) {
+	n, err := x.r.Read(p)
+	tail := bytes.TrimRight(p[:n], "\x00")
+	for _, b := range tail[max(0, len(tail)-2):] {
+		x.last = [2]byte{x.last[1], b}
+	}
+	if err == io.EOF && string(x.last[:]) != "YZ" {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
 func undecodable(err error) error {
 	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		return badContent{errors.New("its zstd window takes too much memory; compress it with --long=26 or less")}
+		return badContent{errors.New("its zstd window takes too much memory; compress it with --long=27 or less")}
 	}
 	if _, ok := errors.AsType[*lzma.ErrDictSize](err); ok {
 		return badContent{fmt.Errorf("its xz dictionary is larger than %s; compress it with a preset, such as -9", Size(maxXzDict))}

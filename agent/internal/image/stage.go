@@ -73,7 +73,7 @@ func (s *staging) fetch(ctx context.Context, src Source, p Progress) error {
 	pr, pw := io.Pipe()
 	unpacked := make(chan error, 1)
 	go func() {
-		err := s.unpack(ctx, bufio.NewReaderSize(pr, chunk), total)
+		err := s.unpack(ctx, pr, total)
 		if _, bad := errors.AsType[badContent](err); err != nil && !bad {
 			cancel()
 		}
@@ -121,12 +121,13 @@ func (s *staging) pump(ctx context.Context, w io.Writer, body io.Reader, src Sou
 	return ctx.Err()
 }
 
-func (s *staging) unpack(ctx context.Context, served *bufio.Reader, total int64) error {
-	content, atLeast, err := decompress(served, total)
+func (s *staging) unpack(ctx context.Context, served io.ReadCloser, total int64) error {
+	content, atLeast, err := decompress(bufio.NewReaderSize(served, chunk), total)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
+	defer served.Close() // first, since the decoder waits for its read to end
 	dst, fits, buf := s.raw, s.fits, make([]byte, chunk)
 	for size := int64(0); ctx.Err() == nil; {
 		n, readErr := fill(content, buf)

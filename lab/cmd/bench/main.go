@@ -1,6 +1,6 @@
 // Command bench measures how fast Machines come up and go on hosts whose
 // bootstrap does nothing, what that costs the API server, and how many hosts one
-// coordinator holds. It also measures enrolment and the use of BMCs.
+// coordinator holds. It also measures enrolment, the use of BMCs and writing images.
 package main
 
 import (
@@ -20,7 +20,7 @@ import (
 // defaultLeaseTTL is the agent's default, which the lab shortens for tests.
 const defaultLeaseTTL = 15 * time.Second
 
-var parts = []string{"bmc", "requests", "throughput", "large", "install"}
+var parts = []string{"bmc", "requests", "throughput", "large", "install", "image"}
 
 func main() {
 	machines := flag.Int("machines", 100, "Machines at a time; the throughput is also measured with ten times as many")
@@ -59,6 +59,8 @@ func main() {
 				benchThroughput(t, c, *machines, *rounds)
 			case "large":
 				benchLarge(t, c, *hosts, *idle)
+			case "image":
+				benchImage(t)
 			case "install":
 				printFootprint(t, c)
 				printEnrolment(t, c, *machines)
