@@ -13,7 +13,6 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/host"
-	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/status"
@@ -84,6 +83,7 @@ func (l *loop) run(ctx context.Context) {
 		case result := <-l.worker.result:
 			l.unsaved = &result
 			l.saveResult()
+		case l.facts.Progress = <-l.steps.Progress():
 		case <-l.resume:
 			l.resume = nil
 			l.saveResult()
@@ -91,6 +91,7 @@ func (l *loop) run(ctx context.Context) {
 		case <-recheck.C:
 			l.lookForTenants()
 			l.readAddresses()
+			l.measureRoom()
 		case <-watchdog:
 			systemd.FeedWatchdog()
 		}
@@ -122,7 +123,7 @@ func (l *loop) takeOrder() {
 	if next.Equal(l.facts.Journal) {
 		log.Info("The order changes nothing", "state", l.shown.State)
 		l.backOff()
-	} else if l.commit(next, order.Bootstrap) {
+	} else if l.commit(next, order) {
 		log.Info("Took an order")
 		l.pause = 0
 		if next.Power.Request != "" {
@@ -136,19 +137,19 @@ func (l *loop) takeOrder() {
 func (l *loop) saveResult() {
 	switch {
 	case l.unsaved != nil:
-		if l.commit(decide.OnResult(l.facts.Journal, *l.unsaved), nil) {
+		if l.commit(decide.OnResult(l.facts.Journal, *l.unsaved), lease.Order{}) {
 			l.unsaved = nil
 		}
 	case l.facts.Unwritable != nil:
-		l.commit(l.facts.Journal, nil)
+		l.commit(l.facts.Journal, lease.Order{})
 	}
 }
 
 // commit makes next the state, if it reaches the disk.
-func (l *loop) commit(next journal.State, bootstrap []byte) bool {
+func (l *loop) commit(next journal.State, cause lease.Order) bool {
 	defer l.dropSpentBootstrap()
 	next = decide.Timed(l.facts.Journal, next, clock.Now())
-	if err := l.save(next, bootstrap); err != nil {
+	if err := l.save(next, cause); err != nil {
 		// Only the cause: a temporary file's name would change the report at each try.
 		if cause, ok := errors.AsType[syscall.Errno](err); ok {
 			err = cause
@@ -157,15 +158,16 @@ func (l *loop) commit(next journal.State, bootstrap []byte) bool {
 		l.backOff()
 		return false
 	}
-	l.facts.Journal, l.facts.Unwritable = next, nil
+	l.facts.Journal, l.facts.Unwritable, l.facts.Progress = next, nil, ""
 	if next.ID != "" {
 		l.facts.Damage = nil
 	}
 	l.lookForTenants()
+	l.measureRoom()
 	return true
 }
 
-func (l *loop) save(next journal.State, bootstrap []byte) error {
+func (l *loop) save(next journal.State, cause lease.Order) error {
 	var err error
 	switch {
 	case next.ID == "":
@@ -173,7 +175,7 @@ func (l *loop) save(next journal.State, bootstrap []byte) error {
 	case l.facts.Damage != nil:
 		err = l.journal.KeepAside(clock.Now())
 	case next.Job.Phase.Provisioning() && next.Job.ID != l.facts.Journal.Job.ID:
-		err = l.steps.StoreBootstrap(bootstrap)
+		err = l.steps.StoreBootstrap(cause)
 	}
 	if err != nil {
 		return err
@@ -192,27 +194,5 @@ func (l *loop) dropSpentBootstrap() {
 	}
 	if err := l.steps.DropBootstrap(); err != nil && l.facts.Unwritable == nil {
 		l.log.Warn("The bootstrap data stays on disk; remove it by hand", "error", err)
-	}
-}
-
-// lookForTenants looks only at a free host: on any other, the data is ours.
-func (l *loop) lookForTenants() {
-	if l.facts.Evidence = nil; l.facts.Journal.Job.Phase == journal.Free {
-		l.facts.Evidence = l.host.Evidence()
-	}
-}
-
-// readAddresses follows a free host's network. A bound host keeps what it had,
-// since a cluster adds virtual addresses that are not the Machine's.
-func (l *loop) readAddresses() {
-	if len(l.addresses) > 0 && l.facts.Journal.Job.Phase != journal.Free {
-		return
-	}
-	addresses, err := inventory.Addresses(l.config.NodeIP)
-	if err != nil {
-		l.log.Warn("The reported addresses may be incomplete", "error", err)
-	}
-	if err == nil || len(l.addresses) == 0 {
-		l.addresses = addresses
 	}
 }

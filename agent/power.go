@@ -66,6 +66,6 @@ func (l *loop) powerAnswered(err error) {
 		l.log.Error("The power command failed", "error", err)
 		l.facts.Journal = decide.OnPowerResult(l.facts.Journal, err.Error())
 	}
-	l.commit(l.facts.Journal, nil)
+	l.commit(l.facts.Journal, lease.Order{})
 	l.takeOrder()
 }

@@ -142,6 +142,7 @@ func newLoop(c *config.Config, presence *lease.Presence, log *slog.Logger) (*loo
 	l.dropSpentBootstrap()
 	l.lookForTenants()
 	l.readAddresses()
+	l.measureRoom()
 	l.publish()
 	return l, nil
 }

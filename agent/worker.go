@@ -21,7 +21,7 @@ type worker struct {
 // follow starts the job's step unless it has been started, and leaves the one
 // before. What that one ran is for the cleaning to end.
 func (w *worker) follow(ctx context.Context, s *steps.Steps, job journal.Job) {
-	if job == w.job {
+	if job == w.job && w.done != nil {
 		return
 	}
 	previous := *w
@@ -31,6 +31,7 @@ func (w *worker) follow(ctx context.Context, s *steps.Steps, job journal.Job) {
 	go func() {
 		defer close(done)
 		previous.stop()
+		s.Unstage(job)
 		if !job.Phase.Working() {
 			return
 		}

@@ -28,8 +28,13 @@ type Facts struct {
 	Damage, Unwritable error
 	// Evidence names the kubelet credentials and etcd data on a free host.
 	Evidence []string
-	// BadData is why the cloud-config of the order at hand cannot be applied.
+	// BadData is why the bootstrap data of the order at hand cannot be applied.
 	BadData error
+	// Room is zero without image.disk, or while NoRoom says what is wrong with it.
+	Room   lease.Room
+	NoRoom error
+	// Progress is how far a download has come.
+	Progress string
 
 	BMC lease.BMC
 	// AwaitingBMC holds for the first moments, until the BMC has answered.
@@ -52,13 +57,15 @@ type Fresh struct {
 // state with an ID.
 func OnOrder(f Facts, o lease.Order, fresh Fresh) journal.State {
 	switch {
+	case f.Journal.Job.Phase == journal.Reinstall:
+		// The journal is on its way into the new system, where the order comes again.
 	case o.Verb == lease.Clean:
 		return onClean(f, o, fresh)
 	case o.Verb == lease.PowerOff, o.Verb == lease.PowerCycle:
 		return onPower(f, o, fresh)
 	case f.Damage != nil:
 		// Nobody can tell what was started.
-	case o.Verb == lease.Provision:
+	case o.Verb == lease.Provision, o.Verb == lease.Reinstall:
 		return onProvision(f, o, fresh)
 	case o.Verb == lease.Deprovision:
 		return onDeprovision(f, o.Binding, fresh)
@@ -78,6 +85,8 @@ func onProvision(f Facts, o lease.Order, fresh Fresh) journal.State {
 	}
 	if why := refusal(f, o); why != "" {
 		s.Job.Phase, s.Job.Failure = journal.Refused, "nothing was run: "+why
+	} else if o.Verb == lease.Reinstall {
+		s.Job.Phase = journal.Download
 	} else if f.HasProvisionHook {
 		s.Job.Phase = journal.ProvisionHook
 	}
@@ -94,8 +103,8 @@ func refusal(f Facts, o lease.Order) string {
 	case len(f.Evidence) > 0:
 		return inUse(f.Evidence)
 	case f.BadData != nil:
-		return "the cloud-config was refused: " + f.BadData.Error()
-	case o.Format == lease.CloudConfig:
+		return f.BadData.Error()
+	case o.Format == lease.CloudConfig, o.Format == lease.Ignition && o.Verb == lease.Reinstall:
 	case o.Format != lease.Script || !bytes.HasPrefix(o.Bootstrap, []byte("#!")):
 		return "the bootstrap data is not a script; start it with a line such as #!/bin/sh, or use cloud-config"
 	}
@@ -107,7 +116,7 @@ func onDeprovision(f Facts, b lease.BindingID, fresh Fresh) journal.State {
 	switch phase := s.Job.Phase; {
 	case s.Job.Binding != b:
 		return finish(s, b) // never started, or undone already
-	case phase == journal.Refused:
+	case phase == journal.Refused, phase == journal.Download:
 		s.Job = journal.Job{}
 		return finish(s, b)
 	case phase.Cleaning() || phase == journal.CleaningFailed:

@@ -16,6 +16,8 @@ func onPower(f Facts, o lease.Order, fresh Fresh) journal.State {
 	switch state := f.BMC.State; {
 	case f.Damage != nil:
 		return refuse("the journal is damaged, so nothing could keep the order from running twice; use the BMC directly")
+	case s.Job.Phase == journal.Download:
+		return refuse("the host is about to write an image, and a power cut then would leave it without a system; wait, or delete its Machine")
 	case state == lease.BMCAbsent, state == lease.BMCForeign, state == lease.BMCUnproven:
 		return refuse(f.BMC.Problem)
 	}
@@ -56,12 +58,20 @@ func endPower(s journal.State, outcome lease.Outcome, message string) journal.St
 }
 
 // claim is the bid of a host that is free.
-func claim(f Facts, r lease.Report) (_ *lease.Claim, whyNot string) {
+func claim(f Facts, r lease.Report) (_ *lease.Claim, remark string) {
 	switch {
 	case f.Journal.Power.Request != "" || f.GoingDown || r.BMC.Power == lease.PowerOffOrdered:
 		return nil, "the host was ordered to power off or cycle"
 	case f.AwaitingBMC:
 		return nil, "waiting a moment for the BMC's word on the host's health"
 	}
-	return &lease.Claim{Formats: []lease.Format{lease.Script, lease.CloudConfig}, Critical: r.BMC.Health == "Critical"}, ""
+	bid := &lease.Claim{Formats: []lease.Format{lease.Script, lease.CloudConfig}, Critical: r.BMC.Health == "Critical"}
+	if f.NoRoom != nil {
+		bid.NoImage = f.NoRoom.Error()
+		return bid, "takes no image: " + bid.NoImage
+	}
+	if bid.Room = f.Room; f.Room != (lease.Room{}) {
+		bid.Formats = append(bid.Formats, lease.Ignition)
+	}
+	return bid, ""
 }

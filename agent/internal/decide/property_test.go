@@ -48,18 +48,23 @@ func (w *world) turn(n int) error {
 		if before.Phase == journal.Removal && result == (Result{}) || before.Phase == journal.Reboot && result.Failure == "" {
 			w.dirty, w.facts.Evidence = "", nil
 		}
+		if before.Phase == journal.Reinstall && result.Failure == "" {
+			w.dirty = before.Binding
+		}
 		return nil
 	}
 	if before.Phase == journal.Free {
 		w.facts.Evidence = [][]string{nil, nil, {"theirs"}}[w.IntN(3)]
 	}
 	b, id := lease.BindingID(fmt.Sprint(n/8+w.IntN(3))), lease.RequestID(fmt.Sprint(w.IntN(8)))
+	reinstall := provision(b)
+	reinstall.Verb = lease.Reinstall
 	o := []lease.Order{
-		provision(b), provision(b), deprovision(b), deprovision(b), clean(id, b, time.Minute), clean(id, "", -time.Minute),
+		provision(b), reinstall, deprovision(b), deprovision(b), clean(id, b, time.Minute), clean(id, "", -time.Minute),
 	}[w.IntN(6)]
 	w.facts.Journal = OnOrder(w.facts, o, Fresh{Now: now, Job: journal.JobID(fmt.Sprint(n))})
 	repeated := w.requested[o.Request]
-	w.requested[o.Request] = true
+	w.requested[o.Request] = repeated || before.Phase != journal.Reinstall // which takes no order
 
 	switch job := w.facts.Journal.Job; {
 	case job.ID == before.ID:
@@ -67,7 +72,9 @@ func (w *world) turn(n int) error {
 		if w.dirty != "" || len(w.facts.Evidence) > 0 || w.started[job.Binding] {
 			return errors.New("provisioning began on a host that is not clean, or for a second time")
 		}
-		w.dirty, w.started[job.Binding] = job.Binding, true
+		if w.started[job.Binding] = true; !job.Phase.Staging() {
+			w.dirty = job.Binding
+		}
 	case job.Phase.Cleaning() && o.Verb == lease.Clean:
 		if repeated || o.Expires.Before(now) {
 			return errors.New("a request ran twice, or after it lapsed")

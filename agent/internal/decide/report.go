@@ -17,6 +17,9 @@ var reported = map[journal.Phase]struct {
 	journal.Refused:            {state: lease.ProvisioningFailed},
 	journal.ProvisionHook:      {lease.Provisioning, "running the provision hook"},
 	journal.Bootstrap:          {lease.Provisioning, "running the bootstrap script"},
+	journal.Download:           {lease.Provisioning, "downloading and checking the image"},
+	journal.Reinstall:          {lease.Provisioning, "restarting to write the image"},
+	journal.FirstBoot:          {lease.Provisioning, "waiting for the new system to apply the bootstrap data"},
 	journal.Provisioned:        {state: lease.Provisioned},
 	journal.ProvisioningFailed: {state: lease.ProvisioningFailed},
 	journal.DeprovisionHook:    {lease.Deprovisioning, "running the deprovision hook"},
@@ -33,6 +36,9 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 		Journal: s.ID, State: reported[job.Phase].state, Binding: job.Binding,
 		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Untouched: job.Phase == journal.Refused, Message: progress(job),
 		Timings: s.Timings,
+	}
+	if job.Phase == journal.Download && f.Progress != "" {
+		r.Message += ", " + f.Progress
 	}
 	if r.BMC = f.BMC; s.Power.Verb == lease.PowerOff {
 		r.BMC.Power = lease.PowerOffOrdered

@@ -25,7 +25,7 @@ type Result struct {
 	// Stopped says, after a failed try at cleaning, that no kubelet or
 	// container runs.
 	Stopped bool
-	// RebootFrom is the current boot, if a reboot is to follow the removal.
+	// RebootFrom is the current boot, if a reboot is to follow the removal or the download.
 	RebootFrom journal.BootID
 }
 
@@ -33,6 +33,8 @@ type Result struct {
 func OnResult(s journal.State, r Result) journal.State {
 	job := s.Job
 	switch failed := r.Failure != ""; {
+	case failed && job.Phase.Staging():
+		s.Job.Phase, s.Job.Failure, s.Job.BootID = journal.Refused, "the disk is unchanged: "+r.Failure, ""
 	case failed && job.Phase.Provisioning():
 		s.Job.Phase, s.Job.Failure = journal.ProvisioningFailed, r.Failure
 	case failed && job.Phase.Cleaning():
@@ -44,7 +46,11 @@ func OnResult(s journal.State, r Result) journal.State {
 		}
 	case job.Phase == journal.ProvisionHook:
 		s.Job.Phase = journal.Bootstrap
-	case job.Phase == journal.Bootstrap:
+	case job.Phase == journal.Download:
+		s.Job.Phase, s.Job.BootID = journal.Reinstall, r.RebootFrom
+	case job.Phase == journal.Reinstall:
+		s.Job.Phase, s.Job.BootID = journal.FirstBoot, ""
+	case job.Phase == journal.Bootstrap, job.Phase == journal.FirstBoot:
 		s.Job.Phase = journal.Provisioned
 	case job.Phase == journal.DeprovisionHook:
 		s.Job.Phase, s.Job.Failure = journal.Removal, ""

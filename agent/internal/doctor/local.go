@@ -17,6 +17,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/origin"
+	"github.com/hostlease/hostlease/agent/internal/reinstall"
 )
 
 func checkConfig(_ context.Context, c *config.Config) (Verdict, string) {
@@ -80,6 +81,17 @@ func checkClock(context.Context, *config.Config) (Verdict, string) {
 		return Warning, "the clock is not synchronised, and certificates and one-shot orders go by it; run 'timedatectl set-ntp true', or start chrony"
 	}
 	return OK, "synchronised"
+}
+
+func checkImage(_ context.Context, c *config.Config) (Verdict, string) {
+	if c.Image.Disk == "" {
+		return OK, "image.disk is not set, so this host takes no image"
+	}
+	room, err := reinstall.For(c).Room()
+	if err != nil {
+		return Failed, err.Error()
+	}
+	return OK, fmt.Sprintf("%d MiB of disk, and %d MiB of memory for the image's data", room.Disk>>20, room.Memory>>20)
 }
 
 func checkTools(_ context.Context, c *config.Config) (Verdict, string) {

@@ -106,3 +106,9 @@ func remove(root rootfs.FS, path string) error {
 	}
 	return root.RemoveAll(string(name))
 }
+
+// Installed reports whether an agent installed this system.
+func Installed(c *config.Config) bool {
+	_, err := os.Lstat(markerPath(c))
+	return err == nil
+}

@@ -3,6 +3,5 @@ package journal
 // For the fuzz test, which imports decide and so cannot be in this package.
 var (
 	Decode   = decode
-	Encode   = encode
 	Checksum = checksum
 )

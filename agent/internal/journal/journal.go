@@ -80,7 +80,8 @@ func decode(data []byte) (State, error) {
 	return s, s.validate()
 }
 
-func encode(s State) ([]byte, error) {
+// Encode returns the content of a journal.
+func Encode(s State) ([]byte, error) {
 	state, err := json.Marshal(s)
 	if err != nil {
 		return nil, err
@@ -91,7 +92,7 @@ func encode(s State) ([]byte, error) {
 
 // Save replaces the journal in one step.
 func (f File) Save(s State) error {
-	data, err := encode(s)
+	data, err := Encode(s)
 	if err != nil {
 		return err
 	}

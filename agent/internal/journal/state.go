@@ -61,7 +61,7 @@ type Job struct {
 	// FailedTries counts the tries at cleaning that failed.
 	FailedTries int    `json:"failedTries,omitempty"`
 	Failure     string `json:"failure,omitempty"`
-	// BootID is the boot that a cleaning has to leave behind.
+	// BootID is the boot that a cleaning or a reinstall has to leave behind.
 	BootID BootID `json:"bootID,omitempty"`
 	// Stopped is as in [lease.Report].
 	Stopped bool `json:"stopped,omitempty"`
@@ -76,6 +76,9 @@ const (
 	Refused            Phase = "refused" // nothing was started, so there is nothing to undo
 	ProvisionHook      Phase = "provisionHook"
 	Bootstrap          Phase = "bootstrap"
+	Download           Phase = "download"
+	Reinstall          Phase = "reinstall" // the new system's journal starts at the next phase
+	FirstBoot          Phase = "firstBoot"
 	Provisioned        Phase = "provisioned"
 	ProvisioningFailed Phase = "provisioningFailed"
 	DeprovisionHook    Phase = "deprovisionHook"
@@ -85,7 +88,13 @@ const (
 )
 
 // Provisioning reports whether the bootstrap data has yet to be applied in full.
-func (p Phase) Provisioning() bool { return p == ProvisionHook || p == Bootstrap }
+func (p Phase) Provisioning() bool { return p == ProvisionHook || p == Bootstrap || p.Imaging() }
+
+// Imaging reports whether the phase is one of provisioning from an image.
+func (p Phase) Imaging() bool { return p.Staging() || p == FirstBoot }
+
+// Staging reports whether an image is on its way, and the old system is as it was.
+func (p Phase) Staging() bool { return p == Download || p == Reinstall }
 
 // Cleaning reports whether cleaning is under way.
 func (p Phase) Cleaning() bool { return p == DeprovisionHook || p == Removal || p == Reboot }

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/reinstall"
 	"github.com/hostlease/hostlease/agent/internal/undo"
 )
 
@@ -106,6 +108,11 @@ func (s *Steps) removeTraces(ctx context.Context, job journal.Job) error {
 	if err := cmp.Or(stuck, network, undone, h.RemoveData(ctx), h.CNIConfig().Do(ctx)); err != nil {
 		return err
 	}
+	if firstboot.Installed(s.config) {
+		if err := reinstall.For(s.config).WipeDrive(); err != nil {
+			return err
+		}
+	}
 	if err := cmp.Or(h.WipeDisks(ctx, s.config.Clean.WipeDisks), h.CheckEtcdData()); err != nil {
 		return err
 	}
@@ -130,8 +137,8 @@ func (s *Steps) reboot(ctx context.Context, job journal.Job) decide.Result {
 	return decide.Result{}
 }
 
-// stop ends what earlier steps started, and the kubelet. In that order, or a
+// stop ends what earlier steps or a first boot started, and the kubelet. In that order, or a
 // bootstrap that still runs could start the kubelet again.
 func (s *Steps) stop(ctx context.Context, job journal.Job) error {
-	return cmp.Or(s.runs.EndAll(ctx, runName(job)), s.host.StopKubelet(ctx, s.kubeletNote()))
+	return cmp.Or(s.runs.EndAll(ctx, runName(job)), firstboot.Forget(ctx, s.config), s.host.StopKubelet(ctx, s.kubeletNote()))
 }

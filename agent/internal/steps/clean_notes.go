@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// notesVersion is the format of the files in which cleaning keeps what it knows.
+// notesVersion is the format of the files in which the steps keep what they know.
 const notesVersion = 1
 
 type versioned struct {
@@ -14,7 +14,7 @@ type versioned struct {
 }
 
 // readNotes refuses a later format: half understood, it could spare too little.
-func readNotes[T storedBaseline | storedClues](path string) (notes T, _ error) {
+func readNotes[T storedBaseline | storedClues | storedImage](path string) (notes T, _ error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return notes, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/undo"
@@ -37,6 +38,7 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 	}
 
 	addIf(job.Phase != journal.Free, "end the processes that the hooks and the bootstrap started")
+	addIf(firstboot.Installed(c), "disable cloud-init, if it ran, and remove the first boot's copies of the bootstrap data and its config drive")
 	addIf(h.Real(), "disable and stop "+host.KubeletUnit+", if it exists")
 	add(h.PendingContainers(ctx))
 	add(h.Volumes().Pending(ctx))

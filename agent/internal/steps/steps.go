@@ -6,9 +6,7 @@ package steps
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +15,6 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
-	"github.com/hostlease/hostlease/agent/internal/durable"
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/supervise"
@@ -26,10 +23,11 @@ import (
 
 // Steps works on one host.
 type Steps struct {
-	config *config.Config
-	host   host.Host
-	runs   supervise.Runs
-	script string
+	config   *config.Config
+	host     host.Host
+	runs     supervise.Runs
+	script   string
+	progress chan string
 	// These do nothing under a test root, so tests put faults in their place.
 	clearPods, clearNetwork func(context.Context, host.Host) error
 }
@@ -42,56 +40,53 @@ func New(c *config.Config, h host.Host) (*Steps, error) {
 	}
 	return &Steps{
 		config: c, host: h, runs: supervise.Runs(runs), script: filepath.Join(c.StateDir, "bootstrap"),
-		clearPods: clearPods, clearNetwork: clearNetwork,
+		clearPods: clearPods, clearNetwork: clearNetwork, progress: make(chan string, 1),
 	}, nil
 }
 
-// StoreBootstrap keeps the data for the bootstrap step. Call it before the job
-// is journalled: the order does not come again, and saving the journal syncs
-// the folder that the two share.
-func (s *Steps) StoreBootstrap(data []byte) error {
-	// Not by way of a temporary file, which a crash would leave with its secrets.
-	if err := os.WriteFile(s.script, data, 0o700); err != nil {
-		return err
-	}
-	return durable.Sync(s.script)
+// provisioner gives a host its Machine's system, in one step or several.
+type provisioner interface {
+	// check returns why the order cannot be carried out. It changes nothing.
+	check(context.Context, lease.Order) error
+	step(context.Context, journal.Job) decide.Result
 }
 
-// DropBootstrap removes the stored data, if there is any.
-func (s *Steps) DropBootstrap() error {
-	// A read-only disk refuses to remove even what is not there.
-	if _, err := os.Lstat(s.script); errors.Is(err, fs.ErrNotExist) {
-		return nil
+func (s *Steps) provisioner(image bool) provisioner {
+	if image {
+		return fromImage{s}
 	}
-	return os.Remove(s.script)
+	return inPlace{s}
 }
+
+// checkLimit keeps a slow user directory from stalling the agent's loop.
+const checkLimit = 10 * time.Second
+
+// CheckOrder returns why the order's bootstrap data, if it has any, cannot be applied.
+func (s *Steps) CheckOrder(o lease.Order) error {
+	ctx, cancel := context.WithTimeout(context.Background(), checkLimit)
+	defer cancel()
+	return s.provisioner(o.Verb == lease.Reinstall).check(ctx, o)
+}
+
+// Progress tells now and then how far a long step has come.
+func (s *Steps) Progress() <-chan string { return s.progress }
 
 // Run does the step of the job's phase. If ctx ends, the result means nothing.
 func (s *Steps) Run(ctx context.Context, job journal.Job) decide.Result {
-	if job.Phase == journal.ProvisionHook || job.Phase == journal.Bootstrap {
-		if err := s.beforeProvisioning(ctx, job); err != nil {
-			return decide.Result{Failure: err.Error()}
-		}
-	}
-	var err error
-	switch hooks := s.config.Hooks; job.Phase {
-	case journal.ProvisionHook:
-		err = s.hook(ctx, job, "provision", hooks.Provision, hooks.ProvisionTimeout)
-	case journal.Bootstrap:
-		if job.Format == lease.CloudConfig {
-			err = s.cloudConfig(ctx, job)
-		} else if err = s.runs.Run(ctx, runName(job), s.program(job, s.script)); err != nil {
-			err = fmt.Errorf("the bootstrap script %w", err)
-		}
-	case journal.DeprovisionHook:
+	switch phase := job.Phase; {
+	case phase.Provisioning():
+		return s.provisioner(phase.Imaging()).step(ctx, job)
+	case phase == journal.DeprovisionHook:
 		return s.deprovisionHook(ctx, job)
-	case journal.Removal:
+	case phase == journal.Removal:
 		return s.removal(ctx, job)
-	case journal.Reboot:
+	case phase == journal.Reboot:
 		return s.reboot(ctx, job)
-	default:
-		err = fmt.Errorf("phase %q has no step", job.Phase)
 	}
+	return resultOf(fmt.Errorf("phase %q has no step", job.Phase))
+}
+
+func resultOf(err error) decide.Result {
 	if err != nil {
 		return decide.Result{Failure: err.Error()}
 	}

@@ -1,0 +1,118 @@
+package bootdisk
+
+import (
+	"bytes"
+	"debug/pe"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"runtime"
+	"strings"
+
+	"github.com/diskfs/go-diskfs/backend/file"
+	"github.com/diskfs/go-diskfs/filesystem/fat12"
+	"github.com/diskfs/go-diskfs/filesystem/fat16"
+	"github.com/diskfs/go-diskfs/filesystem/fat32"
+	"github.com/diskfs/go-diskfs/partition/gpt"
+	"github.com/google/uuid"
+
+	"github.com/hostlease/hostlease/agent/internal/efi"
+	"github.com/hostlease/hostlease/agent/internal/image"
+)
+
+// processor has what UEFI calls this host's kind.
+var processor = map[string]struct {
+	suffix  string
+	machine uint16
+}{"amd64": {"x64", pe.IMAGE_FILE_MACHINE_AMD64}, "arm64": {"aa64", pe.IMAGE_FILE_MACHINE_ARM64}}[runtime.GOARCH]
+
+// loaders are in the order of preference. A vendor's shim comes first, since
+// its copy in EFI/BOOT may restart the host once more to make an entry.
+var loaders = []string{"shim", "boot", "systemd-boot", "grub"}
+
+type fat interface {
+	ReadDir(string) ([]fs.DirEntry, error)
+	ReadFile(string) ([]byte, error)
+}
+
+func readFAT(raw *os.File, r image.Range) (fat, error) {
+	storage := file.New(raw, true)
+	if volume, err := fat32.Read(storage, r.Length, r.Offset, 0); err == nil {
+		return volume, nil
+	}
+	if volume, err := fat16.Read(storage, r.Length, r.Offset, 0); err == nil {
+		return volume, nil
+	}
+	return fat12.Read(storage, r.Length, r.Offset, 0)
+}
+
+func findLoader(raw *os.File, table *gpt.Table, secureBoot bool) (*efi.Entry, error) {
+	for _, p := range table.Partitions {
+		if p.Type != gpt.EFISystemPartition {
+			continue
+		}
+		volume, err := readFAT(raw, extent(table, p))
+		if err != nil {
+			return nil, fmt.Errorf("the image's EFI system partition holds no FAT (%w); build it again", err)
+		}
+		loader, err := chooseLoader(volume, secureBoot)
+		return &efi.Entry{
+			Partition: uint32(p.Index), StartSector: p.Start, Sectors: p.End - p.Start + 1, PartitionID: uuid.MustParse(p.GUID), Loader: loader,
+		}, err
+	}
+	return nil, errors.New("this host boots by UEFI, and the image has no EFI system partition; use an image for UEFI")
+}
+
+func chooseLoader(volume fat, secureBoot bool) (string, error) {
+	var files []string
+	vendors, _ := volume.ReadDir("EFI") // with none, no loader is found
+	for _, vendor := range vendors {
+		entries, _ := volume.ReadDir(path.Join("EFI", vendor.Name()))
+		for _, entry := range entries {
+			files = append(files, path.Join("EFI", vendor.Name(), entry.Name()))
+		}
+	}
+	problem := fmt.Errorf("the image has no UEFI loader for %s, such as EFI/BOOT/BOOT%s.EFI; use an image for this processor",
+		runtime.GOARCH, strings.ToUpper(processor.suffix))
+	for _, loader := range loaders {
+		for _, name := range files {
+			if !strings.EqualFold(path.Base(name), loader+processor.suffix+".efi") {
+				continue
+			}
+			runs, signed := examine(volume, name)
+			if runs && (signed || !secureBoot) {
+				return name, nil
+			} else if runs {
+				problem = fmt.Errorf("Secure Boot is on, and the image's %s is not signed; use an image with a signed shim", name)
+			}
+		}
+	}
+	return "", problem
+}
+
+func examine(volume fat, name string) (runs, signed bool) {
+	data, err := volume.ReadFile(name)
+	if err != nil {
+		return false, false
+	}
+	program, err := pe.NewFile(bytes.NewReader(data))
+	if err != nil {
+		return false, false
+	}
+	header, ok := program.OptionalHeader.(*pe.OptionalHeader64)
+	return ok && program.Machine == processor.machine, ok && header.DataDirectory[pe.IMAGE_DIRECTORY_ENTRY_SECURITY].Size > 0
+}
+
+func checkBootCode(raw *os.File) error {
+	const codeBytes = 440
+	sector := make([]byte, 512)
+	if _, err := raw.ReadAt(sector, 0); err != nil {
+		return err
+	}
+	if runtime.GOARCH != "amd64" || bytes.Count(sector[:codeBytes], []byte{0}) > codeBytes*3/4 || !bytes.HasSuffix(sector, []byte{0x55, 0xaa}) {
+		return errors.New("this host does not boot by UEFI, and the image has no boot code for a BIOS; use an image that has, or switch the host to UEFI")
+	}
+	return nil
+}

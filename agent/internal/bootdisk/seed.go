@@ -1,0 +1,68 @@
+package bootdisk
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path"
+
+	"github.com/diskfs/go-diskfs/backend/file"
+	"github.com/diskfs/go-diskfs/filesystem/fat32"
+	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/firstboot"
+	"github.com/hostlease/hostlease/agent/internal/image"
+)
+
+// driveLabel is what cloud-init and Ignition look for.
+const driveLabel = "config-2"
+
+// Seed adds the first-boot data to a prepared image. It may be repeated.
+func (l Layout) Seed(ctx context.Context, raw *os.File, data firstboot.Data) error {
+	if l.Boot == (image.Range{}) {
+		if err := l.writeDrive(raw, data.Drive); err != nil {
+			return fmt.Errorf("make the config drive, which holds %d MiB: %w", driveBytes/mebibyte, err)
+		}
+		return nil
+	}
+	err := volume{Range: l.Boot, raw: raw, kind: ext4}.mounted(ctx, readWrite, func(root *os.Root) error {
+		for _, f := range append([]firstboot.File{{Path: "ignition/config.ign", Data: data.Ignition}}, data.Boot...) {
+			if err := cmp.Or(root.MkdirAll(path.Dir(f.Path), 0o700), root.WriteFile(f.Path, f.Data, 0o600)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("put Ignition's config of %d MiB in the image's boot partition: %w; it needs that much space, and a kernel that can mount it",
+			len(data.Ignition)/mebibyte+1, err)
+	}
+	return nil
+}
+
+func (l Layout) writeDrive(raw *os.File, files []firstboot.File) error {
+	if err := unix.Fallocate(int(raw.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, l.Drive.Offset, l.Drive.Length); err != nil {
+		return err
+	}
+	drive, err := fat32.Create(file.New(raw, false), l.Drive.Length, l.Drive.Offset, l.SectorBytes, driveLabel, false)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		if err := drive.Mkdir(path.Dir("/" + f.Path)); err != nil {
+			return err
+		}
+		out, err := drive.OpenFile("/"+f.Path, os.O_CREATE|os.O_RDWR)
+		if err != nil {
+			return err
+		}
+		if _, err := out.Write(f.Data); err != nil {
+			return err
+		}
+		if err := out.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package decide
+
+import (
+	"testing"
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/lease"
+)
+
+func TestAReinstallPassesThroughItsPhases(t *testing.T) {
+	f := in(journal.Free)
+	f.HasProvisionHook = true
+	s := OnOrder(f, lease.Order{Verb: lease.Reinstall, Binding: "a", Format: lease.Ignition}, Fresh{Job: "job"})
+	for _, want := range []journal.Job{
+		{Phase: journal.Download}, {Phase: journal.Reinstall, BootID: "boot"}, {Phase: journal.FirstBoot}, {Phase: journal.Provisioned},
+	} {
+		if s.Job.Phase != want.Phase || s.Job.BootID != want.BootID {
+			t.Fatalf("got %+v, want %+v", s.Job, want)
+		}
+		s = OnResult(s, Result{RebootFrom: "boot"})
+	}
+}
+
+func TestIgnitionIsNeverAppliedInPlace(t *testing.T) {
+	s := OnOrder(in(journal.Free), lease.Order{Verb: lease.Provision, Binding: "a", Format: lease.Ignition}, Fresh{Job: "job"})
+	if s.Job.Phase != journal.Refused {
+		t.Errorf("got %+v", s.Job)
+	}
+}
+
+func TestAHostThatWasNotWrittenIsNotCleaned(t *testing.T) {
+	declined := in(journal.Reinstall)
+	declined.Journal = OnResult(declined.Journal, Result{Failure: "busy"})
+	if r, _ := Report(declined); r.State != lease.ProvisioningFailed || !r.Untouched {
+		t.Errorf("a declined reinstall reports %+v", r)
+	}
+	for _, f := range []Facts{in(journal.Download), declined} {
+		if s := OnOrder(f, deprovision("a"), Fresh{Job: "next"}); s.Job != (journal.Job{}) || s.Deprovisioned != "a" {
+			t.Errorf("from %s: got %+v", f.Journal.Job.Phase, s)
+		}
+	}
+	if s := OnOrder(in(journal.FirstBoot), deprovision("a"), Fresh{Job: "next"}); !s.Job.Phase.Cleaning() {
+		t.Errorf("the new system is not cleaned: %+v", s.Job)
+	}
+}
+
+func TestNoOrderDisturbsTheWrite(t *testing.T) {
+	cycle := lease.Order{Verb: lease.PowerCycle, Request: "r", Expires: now.Add(time.Minute)}
+	for _, o := range []lease.Order{deprovision("a"), clean("r", "a", time.Minute), cycle} {
+		if f := in(journal.Reinstall); !OnOrder(f, o, Fresh{Now: now, Job: "next"}).Equal(f.Journal) {
+			t.Errorf("%s changed a journal that is being carried", o.Verb)
+		}
+	}
+	s := OnOrder(in(journal.Download), cycle, Fresh{Now: now})
+	if last := s.Requests[len(s.Requests)-1]; s.Power != (journal.Power{}) || last.Outcome != lease.Refused {
+		t.Errorf("a power cycle during the download: %+v", s)
+	}
+}

@@ -1,0 +1,132 @@
+package reinstall
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+)
+
+// disk is what must still be the same when the write begins.
+type disk struct {
+	Node        string `json:"node"`
+	Bytes       int64  `json:"bytes"`
+	SectorBytes int64  `json:"sectorBytes"`
+	// Block is empty for a file under a test root.
+	Block block `json:"block,omitempty"`
+	// Identity has the device's number, serial and place in the order of arrival.
+	Identity string `json:"identity,omitempty"`
+}
+
+// assembled matches devices that a shutdown takes apart.
+var assembled = regexp.MustCompile(`^(dm-|md|loop|nbd|rbd|drbd|zram|bcache|zd)\d`)
+
+func (t Target) findDisk() (d disk, err error) {
+	if t.disk == "" {
+		return d, errors.New("image.disk is not set; name the system's disk in agent.yaml")
+	}
+	if t.real() {
+		d, err = t.findDevice()
+	} else {
+		d, err = t.findFile()
+	}
+	if errors.Is(err, os.ErrNotExist) {
+		err = errors.New("is missing; name one of the disks in /dev/disk/by-id")
+	}
+	if err != nil {
+		return d, fmt.Errorf("image.disk %s %w", t.disk, err)
+	}
+	return d, nil
+}
+
+func (t Target) findFile() (disk, error) {
+	tree, err := rootfs.Open(t.root)
+	if err != nil {
+		return disk{}, err
+	}
+	defer tree.Close()
+	name, err := tree.Resolve(t.disk)
+	if err != nil {
+		return disk{}, err
+	}
+	info, err := tree.Lstat(string(name))
+	if err != nil {
+		return disk{}, err
+	}
+	if !info.Mode().IsRegular() {
+		return disk{}, errors.New("is not a regular file, as it must be under a test root")
+	}
+	return disk{Node: tree.OnDisk(name), Bytes: info.Size() / sysfsSector * sysfsSector, SectorBytes: sysfsSector}, nil
+}
+
+func (t Target) findDevice() (disk, error) {
+	b, err := blockAt(t.disk)
+	if err != nil {
+		return disk{}, err
+	}
+	mounts, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return disk{}, err
+	}
+	return b.disk(), cmp.Or(checkUnambiguous("/run/udev/data", t.disk), b.checkWritable(), b.checkHolders(), b.checkHoldsSystem(mounts))
+}
+
+func (b block) disk() disk {
+	return disk{
+		Node: b.node(), Bytes: b.number("size") * sysfsSector, SectorBytes: b.number("queue/logical_block_size"), Block: b,
+		Identity: strings.Join([]string{b.read("dev"), b.read("diskseq"), b.read("wwid"), b.read("device/wwid"), b.read("serial")}, "|"),
+	}
+}
+
+// checkUnambiguous asks udev, whose link leads to whichever disk came last.
+func checkUnambiguous(database, link string) error {
+	var claimants []string
+	records, _ := filepath.Glob(filepath.Join(database, "b*")) // fails only on a bad pattern
+	for _, record := range records {
+		text, _ := os.ReadFile(record) // the device has gone
+		if slices.Contains(strings.Split(string(text), "\n"), "S:"+strings.TrimPrefix(filepath.Clean(link), "/dev/")) {
+			claimants = append(claimants, strings.TrimPrefix(filepath.Base(record), "b"))
+		}
+	}
+	if len(claimants) > 1 {
+		return fmt.Errorf("is ambiguous: the devices %s all have that name; use one in /dev/disk/by-path", strings.Join(claimants, " and "))
+	}
+	return nil
+}
+
+func (b block) checkWritable() error {
+	controllers, _ := filepath.Glob(b.path("device/nvme*/transport")) // fails only on a bad pattern
+	remote := slices.ContainsFunc(append(controllers, b.path("device/transport")), func(path string) bool {
+		transport, _ := os.ReadFile(path) // only NVMe has one
+		return slices.Contains([]string{"tcp", "rdma"}, strings.TrimSpace(string(transport)))
+	})
+	switch {
+	case b.read("partition") != "":
+		return errors.New("is a partition; name a whole disk")
+	case assembled.MatchString(b.name()):
+		return fmt.Errorf("is %s, which a shutdown takes apart; name a plain disk", b.name())
+	case remote || strings.Contains(string(b), "/session"):
+		return errors.New("is reached over the network, which a shutdown stops; name a local disk")
+	case b.read("ro") == "1":
+		return errors.New("is read-only; see 'blockdev --getro'")
+	}
+	return nil
+}
+
+// checkHoldsSystem keeps a slip in the config from costing a data disk.
+func (b block) checkHoldsSystem(mounts []*mountinfo.Info) error {
+	for _, m := range mounts {
+		if (m.Mountpoint == "/" || m.Mountpoint == "/sysroot") && slices.ContainsFunc(b.stack(), func(on block) bool { return on.backs(m) }) {
+			return nil
+		}
+	}
+	return errors.New("does not hold the running system; name the disk that 'lsblk' shows under /")
+}

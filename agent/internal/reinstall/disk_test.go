@@ -1,0 +1,91 @@
+package reinstall
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/moby/sys/mountinfo"
+)
+
+// sysfs lays out files, each written as path=content, and links, as path>target.
+func sysfs(t *testing.T, entries ...string) string {
+	t.Helper()
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	for _, entry := range entries {
+		path, target, isLink := strings.Cut(entry, ">")
+		path, content, _ := strings.Cut(path, "=")
+		path = filepath.Join(root, path)
+		err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o755))
+		if isLink {
+			err = cmp.Or(err, os.Symlink(filepath.Join(root, target), path))
+		} else {
+			err = cmp.Or(err, os.WriteFile(path, []byte(content+"\n"), 0o644))
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return root
+}
+
+var (
+	twoDisks = []string{"sda/dev=8:0", "sda/sda1/partition=1", "sda/sda1/dev=8:1", "sda/sda2/partition=2", "sdb/dev=8:16"}
+	// The root is a logical volume inside an encrypted partition.
+	encrypted = []string{
+		"sda/sda2/holders/dm-0>dm-0", "dm-0/dm/name=luks", "dm-0/slaves/sda2>sda/sda2",
+		"dm-0/holders/dm-1>dm-1", "dm-1/dm/name=vg-root", "dm-1/slaves/dm-0>dm-0", "dm-1/dev=253:1",
+	}
+)
+
+func TestWhichDiskMayBeWritten(t *testing.T) {
+	plainRoot := mountinfo.Info{Mountpoint: "/", Major: 8, Minor: 1}
+	for name, tc := range map[string]struct {
+		disk  string
+		sysfs []string
+		root  mountinfo.Info
+		want  string
+	}{
+		"plain":                {"sda", nil, plainRoot, "<nil>"},
+		"ostree":               {"sda", nil, mountinfo.Info{Mountpoint: "/sysroot", Major: 8, Minor: 1}, "<nil>"},
+		"LVM on LUKS":          {"sda", encrypted, mountinfo.Info{Mountpoint: "/", Major: 253, Minor: 1}, "<nil>"},
+		"a data disk":          {"sdb", nil, plainRoot, "does not hold the running system"},
+		"a mounted data disk":  {"sdb", nil, mountinfo.Info{Mountpoint: "/srv", Major: 8, Minor: 16}, "does not hold the running system"},
+		"a partition":          {"sda/sda1", nil, plainRoot, "is a partition"},
+		"a volume":             {"dm-1", encrypted, plainRoot, "takes apart"},
+		"a volume on two":      {"sda", append([]string{"dm-1/slaves/sdb>sdb"}, encrypted...), plainRoot, "shares vg-root with sdb"},
+		"a member of an array": {"sda", []string{"sda/sda2/holders/md0>md0", "md0/dev=9:0"}, plainRoot, "is part of md0"},
+		"read-only":            {"sda", []string{"sda/ro=1"}, plainRoot, "is read-only"},
+		"NVMe over TCP":        {"sda", []string{"sda/device/nvme0/transport=tcp"}, plainRoot, "over the network"},
+		"iSCSI":                {"host2/session1/sdc", []string{"host2/session1/sdc/dev=8:32"}, plainRoot, "over the network"},
+	} {
+		b := block(filepath.Join(sysfs(t, slices.Concat(twoDisks, tc.sysfs)...), tc.disk))
+		if got := fmt.Sprint(cmp.Or(b.checkWritable(), b.checkHolders(), b.checkHoldsSystem([]*mountinfo.Info{&tc.root}))); !strings.Contains(got, tc.want) {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestAVolumeIsRemovedBeforeWhatCarriesIt(t *testing.T) {
+	var names []string
+	for _, b := range block(filepath.Join(sysfs(t, slices.Concat(twoDisks, encrypted)...), "sda")).stack() {
+		names = append(names, b.name())
+	}
+	if want := []string{"sda1", "dm-1", "dm-0", "sda2", "sda"}; !slices.Equal(names, want) {
+		t.Errorf("got %v, want %v", names, want)
+	}
+}
+
+func TestANameOfTwoDisksIsRefused(t *testing.T) {
+	udev := sysfs(t, "b8:0=S:disk/by-id/twin\nS:disk/by-path/a", "b8:1=S:disk/by-path/a-part1", "b8:16=S:disk/by-id/twin")
+	if err := checkUnambiguous(udev, "/dev/disk/by-path/a"); err != nil {
+		t.Error(err)
+	}
+	if got := fmt.Sprint(checkUnambiguous(udev, "/dev/disk/by-id/twin")); !strings.Contains(got, "ambiguous: the devices 8:0 and 8:16") {
+		t.Errorf("got %q", got)
+	}
+}

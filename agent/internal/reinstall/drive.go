@@ -1,0 +1,52 @@
+package reinstall
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/hostlease/hostlease/agent/internal/bootdisk"
+	"github.com/hostlease/hostlease/agent/internal/image"
+)
+
+// WipeDrive clears the config drive that a reinstall left on image.disk, if
+// there is one: it holds the last tenant's bootstrap data.
+func (t Target) WipeDrive() error {
+	d, _ := t.findDisk() // a disk that takes no further image may still have a drive
+	whole, err := os.Open(d.Node)
+	if err != nil {
+		return nil
+	}
+	defer whole.Close()
+	number, drive := bootdisk.FindDrive(whole, d.SectorBytes)
+	if number == 0 {
+		return nil
+	}
+	if err := d.zero(drive); err != nil {
+		return fmt.Errorf("clear the config drive, partition %d of %s: %w", number, t.disk, err)
+	}
+	return nil
+}
+
+// zero goes through the partition, so that the kernel keeps it inside.
+func (d disk) zero(r image.Range) error {
+	node := d.Node
+	if d.Block != "" {
+		partitions := d.Block.partitions()
+		i := slices.IndexFunc(partitions, func(p block) bool {
+			return image.Range{Offset: p.number("start") * sysfsSector, Length: p.number("size") * sysfsSector} == r
+		})
+		if i < 0 {
+			return fmt.Errorf("the kernel has no such partition; run 'partprobe %s'", node)
+		}
+		node, r.Offset = partitions[i].node(), 0
+	}
+	file, err := image.OpenTarget(node)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.WriteAt(make([]byte, r.Length), r.Offset)
+	return cmp.Or(err, file.Sync())
+}

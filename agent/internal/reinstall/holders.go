@@ -1,0 +1,61 @@
+package reinstall
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+)
+
+// checkHolders refuses a disk that cannot be freed, and one whose loss would damage what another disk holds.
+func (b block) checkHolders() error {
+	stack := b.stack()
+	for _, device := range stack {
+		if device != b && device.read("partition") == "" && !device.mapped() {
+			return fmt.Errorf("is part of %s, which the agent does not take apart; only a plain disk, LVM or LUKS can be reinstalled", device.name())
+		}
+		together := linked(device.path("slaves/*"))
+		pools, _ := filepath.Glob("/sys/fs/btrfs/*/devices/" + device.name()) // fails only on a bad pattern
+		for _, pool := range pools {
+			together = append(together, linked(filepath.Dir(pool)+"/*")...)
+		}
+		for _, other := range together {
+			if !slices.Contains(stack, other) {
+				return fmt.Errorf("shares %s with %s, whose data would be lost too; move that volume to one disk",
+					cmp.Or(device.read("dm/name"), "a file system"), other.name())
+			}
+		}
+	}
+	return nil
+}
+
+// checkClaims finds a holder that sysfs does not show, such as ZFS. It claims
+// each unused device for a moment, so it is not for the periodic check.
+func (t Target) checkClaims(d disk) error {
+	if d.Block == "" {
+		return nil
+	}
+	mounts, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return err
+	}
+	swaps, _ := os.ReadFile("/proc/swaps") // a kernel without swap has none
+	for _, device := range d.Block.stack() {
+		if len(device.stack()) > 1 || slices.ContainsFunc(mounts, device.backs) || slices.Contains(strings.Fields(string(swaps)), device.node()) {
+			continue
+		}
+		file, err := os.OpenFile(device.node(), os.O_RDONLY|os.O_EXCL, 0)
+		if errors.Is(err, unix.EBUSY) {
+			return fmt.Errorf("image.disk %s cannot be freed: %s is in use, and not by a mount, swap or LVM; see 'lsblk -f', and stop what holds it", t.disk, device.node())
+		} else if err == nil {
+			file.Close()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+// Package reinstall replaces the system that the agent runs on.
+//
+// Stage and Seed build the new disk in memory, and change nothing else. Reboot
+// hands it to a copy of this program that systemd starts as the last step of
+// its shutdown. That copy writes only if it finds an order, and an order exists
+// only once systemd has accepted this agent's own request to reboot.
+//
+// Under a test root the disk is a regular file there, which Reboot writes at once.
+package reinstall
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/bootdisk"
+	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/efi"
+	"github.com/hostlease/hostlease/agent/internal/firstboot"
+	"github.com/hostlease/hostlease/agent/internal/image"
+	"github.com/hostlease/hostlease/lease"
+)
+
+const (
+	// stagingFolder gets a tmpfs of its own: /run is small, and runs no programs.
+	stagingFolder = "/run/hostlease-image"
+	rawFile       = "disk.raw"
+
+	// Of the available memory, spareMemory stays with the old system and the
+	// agent, and ownMemory holds the first-boot data and this program's copy.
+	spareMemory = 256 << 20
+	ownMemory   = 96 << 20
+)
+
+// Target is a host's image.disk.
+type Target struct{ root, disk string }
+
+// For returns the target that a config names.
+func For(c *config.Config) Target { return Target{root: c.Root, disk: c.Image.Disk} }
+
+func (t Target) real() bool { return t.root == "/" }
+
+func (t Target) staged(name string) string { return filepath.Join(t.root, stagingFolder, name) }
+
+func (t Target) firmware() efi.Variables { return efi.Variables(filepath.Join(t.root, efi.Folder)) }
+
+// Room returns the largest image that the host takes, or why it takes none.
+func (t Target) Room() (image.Limits, error) {
+	_, limits, err := t.survey()
+	return limits, err
+}
+
+func (t Target) survey() (disk, image.Limits, error) {
+	d, err := t.findDisk()
+	if err == nil && t.real() {
+		err = t.checkSystem()
+	}
+	if err != nil {
+		return d, image.Limits{}, err
+	}
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return d, image.Limits{}, err
+	}
+	memory, err := proc.Meminfo()
+	if err != nil {
+		return d, image.Limits{}, err
+	}
+	limits := image.Limits{Disk: d.Bytes - bootdisk.Overhead, Memory: int64(*memory.MemAvailableBytes) - spareMemory - ownMemory}
+	switch {
+	case limits.Disk <= 0:
+		err = fmt.Errorf("image.disk has only %d MiB; name the system's disk", d.Bytes>>20)
+	case limits.Memory <= 0:
+		err = fmt.Errorf("only %d MiB of memory are available; stop what uses it", *memory.MemAvailableBytes>>20)
+	}
+	if err != nil {
+		return d, image.Limits{}, err
+	}
+	return d, limits, nil
+}
+
+// Stage downloads and checks an image, in place of any that is staged.
+func (t Target) Stage(ctx context.Context, src image.Source, format lease.Format, progress image.Progress) error {
+	if err := t.Unstage(); err != nil {
+		return err
+	}
+	d, limits, err := t.survey()
+	if err == nil {
+		err = t.checkClaims(d)
+	}
+	if err == nil {
+		err = t.makeStaging(limits.Memory + ownMemory)
+	}
+	if err != nil {
+		return err
+	}
+	raw, err := os.OpenFile(t.staged(rawFile), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer raw.Close()
+	if err := image.Stage(ctx, src, raw, limits, progress); err != nil {
+		return err
+	}
+	firmware := t.firmware()
+	layout, err := bootdisk.Prepare(ctx, raw,
+		bootdisk.Host{DiskBytes: d.Bytes, SectorBytes: d.SectorBytes, UEFI: firmware.Present(), SecureBoot: firmware.SecureBoot()}, format)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(t.staged(planFile), plan{Version: planVersion, Disk: d, Layout: layout}.encode(), 0o600)
+}
+
+func (t Target) makeStaging(bytes int64) error {
+	err := os.MkdirAll(t.staged(""), 0o700)
+	if err == nil && t.real() {
+		err = unix.Mount("hostlease-image", stagingFolder, "tmpfs", unix.MS_NOSUID, fmt.Sprintf("size=%d,mode=0700", bytes))
+	}
+	if err != nil {
+		return fmt.Errorf("set memory aside at %s: %w", stagingFolder, err)
+	}
+	return nil
+}
+
+// Seed adds the first-boot data to the staged image.
+func (t Target) Seed(ctx context.Context, data firstboot.Data) error {
+	// A reboot that an earlier agent asked for must not meet a half-seeded image.
+	if err := t.disarm(); err != nil {
+		return err
+	}
+	p, err := readPlan(t.staged(planFile))
+	if err != nil {
+		return err
+	}
+	raw, err := os.OpenFile(t.staged(rawFile), os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(p.Layout.Seed(ctx, raw, data), raw.Close())
+}
+
+// Unstage takes back all that Stage, Seed and Reboot have prepared.
+func (t Target) Unstage() error {
+	if _, err := os.Lstat(t.staged("")); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	if err := t.disarm(); err != nil {
+		return err
+	}
+	if t.real() {
+		if err := unix.Unmount(stagingFolder, unix.MNT_DETACH); err != nil && !errors.Is(err, unix.EINVAL) {
+			return fmt.Errorf("unmount %s: %w", stagingFolder, err)
+		}
+	}
+	if err := os.RemoveAll(t.staged("")); err != nil {
+		return err
+	}
+	slog.Info("The staged image is dropped")
+	return nil
+}
+
+// Declined returns why the last shutdown did not write its image, if the firmware has kept that.
+func (t Target) Declined() string { return t.firmware().TakeNote() }

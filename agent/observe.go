@@ -1,0 +1,40 @@
+package agent
+
+import (
+	"github.com/hostlease/hostlease/agent/internal/inventory"
+	"github.com/hostlease/hostlease/agent/internal/journal"
+)
+
+// lookForTenants looks only at a free host: on any other, the data is ours.
+func (l *loop) lookForTenants() {
+	if l.facts.Evidence = nil; l.facts.Journal.Job.Phase == journal.Free {
+		l.facts.Evidence = l.host.Evidence()
+	}
+}
+
+// readAddresses follows a free host's network. A bound host keeps what it had,
+// since a cluster adds virtual addresses that are not the Machine's.
+func (l *loop) readAddresses() {
+	if len(l.addresses) > 0 && l.facts.Journal.Job.Phase != journal.Free {
+		return
+	}
+	addresses, err := inventory.Addresses(l.config.NodeIP)
+	if err != nil {
+		l.log.Warn("The reported addresses may be incomplete", "error", err)
+	}
+	if err == nil || len(l.addresses) == 0 {
+		l.addresses = addresses
+	}
+}
+
+// measureRoom passes over small changes in free memory, each of which would rewrite the claim.
+func (l *loop) measureRoom() {
+	if l.facts.Journal.Job.Phase != journal.Free {
+		return
+	}
+	room, err := l.steps.Room()
+	if old := l.facts.Room.MemoryBytes; max(room.MemoryBytes-old, old-room.MemoryBytes) < old/20 {
+		room.MemoryBytes = old
+	}
+	l.facts.Room, l.facts.NoRoom = room, err
+}
