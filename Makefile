@@ -7,12 +7,13 @@ TOOL := go run ./lab/cmd/tool
 LAB_TOOLS := etcd kube-apiserver kube-controller-manager kubectl machineset nodelink-controller machine-healthcheck
 CLUSTER_API_TOOLS := cluster-api-core kubeadm-bootstrap kubeadm-control-plane clusterctl
 HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2fsprogs
+VM_PACKAGES := qemu-system-x86 ovmf fdisk dosfstools mtools zstd openipmi ipmitool
 
 APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
 SIMULATION := ./lab/simulation ./agent/simulated ./coordinator/simulated ./lease
 
-.PHONY: build test chaos simulate mutants fuzz test-race test-hosts test-install host-tools lint generate demo bench package lab-tools cluster-api-tools
+.PHONY: build test chaos simulate mutants fuzz test-race test-hosts test-vm test-install host-tools vm-tools lint generate demo bench package lab-tools cluster-api-tools
 
 build:
 	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
@@ -36,6 +37,14 @@ host-tools:
 	@[ "$$(id -u)" = 0 ] || { echo "Container hosts need root." >&2; exit 1; }
 	@for program in systemd-nspawn mmdebstrap ip mkfs.ext4; do command -v $$program >/dev/null || { \
 		apt-get update && apt-get install --yes --no-install-recommends $(HOST_PACKAGES); exit; }; done
+
+# Needs root, and is too slow for CI.
+test-vm: vm-tools lab-tools cluster-api-tools
+	go test -tags vm -count=1 -timeout 90m $(TESTFLAGS) ./lab/vm
+
+vm-tools: host-tools
+	@for program in qemu-system-x86_64 sfdisk mkfs.vfat mcopy zstd ipmi_sim ipmitool; do command -v $$program >/dev/null || { \
+		apt-get update && apt-get install --yes --no-install-recommends $(VM_PACKAGES); exit; }; done
 
 test-install: lab-tools cluster-api-tools
 	go test -count=1 -timeout 20m -tags install -run TestInstalledPrograms ./lab/e2e
@@ -64,14 +73,14 @@ lint:
 	go vet -tags crashpoints ./agent/...
 	go vet -tags chaos,clockjumps ./lab/chaos ./agent/internal/clock
 	go vet -tags simulation,mutants $(SIMULATION)
-	go vet -tags hosts ./lab/hosts
+	go vet -tags hosts,vm ./lab/hosts ./lab/vm
 	go vet -tags install ./lab/e2e
 	"$$($(TOOL) golangci-lint)" run ./...
 	lint=$$($(TOOL) golangci-lint) && cd packaging/build && go vet . && "$$lint" run .
 	"$$($(TOOL) golangci-lint)" run --build-tags crashpoints ./agent/...
 	"$$($(TOOL) golangci-lint)" run --build-tags chaos,clockjumps ./lab/chaos ./agent/internal/clock
 	"$$($(TOOL) golangci-lint)" run --build-tags simulation,mutants $(SIMULATION)
-	"$$($(TOOL) golangci-lint)" run --build-tags hosts,install ./lab/hosts ./lab/e2e
+	"$$($(TOOL) golangci-lint)" run --build-tags hosts,vm,install ./lab/hosts ./lab/vm ./lab/e2e
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && generator=$$($(TOOL) controller-gen) && \
 	"$$generator" crd paths=./coordinator/api/... output:crd:dir="$$fresh" && diff -ru $(CRDS) "$$fresh" && \
 	(for api in $(APIS); do "$$generator" object paths=./$$api output:stdout | diff -u $$api/zz_generated.deepcopy.go - || exit; done) && \

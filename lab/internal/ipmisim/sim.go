@@ -47,6 +47,7 @@ startlan 1
 endlan
 user 2 true %q %q admin 32
 chassis_control "/bin/sh chassis.sh"
+serial kcs %[1]s %[2]d codec VM
 `
 
 // The controller offers a chassis and FRU data (0x88).
@@ -69,6 +70,7 @@ func Installed() error {
 
 // Sim is a running ipmi_sim.
 type Sim struct {
+	// Endpoint is its LAN interface over UDP, and over TCP the KCS interface for QEMU.
 	Endpoint netip.AddrPort
 
 	dir     string
@@ -136,6 +138,25 @@ func (s *Sim) Address() string { return "ipmi://" + s.Endpoint.String() }
 func (s *Sim) Commands() ([]string, error) {
 	text, err := os.ReadFile(filepath.Join(s.dir, "commands"))
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' }), err
+}
+
+// On reports whether the chassis has power.
+func (s *Sim) On() bool {
+	text, _ := os.ReadFile(filepath.Join(s.dir, "power")) // empty while it is rewritten, which is another event
+	return string(text) != "0\n"
+}
+
+// SetPower changes the power as the server itself would, with no command.
+func (s *Sim) SetPower(on bool) error {
+	return os.WriteFile(filepath.Join(s.dir, "power"), []byte(map[bool]string{true: "1\n", false: "0\n"}[on]), 0o600)
+}
+
+// PowerOverLAN runs 'ipmitool power' with the action.
+func (s *Sim) PowerOverLAN(ctx context.Context, action string) error {
+	cmd := exec.CommandContext(ctx, "ipmitool", "-I", "lanplus", "-C", "3", "-H", s.Endpoint.Addr().String(),
+		"-p", fmt.Sprint(s.Endpoint.Port()), "-U", Username, "-E", "power", action)
+	cmd.Env = []string{"IPMI_PASSWORD=" + Password}
+	return cmd.Run()
 }
 
 // IgnorePower makes the chassis accept power commands and stay as it is.

@@ -62,3 +62,13 @@ func (h *Host) InstallFiles(dir string, names ...string) {
 		h.lab.Must(os.WriteFile(filepath.Join(h.dir, name), data, 0o600))
 	}
 }
+
+// enrolledFiles returns what enroll wrote, by each file's place on a real host.
+func (h *Host) enrolledFiles() map[string]string {
+	h.lab.t.Helper()
+	files := map[string]string{}
+	for _, name := range []string{"agent.yaml", "ca.crt", "tls.crt", "tls.key"} {
+		files["/etc/hostlease/"+name] = h.lab.read(filepath.Join(h.EnrolledDir(), name))
+	}
+	return files
+}

@@ -33,6 +33,7 @@ type Host struct {
 	labels  map[string]string
 	noHooks bool
 	bmc     string // its part of agent.yaml
+	more    string // further lines of it
 
 	standInKubeadm bool
 }
@@ -43,6 +44,11 @@ type HostOption func(*Host)
 // Labels labels the Host.
 func Labels(labels map[string]string) HostOption {
 	return func(h *Host) { h.labels = labels }
+}
+
+// Configured adds lines to the agent's config.
+func Configured(yaml string) HostOption {
+	return func(h *Host) { h.more += yaml + "\n" }
 }
 
 // NoHooks leaves the provision and deprovision hooks out of the agent's config.
@@ -111,7 +117,7 @@ bmc: %s
 	if !h.noHooks {
 		config += fmt.Sprintf("hooks: {provision: %q, deprovision: %q}\n", h.stepFile(ProvisionHook, ""), h.stepFile(DeprovisionHook, ""))
 	}
-	return config
+	return config + h.more
 }
 
 // Host returns the host whose Name is name, or nil.

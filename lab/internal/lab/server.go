@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,11 +69,7 @@ func (l *Lab) AddServer(name string, options ...ServerOption) *Server {
 // withAgent gives a server the checkout's agent, and the files that enroll wrote.
 func (h *Host) withAgent(spec *nspawn.Spec) {
 	h.lab.t.Helper()
-	for _, name := range []string{"agent.yaml", "ca.crt", "tls.crt", "tls.key"} {
-		text, err := os.ReadFile(filepath.Join(h.EnrolledDir(), name))
-		h.lab.Must(err)
-		spec.Files["/etc/hostlease/"+name] = string(text)
-	}
+	maps.Copy(spec.Files, h.enrolledFiles())
 	spec.Files[serverConfig] += "bmc: {address: none}\n"
 	spec.Files["/etc/systemd/system/hostlease-agent.service"] = agentUnit
 	spec.Files["/etc/systemd/system/multi-user.target.wants/hostlease-agent.service"] = "-> ../hostlease-agent.service"

@@ -20,11 +20,13 @@ import (
 const parallelServerLabs = "3"
 
 // MainWithServers is Main for tests that call AddServer. It needs root.
-func MainWithServers(m *testing.M) {
-	if err := flag.Set("test.parallel", parallelServerLabs); err != nil {
+func MainWithServers(m *testing.M) { mainOnBridge(m, parallelServerLabs, fetchForServers) }
+
+func mainOnBridge(m *testing.M, parallel string, fetch func(context.Context) error) {
+	if err := flag.Set("test.parallel", parallel); err != nil {
 		panic(err)
 	}
-	os.Exit(withServerCluster(context.Background(), func(c *cluster.Cluster) int {
+	os.Exit(withServerCluster(context.Background(), fetch, func(c *cluster.Cluster) int {
 		shared = c
 		return m.Run()
 	}))
@@ -34,17 +36,24 @@ func MainWithServers(m *testing.M) {
 // starts the program again from its beginning.
 func RunWithServers(body func(T, *cluster.Cluster)) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	status := withServerCluster(ctx, onConsole(ctx, body))
+	status := withServerCluster(ctx, fetchForServers, onConsole(ctx, body))
 	stop()
 	os.Exit(status)
 }
 
-func withServerCluster(ctx context.Context, body func(*cluster.Cluster) int) int {
+func fetchForServers(ctx context.Context) error {
+	if err := nspawn.Fetch(ctx); err != nil {
+		return err
+	}
+	return fetchForInstalls(ctx)
+}
+
+func withServerCluster(ctx context.Context, fetch func(context.Context) error, body func(*cluster.Cluster) int) int {
 	err := isolate.Enter(func() error {
-		if err := nspawn.Fetch(ctx); err != nil {
+		if err := fetch(ctx); err != nil {
 			return err
 		}
-		return errors.Join(buildPrograms(), cluster.Fetch(ctx), fetchForInstalls(ctx))
+		return errors.Join(buildPrograms(), cluster.Fetch(ctx))
 	})
 	if err == nil {
 		err = errors.Join(buildPrograms(), nspawn.MakeNetwork()) // this process has yet to find the programs

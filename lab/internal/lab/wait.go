@@ -14,7 +14,7 @@ import (
 )
 
 // patience bounds every wait. Only a failing test uses it up.
-const patience = 90 * time.Second
+var patience = 90 * time.Second
 
 // eventBatch lets a burst of events cost a test one look at the API server, and
 // not one each. Benchmarks look at once.

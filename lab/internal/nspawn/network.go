@@ -45,3 +45,12 @@ func NextAddress() netip.Addr {
 	lastAddress = lastAddress.Next()
 	return lastAddress
 }
+
+// Plug connects an interface to the bridge.
+func Plug(link netlink.Link) error {
+	master, err := netlink.LinkByName(bridge)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(netlink.LinkSetMaster(link, master), netlink.LinkSetUp(link))
+}

@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/diskfs/go-diskfs/partition/gpt"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lab/internal/cluster"
+	"github.com/hostlease/hostlease/lab/internal/lab"
+)
+
+const (
+	oldSystem = "the old system"
+	newSystem = "the new system"
+	diskBytes = 160 << 20
+	systemAt  = 1 << 20
+)
+
+// imageHost has a file for its disk, which its agent writes at once in place of a reboot.
+func imageHost(l *lab.Lab) (h *lab.Host, disk func() []byte) {
+	h = l.AddHost("imaged", lab.Configured("image: {disk: /disk}"), func(h *lab.Host) {
+		l.Must(os.MkdirAll(h.Root, 0o755))
+		l.Must(os.WriteFile(filepath.Join(h.Root, "disk"), append(make([]byte, systemAt), oldSystem...), 0o600))
+		l.Must(os.Truncate(filepath.Join(h.Root, "disk"), diskBytes))
+	})
+	return h, func() []byte {
+		data, err := os.ReadFile(filepath.Join(h.Root, "disk"))
+		l.Must(err)
+		return data
+	}
+}
+
+// serveImage serves the image of a disk for a BIOS.
+func serveImage(t *testing.T, l *lab.Lab, size int64) *lab.ServedImage {
+	file, err := os.Create(filepath.Join(t.TempDir(), "image"))
+	l.Must(err)
+	defer file.Close()
+	_, err = file.Write(append(bytes.Repeat([]byte{0x90}, 440), append(make([]byte, systemAt-440), newSystem...)...))
+	l.Must(err)
+	table := gpt.Table{ProtectiveMBR: true, Partitions: []*gpt.Partition{{Index: 1, Start: systemAt / 512, Size: 1 << 20, Type: gpt.LinuxFilesystem}}}
+	l.Must(table.Write(file, size))
+	return l.ServeImage(file.Name())
+}
+
+func wantOldSystem(t *testing.T, l *lab.Lab, h *lab.Host, disk []byte) {
+	t.Helper()
+	if got := string(bytes.Trim(disk, "\x00")); got != oldSystem {
+		t.Errorf("the disk has changed: %.40q", got)
+	}
+	l.WantRan(h, lab.DeprovisionHook, 0)
+	if said := h.Agent.Log() + l.Coordinator.Log() + l.Kubectl("get", "hosts,events", "-o", "yaml").Stdout; strings.Contains(said, lab.ImagePassword) {
+		t.Errorf("the image's password has got out:\n%s", said)
+	}
+}
+
+func TestImage(t *testing.T) {
+	lab.UnderEachAPI(t, func(t *testing.T, api cluster.MachineAPI) {
+		l := lab.Start(t, lab.Under(api))
+		image := serveImage(t, l, 4<<20)
+		l.AddHost("plain")
+		m := l.CreateMachine("m", lab.FromImage(image.Image), lab.Script("#!/bin/sh\n# the tenant's own\n"))
+		l.Wait("the Machine to say why it waits", func() bool { return strings.Contains(fmt.Sprint(m.State().Conditions), "NoImageDisk") })
+
+		l.DeleteMachine(m)
+		l.WaitGone(m)
+		h, disk := imageHost(l)
+		m = l.CreateMachine("second", lab.FromImage(image.Image), lab.Script("#!/bin/sh\n# the tenant's own\n"))
+		h.WaitLog("waiting for the new system", 1)
+		if got := disk(); !bytes.HasPrefix(got[systemAt:], []byte(newSystem)) || !bytes.Contains(got, []byte(h.Object().Spec.JournalID)) {
+			t.Error("the disk lacks the image or the journal")
+		}
+		// The test plays the first boot.
+		l.Must(os.WriteFile(filepath.Join(h.StateDir, "first-boot.json"), []byte(`{"version": 1, "format": "script"}`), 0o600))
+		l.Must(os.MkdirAll(filepath.Join(h.Root, "run/cloud-init"), 0o755))
+		l.Must(os.WriteFile(filepath.Join(h.Root, "run/cloud-init/result.json"), []byte(`{"v1": {"errors": []}}`), 0o644))
+		l.WaitProvisioned(m, h)
+		l.WantRan(h, lab.ProvisionHook, 0)
+
+		l.DeleteMachine(m)
+		l.WaitFree(h)
+		if got := disk(); !bytes.HasPrefix(got[systemAt:], []byte(newSystem)) || bytes.Contains(got, []byte("PRIVATE KEY")) {
+			t.Error("the release must clear the config drive, and keep the system")
+		}
+	})
+}
+
+func TestBadImages(t *testing.T) {
+	l := lab.Start(t)
+	h, disk := imageHost(l)
+	good, text := serveImage(t, l, 4<<20).Image, l.ServeImage(h.ConfigFile).Image
+	for name, tc := range map[string]struct {
+		image v1alpha1.Image
+		cause string
+	}{
+		"checksum": {v1alpha1.Image{URL: good.URL, Checksum: text.Checksum}, "checksum"},
+		"missing":  {v1alpha1.Image{URL: good.URL + "s", Checksum: good.Checksum}, "404"},
+		"large":    {serveImage(t, l, 40<<20).Image, "disk"},
+		"text":     {text, "no GPT"},
+	} {
+		m := l.CreateMachine(name, lab.FromImage(tc.image))
+		l.WaitFailed(m)
+		said := fmt.Sprint(m.State().Conditions)
+		_, cause, _ := strings.Cut(said, "the disk is unchanged")
+		if !strings.Contains(cause, tc.cause) || strings.Contains(said, lab.ImagePassword) {
+			t.Errorf("%s: want %q and no password in %s", name, tc.cause, said)
+		}
+		l.DeleteMachine(m)
+		l.WaitFree(h)
+	}
+	wantOldSystem(t, l, h, disk())
+
+	good.Size = new(resource.MustParse("1Gi"))
+	m := l.CreateMachine("sized", lab.FromImage(good))
+	l.Wait("the Machine to say why it waits", func() bool { return strings.Contains(fmt.Sprint(m.State().Conditions), "DiskTooSmall") })
+}
+
+func TestDeletionDuringTheDownload(t *testing.T) {
+	l := lab.Start(t)
+	h, disk := imageHost(l)
+	image := serveImage(t, l, 4<<20)
+	image.Stall.Store(true)
+	m := l.CreateMachine("m", lab.FromImage(image.Image))
+	l.Wait("the download", func() bool { return image.Started.Load() == 1 })
+	h.Agent.Kill()
+	h.Agent.Start()
+	l.Wait("the next agent's download", func() bool { return image.Started.Load() == 2 })
+
+	l.DeleteMachine(m)
+	l.WaitFree(h)
+	l.Wait("the download to end", func() bool { return image.Ended.Load() == 2 })
+	wantOldSystem(t, l, h, disk())
+	h.WaitLog("The staged image is dropped", 2)
+	if left, _ := filepath.Glob(filepath.Join(h.Root, "run/*")); len(left) > 0 {
+		t.Errorf("still staged: %v", left)
+	}
+}

@@ -1,0 +1,84 @@
+package qemu
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/hostlease/hostlease/lab/internal/tools"
+)
+
+//go:embed disk.sh
+var diskScript string
+
+// System is a variety of Debian.
+type System string
+
+// The systems that a server starts with, and those of images.
+const (
+	Plain System = "plain"
+	// LVM has its root on a logical volume, and dracut's shutdown unit.
+	LVM System = "lvm"
+	// CloudInit uses netplan, and has no loader in the place where firmware looks by default.
+	CloudInit System = "cloud-init"
+	// Ignition uses NetworkManager, and has a boot partition as CoreOS does.
+	Ignition System = "ignition"
+)
+
+const shellPort = "4000"
+
+var everySystem = map[string]string{
+	"/etc/systemd/system/lab-shell.socket": "[Socket]\nListenStream=" + shellPort + "\nAccept=yes\n[Install]\nWantedBy=sockets.target\n",
+	"/etc/systemd/system/lab-shell@.service": "[Unit]\nCollectMode=inactive-or-failed\n[Service]\nStandardInput=socket\nKillMode=process\n" +
+		"ExecStart=sh -c 'sh -eu 2>&1 && echo " + succeeded + "'\n",
+	"/etc/systemd/system/hostlease-agent.service.d/lab.conf": "[Service]\nStandardOutput=journal+console\n",
+	"/etc/systemd/system-preset/99-lab.preset":               "disable *\n",
+	// No other source, so that cloud-init asks no metadata address.
+	"/etc/cloud/cloud.cfg.d/lab.cfg": "datasource_list: [ConfigDrive]\n",
+}
+
+// WriteDisk makes a sparse file with the system and the files, which are by
+// path; "-> target" makes a link, and what lies in a bin folder is a program.
+func WriteDisk(ctx context.Context, path string, mebibytes int, system System, files map[string]string) error {
+	tree, err := tools.VMTree(ctx)
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp(filepath.Dir(path), "disk-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	all := maps.Clone(everySystem)
+	maps.Copy(all, files)
+	for name, text := range all {
+		if err := writeFile(filepath.Join(scratch, "upper", name), text); err != nil {
+			return err
+		}
+	}
+	script := exec.CommandContext(ctx, "unshare", "--mount", "sh", "-euc", diskScript)
+	script.Dir = scratch
+	script.Env = append(os.Environ(), "TREE="+tree, "DISK="+path, "SYSTEM="+string(system), fmt.Sprintf("SIZE=%dM", mebibytes))
+	if out, err := script.CombinedOutput(); err != nil {
+		return fmt.Errorf("write a disk with the system %s: %w\n%s", system, err, out)
+	}
+	return nil
+}
+
+func writeFile(path, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if target, isLink := strings.CutPrefix(text, "-> "); isLink {
+		return os.Symlink(target, path)
+	}
+	if filepath.Base(filepath.Dir(path)) == "bin" {
+		return os.WriteFile(path, []byte(text), 0o755)
+	}
+	return os.WriteFile(path, []byte(text), 0o644)
+}

@@ -1,0 +1,186 @@
+// Package qemu runs hosts as virtual servers, with UEFI and with ipmi_sim as
+// their BMC. It uses no acceleration, so it runs inside other virtual machines.
+//
+// Call package isolate's Enter first, and package nspawn's MakeNetwork.
+package qemu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fsnotify/fsnotify"
+	"github.com/vishvananda/netlink"
+
+	"github.com/hostlease/hostlease/lab/internal/ipmisim"
+	"github.com/hostlease/hostlease/lab/internal/nspawn"
+	"github.com/hostlease/hostlease/lab/internal/process"
+	"github.com/hostlease/hostlease/lab/internal/tools"
+)
+
+const (
+	// SystemDisk and DataDisk are files in a server's folder. Its own system
+	// knows them as /dev/disk/by-id/virtio-NAME.
+	SystemDisk = "system"
+	DataDisk   = "data"
+
+	firmware  = "/usr/share/OVMF/OVMF_CODE_4M.fd"
+	variables = "/usr/share/OVMF/OVMF_VARS_4M.fd"
+	succeeded = "lab-script-succeeded"
+)
+
+// Fetch gets all that a server is made of.
+func Fetch(ctx context.Context) error {
+	for _, program := range []string{"qemu-system-x86_64", "mmdebstrap", "sfdisk", "mkfs.vfat", "mcopy", "zstd"} {
+		if _, err := exec.LookPath(program); err != nil || os.Geteuid() != 0 {
+			return fmt.Errorf("virtual servers need root and %s; run 'make vm-tools'", program)
+		}
+	}
+	_, err := tools.VMTree(ctx)
+	return cmp.Or(err, ipmisim.Installed())
+}
+
+// Server is a virtual server. Its two disks swap their kernel names at each boot.
+type Server struct {
+	BMC *ipmisim.Sim
+
+	dir   string
+	ip    netip.Addr
+	tap   *netlink.Tuntap
+	boots int
+	stop  context.CancelFunc
+	done  chan error
+}
+
+// MAC is that of the server at an address.
+func MAC(ip netip.Addr) string { return fmt.Sprintf("52:54:00:00:00:%02x", ip.As4()[3]) }
+
+// Start powers on the server whose disks are in dir.
+func Start(ctx context.Context, dir string, ip netip.Addr) (*Server, error) {
+	s := &Server{dir: dir, ip: ip, done: make(chan error, 1)}
+	blank, err := os.ReadFile(variables)
+	if err != nil {
+		return nil, err
+	}
+	s.tap = &netlink.Tuntap{LinkAttrs: netlink.LinkAttrs{Name: fmt.Sprintf("tap%d", ip.As4()[3]), TxQLen: -1}, Mode: netlink.TUNTAP_MODE_TAP, Flags: netlink.TUNTAP_NO_PI}
+	if err := cmp.Or(os.WriteFile(filepath.Join(dir, "variables"), blank, 0o600), netlink.LinkAdd(s.tap), nspawn.Plug(s.tap)); err != nil {
+		return nil, err
+	}
+	orders, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, err
+	}
+	if s.BMC, err = ipmisim.Start(ctx, dir); err == nil {
+		err = orders.Add(filepath.Join(dir, "commands"))
+	}
+	if err != nil {
+		return nil, errors.Join(err, orders.Close())
+	}
+	ctx, s.stop = context.WithCancel(ctx)
+	go func() { s.done <- errors.Join(s.supplyPower(ctx, orders.Events), orders.Close()) }()
+	return s, nil
+}
+
+// supplyPower runs QEMU as the BMC says, and anew for each reboot.
+func (s *Server) supplyPower(ctx context.Context, orders <-chan fsnotify.Event) error {
+	var machine *process.Process
+	var exited <-chan struct{}
+	cut := func() {
+		if exited != nil {
+			machine.Kill()
+		}
+		exited = nil
+	}
+	defer cut()
+	for on, obeyed := true, 0; ; {
+		commands, err := s.BMC.Commands()
+		for ; obeyed < len(commands); obeyed++ {
+			if state, isPower := strings.CutPrefix(commands[obeyed], "power "); isPower {
+				if on = state == "1"; !on {
+					cut()
+				}
+			}
+		}
+		if err == nil && on && exited == nil {
+			if machine, err = s.boot(); err == nil {
+				exited = machine.Exited()
+			}
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-orders:
+		case <-exited:
+			console := s.Console()
+			exited, on = nil, strings.LastIndex(console, "reboot: Restarting") > strings.LastIndex(console, firmwareStart)
+			if err := s.BMC.SetPower(on); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *Server) boot() (*process.Process, error) {
+	disks := []string{SystemDisk, DataDisk}
+	if s.boots++; s.boots%2 == 0 {
+		slices.Reverse(disks)
+	}
+	args := strings.Fields(fmt.Sprintf(`-machine q35 -accel tcg -m 2048 -uuid %s -nodefaults -display none -no-reboot
+		-drive if=pflash,format=raw,readonly=on,file=%s -drive if=pflash,format=raw,file=variables
+		-chardev file,id=console,path=console.log,append=on -serial chardev:console -device i6300esb
+		-netdev tap,id=net,ifname=%s,script=no,downscript=no -device virtio-net-pci,netdev=net,mac=%s,romfile=
+		-chardev socket,id=kcs,host=%s,port=%d,reconnect=1 -device ipmi-bmc-extern,id=bmc,chardev=kcs -device isa-ipmi-kcs,bmc=bmc`,
+		ipmisim.UUID, firmware, s.tap.Name, MAC(s.ip), s.BMC.Endpoint.Addr(), s.BMC.Endpoint.Port()))
+	for _, disk := range disks {
+		args = append(args, "-drive", fmt.Sprintf("if=none,format=raw,discard=unmap,id=%s,file=%[1]s", disk),
+			"-device", fmt.Sprintf("virtio-blk-pci,drive=%s,serial=%[1]s", disk))
+	}
+	return process.Start(process.Spec{Name: "qemu", Dir: s.dir, Path: "qemu-system-x86_64", Args: args})
+}
+
+// Close cuts the power, and removes the disks.
+func (s *Server) Close() error {
+	s.stop()
+	err := <-s.done
+	s.BMC.Close()
+	return errors.Join(err, netlink.LinkDel(s.tap), os.Remove(filepath.Join(s.dir, SystemDisk)), os.Remove(filepath.Join(s.dir, DataDisk)))
+}
+
+// Console returns all that the server has written to its serial port.
+func (s *Server) Console() string {
+	return process.ReadLog(filepath.Join(s.dir, "console.log")).Text
+}
+
+const firmwareStart = "BdsDxe: starting"
+
+// Boots counts how often the firmware has started a loader.
+func (s *Server) Boots() int { return strings.Count(s.Console(), firmwareStart) }
+
+// Run runs a shell script on the server, over its network, and returns all its output.
+func (s *Server) Run(ctx context.Context, script string) (string, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(s.ip.String(), shellPort))
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_, err = io.WriteString(conn, script+"\nexit\n")
+	out, readErr := io.ReadAll(conn)
+	text, ok := strings.CutSuffix(string(out), succeeded+"\n")
+	if !ok {
+		return text, cmp.Or(err, readErr, errors.New("the script failed"))
+	}
+	return text, nil
+}

@@ -1,0 +1,50 @@
+# Finishes the virtual servers' tree, from inside it.
+kernel=$(ls /lib/modules)
+mkdir /lab
+mv "/boot/vmlinuz-$kernel" /lab/linux
+
+# Without acceleration every megabyte costs time, so only these drivers stay.
+for module in virtio_pci virtio_blk virtio_net ext4 crc32c vfat nls_cp437 nls_ascii efivarfs loop dm_mod autofs4 \
+	bonding 8021q ipmi_si ipmi_devintf i6300esb; do
+	modprobe --set-version "$kernel" --show-depends "$module"
+done | awk '$1 == "insmod" { print $2 }' >/lab/modules
+find "/lib/modules/$kernel" -name '*.ko' | grep -vxFf /lab/modules | xargs rm
+depmod "$kernel"
+
+# Ignition leaves it to the distribution to hand it /boot/ignition/config.ign. This does it as CoreOS does.
+module=/usr/lib/dracut/modules.d/30ignition
+sed -i 's/echo qemu systemd url-lib network/echo systemd/; s/^install() {/&\n    install_ignition_unit ignition-setup-user.service/' $module/module-setup.sh
+cat >$module/ignition-setup-user.service <<'UNIT'
+[Unit]
+DefaultDependencies=false
+Requires=dev-disk-by\x2dlabel-boot.device
+After=dev-disk-by\x2dlabel-boot.device
+Before=ignition-fetch-offline.service
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=sh -ec 'mkdir -p /mnt /usr/lib/ignition; mount /dev/disk/by-label/boot /mnt; \
+	[ ! -e /mnt/ignition/config.ign ] || mv /mnt/ignition/config.ign /usr/lib/ignition/user.ign; umount /mnt'
+UNIT
+
+initrd() {
+	dracut --kver "$kernel" --no-hostonly --no-early-microcode --no-compress --drivers "virtio_pci virtio_blk ext4 crc32c" --modules "$2" "/lab/$1"
+}
+initrd plain "base rootfs-block kernel-modules"
+initrd lvm "base rootfs-block kernel-modules lvm shutdown"
+initrd ignition "base rootfs-block kernel-modules systemd systemd-initrd dracut-systemd ignition"
+rm $module/ignition
+
+# The first MiB of a volume group with one volume, which starts right after it.
+truncate --size 704M /lab/pv
+[ -e /dev/loop-control ] || mknod /dev/loop-control c 10 237
+loop=$(losetup --find)
+[ -e "$loop" ] || mknod "$loop" b 7 "${loop#/dev/loop}"
+losetup "$loop" /lab/pv
+trap 'losetup --detach "$loop"; rm -f /dev/loop*' EXIT
+lvm="--devices $loop --driverloaded n --config devices/obtain_device_list_from_udev=0"
+vgcreate $lvm lab "$loop"
+lvcreate $lvm --name root --size 700M --zero n --activate n lab
+head --bytes 1M "$loop" >/lab/lvm-head
+
+rm -rf /lab/pv /lab/modules /usr/share/doc /usr/share/man /usr/share/locale /usr/share/i18n
