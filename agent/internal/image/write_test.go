@@ -15,9 +15,10 @@ import (
 // attach puts a loop device over a file, which needs root.
 func attach(t *testing.T, file string, flags ...string) string {
 	out, err := exec.Command("losetup", append(flags, "--find", "--show", file)...).CombinedOutput()
-	if err != nil {
+	if err != nil && os.Getenv("CI") == "" {
 		t.Skipf("no loop device: %v: %s", err, out)
 	}
+	must(t, err)
 	device := strings.TrimSpace(string(out))
 	t.Cleanup(func() { must(t, exec.Command("losetup", "--detach", device).Run()) })
 	return device

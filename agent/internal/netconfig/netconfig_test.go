@@ -134,8 +134,10 @@ func TestDeclines(t *testing.T) {
 
 func TestReadsTheKernel(t *testing.T) {
 	runtime.LockOSThread() // never unlocked, so the thread ends with the test
-	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil && os.Getenv("CI") == "" {
 		t.Skipf("no network namespace: %v; run this test as root", err)
+	} else if err != nil {
+		t.Fatal(err)
 	}
 	eth := &netlink.Veth{LinkAttrs: attrs(10, "eth0", 0), PeerName: "switch"}
 	leased := address(10, "198.51.100.7/24", 0)

@@ -17,7 +17,7 @@ type storedImage struct {
 	Image lease.Image `json:"image"`
 }
 
-func (s *Steps) imageFile() string { return filepath.Join(s.config.StateDir, "image.json") }
+func (s *Steps) imageFile() string { return filepath.Join(filepath.Dir(s.script), "image.json") }
 
 // StoreBootstrap keeps the order's secrets for the steps. Call it before the job
 // is journalled: the order does not come again, and saving the journal syncs
