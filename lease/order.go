@@ -20,6 +20,9 @@ const (
 	// Reinstall is Provision by way of [Order.Image]. It is a verb of its own, so
 	// that an agent that knows no images refuses it.
 	Reinstall Verb = "reinstall"
+	// WriteImage has a host write the image that it has staged. A download may
+	// outlast its Machine, so the disk is overwritten only on this later order.
+	WriteImage Verb = "writeImage"
 	// Deprovision undoes a binding. If the host never started it, there is
 	// nothing to undo and nothing is touched.
 	Deprovision Verb = "deprovision"
@@ -80,7 +83,7 @@ type sealedOrder struct {
 
 func (o sealedOrder) validate() error {
 	switch o.Verb {
-	case Provision, Reinstall, Deprovision:
+	case Provision, Reinstall, WriteImage, Deprovision:
 		if o.Binding == "" {
 			return errors.New("it names no binding")
 		}

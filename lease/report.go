@@ -49,6 +49,8 @@ type Report struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// Untouched says, in state ProvisioningFailed, that nothing was started.
 	Untouched bool `json:"untouched,omitempty"`
+	// Staged says, in state Provisioning, that the host waits for [WriteImage].
+	Staged bool `json:"staged,omitempty"`
 	// Blocked is why the agent can take no order, such as a full disk.
 	Blocked string `json:"blocked,omitempty"`
 	// Message is the running step, the cause of a failure, or why the host

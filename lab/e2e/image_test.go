@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/diskfs/go-diskfs/partition/gpt"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -140,4 +141,23 @@ func TestDeletionDuringTheDownload(t *testing.T) {
 	if left, _ := filepath.Glob(filepath.Join(h.Root, "run/*")); len(left) > 0 {
 		t.Errorf("still staged: %v", left)
 	}
+}
+
+// The download outlasts the Machine and the Host, and no order can tell the agent.
+func TestAnImageIsNotWrittenForAMachineThatIsGone(t *testing.T) {
+	l := lab.Start(t, lab.LostHostTimeout(2*time.Second))
+	h, disk := imageHost(l)
+	image := serveImage(t, l, 4<<20)
+	image.Stall.Store(true)
+	m := l.CreateMachine("m", lab.FromImage(image.Image))
+	l.Wait("the download", func() bool { return image.Started.Load() == 1 })
+	h.PowerOff()
+	l.DeleteMachine(m)
+	l.DeleteHost(h)
+	l.WaitHostGone(h)
+
+	image.Stall.Store(false)
+	h.Agent.Start()
+	h.WaitLog("waiting for the order to write the image", 1)
+	wantOldSystem(t, l, h, disk())
 }

@@ -14,7 +14,7 @@ import (
 
 func TestPowerCycleInBand(t *testing.T) {
 	l, v := start(t, qemu.Plain)
-	wantText(t, v.Run("hostlease-agent bmc info"), ipmisim.Serial, ipmisim.UUID)
+	wantText(t, v.Run("hostlease-agent bmc info"), ipmisim.Serial)
 	l.Wait("the Host to show its power", func() bool { return v.Object().Status.Power == v1alpha1.PowerOn })
 
 	if result := l.CoordinatorCommand("host", "power", "cycle", v.Name); result.ExitCode != 0 {

@@ -47,11 +47,15 @@ func TestIgnitionOverLVM(t *testing.T) {
 	image := serve(t, l, qemu.Ignition)
 	for _, name := range []string{"first", "second"} {
 		m := reinstall(t, l, v, name, image, fmt.Sprintf(
-			`{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/srv/%s", "contents": {"source": "data:,%[1]s"}}]}}`, name))
+			`{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/srv/%s", "contents": {"source": "data:,%[1]s"}}]},
+			"systemd": {"units": [{"name": "join.service", "enabled": true,
+				"contents": "[Service]\nExecStart=sleep 9999\n[Install]\nWantedBy=multi-user.target\n"}]}}`, name))
 		if got := v.Run("cat /etc/lab-system /srv/*"); got != "ignition\n"+name {
 			t.Errorf("the system and its files are %q", got)
 		}
+		v.Run("systemctl is-active join && systemctl is-enabled join")
 		release(l, v, m)
+		v.Run("! systemctl is-active join && ! systemctl is-enabled join")
 	}
 }
 

@@ -103,6 +103,7 @@ func TestWhatBoots(t *testing.T) {
 		"empty":                {uefi, "touch disk", "no GPT"},
 		"cut short":            {uefi, "bios; truncate -s 50M disk", "ends before its partition 2"},
 		"other sectors":        {native, "bios", "sectors of 512 bytes"},
+		"Flatcar":              {uefi, "esp 16; loaders BOOT/BOOT$ARCH.EFI; sfdisk -q --part-label disk 2 USR-A", "Flatcar"},
 		"no room for data":     {small, "esp 16; loaders BOOT/BOOT$ARCH.EFI", "but the disk has 128"},
 	} {
 		t.Run(name, func(t *testing.T) {

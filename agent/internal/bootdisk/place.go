@@ -21,6 +21,9 @@ func findPlace(ctx context.Context, raw *os.File, table *gpt.Table, format lease
 		if p.Name == driveName || p.Name == driveLabel {
 			return boot, errors.New("the image has a config drive already; use one that has never been booted")
 		}
+		if p.Name == "USR-A" {
+			return boot, errors.New("the image is Flatcar's, whose /usr/local cannot take the agent; use another")
+		}
 		volume, ok := probe(raw, extent(table, p))
 		if !ok {
 			continue
@@ -28,7 +31,7 @@ func findPlace(ctx context.Context, raw *os.File, table *gpt.Table, format lease
 		if volume.kind == ext4 && volume.label == "boot" && format == lease.Ignition {
 			boot = volume.Range
 		}
-		// What this kernel cannot mount says nothing either way.
+		// What cannot be mounted says nothing either way.
 		_ = volume.mounted(ctx, readOnly, func(root *os.Root) error {
 			has := func(pattern string) bool {
 				found, _ := fs.Glob(root.FS(), pattern) // the patterns are good

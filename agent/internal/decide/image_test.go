@@ -13,12 +13,42 @@ func TestAReinstallPassesThroughItsPhases(t *testing.T) {
 	f.HasProvisionHook = true
 	s := OnOrder(f, lease.Order{Verb: lease.Reinstall, Binding: "a", Format: lease.Ignition}, Fresh{Job: "job"})
 	for _, want := range []journal.Job{
-		{Phase: journal.Download}, {Phase: journal.Reinstall, BootID: "boot"}, {Phase: journal.FirstBoot}, {Phase: journal.Provisioned},
+		{Phase: journal.Download}, {Phase: journal.Staged, BootID: "boot"}, {Phase: journal.Reinstall, BootID: "boot"},
+		{Phase: journal.FirstBoot}, {Phase: journal.Provisioned},
 	} {
 		if s.Job.Phase != want.Phase || s.Job.BootID != want.BootID {
 			t.Fatalf("got %+v, want %+v", s.Job, want)
 		}
-		s = OnResult(s, Result{RebootFrom: "boot"})
+		if s.Job.Phase == journal.Staged {
+			s = OnOrder(Facts{Journal: s}, lease.Order{Verb: lease.WriteImage, Binding: "a"}, Fresh{})
+		} else {
+			s = OnResult(s, Result{RebootFrom: "boot"})
+		}
+	}
+}
+
+func TestOnlyAFreshOrderWritesTheDisk(t *testing.T) {
+	write := func(phase journal.Phase, b lease.BindingID) journal.State {
+		return OnOrder(in(phase), lease.Order{Verb: lease.WriteImage, Binding: b}, Fresh{})
+	}
+	start := func(phase journal.Phase, boot journal.BootID) journal.State {
+		s := in(phase).Journal
+		s.Job.BootID = "boot"
+		return OnStart(s, boot)
+	}
+	for name, tc := range map[string]struct {
+		got  journal.State
+		want journal.Phase
+	}{
+		"the download ends":        {OnResult(in(journal.Download).Journal, Result{}), journal.Staged},
+		"another binding's order":  {write(journal.Staged, "b"), journal.Staged},
+		"an order after the write": {write(journal.Provisioned, "a"), journal.Provisioned},
+		"a new agent":              {start(journal.Reinstall, "boot"), journal.Staged},
+		"a new boot":               {start(journal.Staged, "next"), journal.Download},
+	} {
+		if tc.got.Job.Phase != tc.want {
+			t.Errorf("%s: got %s, want %s", name, tc.got.Job.Phase, tc.want)
+		}
 	}
 }
 
@@ -35,7 +65,7 @@ func TestAHostThatWasNotWrittenIsNotCleaned(t *testing.T) {
 	if r, _ := Report(declined); r.State != lease.ProvisioningFailed || !r.Untouched {
 		t.Errorf("a declined reinstall reports %+v", r)
 	}
-	for _, f := range []Facts{in(journal.Download), declined} {
+	for _, f := range []Facts{in(journal.Download), in(journal.Staged), declined} {
 		if s := OnOrder(f, deprovision("a"), Fresh{Job: "next"}); s.Job != (journal.Job{}) || s.Deprovisioned != "a" {
 			t.Errorf("from %s: got %+v", f.Journal.Job.Phase, s)
 		}

@@ -67,6 +67,8 @@ func OnOrder(f Facts, o lease.Order, fresh Fresh) journal.State {
 		// Nobody can tell what was started.
 	case o.Verb == lease.Provision, o.Verb == lease.Reinstall:
 		return onProvision(f, o, fresh)
+	case o.Verb == lease.WriteImage && f.Journal.Job.Phase == journal.Staged && f.Journal.Job.Binding == o.Binding:
+		f.Journal.Job.Phase = journal.Reinstall
 	case o.Verb == lease.Deprovision:
 		return onDeprovision(f, o.Binding, fresh)
 	}
@@ -116,7 +118,7 @@ func onDeprovision(f Facts, b lease.BindingID, fresh Fresh) journal.State {
 	switch phase := s.Job.Phase; {
 	case s.Job.Binding != b:
 		return finish(s, b) // never started, or undone already
-	case phase == journal.Refused, phase == journal.Download:
+	case phase == journal.Refused, phase.Staging():
 		s.Job = journal.Job{}
 		return finish(s, b)
 	case phase.Cleaning() || phase == journal.CleaningFailed:

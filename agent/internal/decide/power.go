@@ -16,7 +16,7 @@ func onPower(f Facts, o lease.Order, fresh Fresh) journal.State {
 	switch state := f.BMC.State; {
 	case f.Damage != nil:
 		return refuse("the journal is damaged, so nothing could keep the order from running twice; use the BMC directly")
-	case s.Job.Phase == journal.Download:
+	case s.Job.Phase.Staging():
 		return refuse("the host is about to write an image, and a power cut then would leave it without a system; wait, or delete its Machine")
 	case state == lease.BMCAbsent, state == lease.BMCForeign, state == lease.BMCUnproven:
 		return refuse(f.BMC.Problem)
@@ -43,8 +43,15 @@ func OnPowerDoubt(s journal.State, cause string) journal.State {
 }
 
 // OnStart closes a power order that the last agent left open. It is never sent
-// again: a host that cycled at each boot would never come up.
+// again: a host that cycled at each boot would never come up. Nor does
+// an order to write an image outlast the agent that took it.
 func OnStart(s journal.State, bootID journal.BootID) journal.State {
+	switch sameBoot := s.Job.BootID == bootID; {
+	case s.Job.Phase == journal.Reinstall && sameBoot:
+		s.Job.Phase = journal.Staged
+	case s.Job.Phase == journal.Staged && !sameBoot:
+		s.Job.Phase, s.Job.BootID = journal.Download, ""
+	}
 	if s.Power.BootID == bootID {
 		return endPower(s, lease.Unconfirmed, "the agent was restarted before the BMC answered, and the host has not restarted since")
 	}

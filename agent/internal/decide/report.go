@@ -18,6 +18,7 @@ var reported = map[journal.Phase]struct {
 	journal.ProvisionHook:      {lease.Provisioning, "running the provision hook"},
 	journal.Bootstrap:          {lease.Provisioning, "running the bootstrap script"},
 	journal.Download:           {lease.Provisioning, "downloading and checking the image"},
+	journal.Staged:             {lease.Provisioning, "waiting for the order to write the image"},
 	journal.Reinstall:          {lease.Provisioning, "restarting to write the image"},
 	journal.FirstBoot:          {lease.Provisioning, "waiting for the new system to apply the bootstrap data"},
 	journal.Provisioned:        {state: lease.Provisioned},
@@ -35,7 +36,7 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 	r := lease.Report{
 		Journal: s.ID, State: reported[job.Phase].state, Binding: job.Binding,
 		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Untouched: job.Phase == journal.Refused, Message: progress(job),
-		Timings: s.Timings,
+		Timings: s.Timings, Staged: job.Phase == journal.Staged,
 	}
 	if job.Phase == journal.Download && f.Progress != "" {
 		r.Message += ", " + f.Progress

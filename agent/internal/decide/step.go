@@ -47,7 +47,7 @@ func OnResult(s journal.State, r Result) journal.State {
 	case job.Phase == journal.ProvisionHook:
 		s.Job.Phase = journal.Bootstrap
 	case job.Phase == journal.Download:
-		s.Job.Phase, s.Job.BootID = journal.Reinstall, r.RebootFrom
+		s.Job.Phase, s.Job.BootID = journal.Staged, r.RebootFrom
 	case job.Phase == journal.Reinstall:
 		s.Job.Phase, s.Job.BootID = journal.FirstBoot, ""
 	case job.Phase == journal.Bootstrap, job.Phase == journal.FirstBoot:

@@ -18,11 +18,11 @@ const description = "Hostlease"
 
 // Entry names a loader on a partition of a GPT.
 type Entry struct {
-	Partition    uint32    `json:"partition"`
-	StartSector  uint64    `json:"startSector"`
-	Sectors      uint64    `json:"sectors"`
-	PartitionID  uuid.UUID `json:"partitionID"`
-	Loader string    `json:"loader"`
+	Partition   uint32    `json:"partition"`
+	StartSector uint64    `json:"startSector"`
+	Sectors     uint64    `json:"sectors"`
+	PartitionID uuid.UUID `json:"partitionID"`
+	Loader      string    `json:"loader"`
 }
 
 // Number is the #### of a Boot#### variable.

@@ -20,8 +20,8 @@ const (
 	runFolder   = "/run/cloud-init"
 	// cloud-init copies our files from the drive to here, with no say over their mode.
 	stagingFolder = cloudFolder + "/hostlease"
-	// sentinelDue lasts as long as the sentinel would: until a reboot.
-	sentinelDue     = runFolder + "/hostlease-sentinel-due"
+	// sentinelDue outlasts a reboot, which may have cut kubeadm short. It goes once the sentinel is seen.
+	sentinelDue     = cloudFolder + "/hostlease-sentinel-due"
 	environmentPath = "/etc/systemd/system/cloud-final.service.d/hostlease.conf"
 )
 

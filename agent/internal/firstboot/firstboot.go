@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
-	"github.com/hostlease/hostlease/agent/internal/netconfig"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -47,11 +46,11 @@ func Check(r Request) error {
 
 // Build reads the host, and changes nothing.
 func Build(r Request) (Data, error) {
-	var network netconfig.Network
-	files, err := agentFiles(r)
-	if err == nil && r.Config.Root == "/" {
-		network, err = netconfig.Read()
+	network, err := readHost(r.Config)
+	if err != nil {
+		return Data{}, err
 	}
+	files, err := agentFiles(r)
 	if err != nil {
 		return Data{}, err
 	}

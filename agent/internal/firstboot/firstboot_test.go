@@ -76,6 +76,7 @@ func TestCheckNamesTheFault(t *testing.T) {
 		"sets " + unitPath:                request(t, lease.Ignition, spec+`"systemd":{"units":[{"name":"`+unitName+`","mask":true}]}}`),
 		`format "other"`:                  request(t, "other", secret),
 		"cannot be a hostname":            script(func(c *config.Config) { c.Name = strings.Repeat("a", 65) }),
+		"in etcd.caFile":                  script(func(c *config.Config) { c.Etcd.CAFile = "" }),
 		"etcd.keyFile cannot be":          script(func(c *config.Config) { c.Etcd.KeyFile += ".gone" }),
 		"fence's passwordFile cannot":     script(func(c *config.Config) { c.Fence = []config.Fenced{{PasswordFile: t.TempDir()}} }),
 		"leases.example is in /etc/hosts": script(func(c *config.Config) { write(t, c.Root+"/etc/hosts", "192.0.2.1\ta Leases.example\r\n") }),

@@ -3,11 +3,9 @@ package firstboot
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -33,13 +31,9 @@ var (
 // Forget ends the first boot of a system that an agent installed, for good,
 // and removes its copies of the data. On any other host it does nothing.
 func Forget(ctx context.Context, c *config.Config) error {
-	var m marker
-	data, err := os.ReadFile(markerPath(c))
+	m, err := readMarker(c)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	}
-	if err = cmp.Or(err, json.Unmarshal(data, &m)); err == nil && m.Version != markerVersion {
-		err = fmt.Errorf("it has version %d, and this agent reads %d", m.Version, markerVersion)
 	}
 	if err != nil {
 		return fmt.Errorf("read %s: %w; remove it to clean without removing the first boot's data", markerPath(c), err)
@@ -54,6 +48,11 @@ func Forget(ctx context.Context, c *config.Config) error {
 		copies = cloudInitCopies
 		if err := endCloudInit(ctx, root); err != nil {
 			return fmt.Errorf("end cloud-init: %w", err)
+		}
+	}
+	for _, unit := range m.Units {
+		if root.Real() {
+			err = cmp.Or(err, systemd.Kill(ctx, unit), systemd.DisableAndStop(ctx, unit))
 		}
 	}
 	for _, path := range copies {
@@ -105,10 +104,4 @@ func remove(root rootfs.FS, path string) error {
 		return fmt.Errorf("%s is a mount point; unmount it, or add it to clean.keepPaths", mounts[0].Mountpoint)
 	}
 	return root.RemoveAll(string(name))
-}
-
-// Installed reports whether an agent installed this system.
-func Installed(c *config.Config) bool {
-	_, err := os.Lstat(markerPath(c))
-	return err == nil
 }

@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	ignitionerrors "github.com/coreos/ignition/v2/config/shared/errors"
 	"github.com/coreos/ignition/v2/config/util"
@@ -15,6 +17,7 @@ import (
 	latest "github.com/coreos/ignition/v2/config/v3_5"
 
 	"github.com/hostlease/hostlease/agent/internal/netconfig"
+	"github.com/hostlease/hostlease/lease"
 )
 
 const wantsPath = "/etc/systemd/system/multi-user.target.wants/" + unitName
@@ -108,4 +111,18 @@ func checkIgnition(user []byte, files []installed) (string, error) {
 		}
 	}
 	return version.String(), nil
+}
+
+// ownServices leaves out the kubelet, which every cleaning stops.
+func ownServices(r Request) (units []string) {
+	if r.Format != lease.Ignition {
+		return nil
+	}
+	parsed, _, _ := latest.ParseCompatibleVersion(r.UserData) // checkIgnition says what is wrong with it
+	for _, u := range parsed.Systemd.Units {
+		if u.Contents != nil && util.IsTrue(u.Enabled) && path.Ext(u.Name) == ".service" && u.Name != "kubelet.service" && !strings.HasSuffix(u.Name, "@.service") {
+			units = append(units, u.Name)
+		}
+	}
+	return units
 }

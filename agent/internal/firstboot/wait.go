@@ -47,7 +47,11 @@ func Wait(ctx context.Context, c *config.Config, format lease.Format) error {
 	defer root.Close()
 	for ticks := time.Tick(lookInterval); ; {
 		var r result
-		if data, err := root.Read(runFolder + "/result.json"); err == nil && json.Unmarshal(data, &r) == nil {
+		data, err := root.Read(runFolder + "/result.json")
+		if root.Has(cloudconfig.Sentinel) {
+			_ = remove(root, sentinelDue) // it matters only after a reboot
+		}
+		if err == nil && json.Unmarshal(data, &r) == nil {
 			return r.failure(root)
 		}
 		select {

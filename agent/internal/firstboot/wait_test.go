@@ -45,6 +45,18 @@ func TestWaitReportsCloudInitsResult(t *testing.T) {
 	}
 }
 
+func TestKubeadmsSuccessOutlastsAReboot(t *testing.T) {
+	c := &config.Config{Root: t.TempDir()}
+	write(t, c.Root+sentinelDue, "")
+	write(t, c.Root+cloudconfig.Sentinel, "")
+	for range 2 {
+		write(t, c.Root+runFolder+"/result.json", "{}")
+		if err := errors.Join(Wait(t.Context(), c, lease.CloudConfig), os.RemoveAll(c.Root+"/run")); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func TestWaitEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)

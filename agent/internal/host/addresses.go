@@ -16,7 +16,8 @@ import (
 // addressLike finds what may be an IPv4 or IPv6 address.
 var addressLike = regexp.MustCompile(`\d+(\.\d+){3}|[[:xdigit:]]*(:[[:xdigit:]]*){2,7}`)
 
-func addressesIn(text []byte) (found []netip.Addr) {
+// AddressesIn returns the addresses that a text spells out.
+func AddressesIn(text []byte) (found []netip.Addr) {
 	for _, word := range addressLike.FindAll(text, -1) {
 		if ip, err := netip.ParseAddr(string(word)); err == nil && !slices.Contains(found, ip) {
 			found = append(found, ip)

@@ -26,7 +26,7 @@ type Baseline struct {
 
 // Survey notes the host as it is before this bootstrap data runs.
 func (h Host) Survey(ctx context.Context, bootstrap []byte) (Baseline, error) {
-	b := Baseline{Known: true, Named: addressesIn(bootstrap)}
+	b := Baseline{Known: true, Named: AddressesIn(bootstrap)}
 	surveys := []func(context.Context, *Baseline) error{h.surveyCNIFiles}
 	if h.Real() {
 		surveys = append(surveys, surveyInterfaces, surveyAddresses, surveyMounts, surveyRules, surveyNFTables)

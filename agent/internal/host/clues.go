@@ -26,7 +26,7 @@ func (h Host) WithClues(c Clues) (Host, Clues) {
 	for _, pattern := range namingFiles {
 		paths, _ := filepath.Glob(filepath.Join(h.root, pattern)) // fails only on a bad pattern
 		for _, path := range paths {
-			c.Addresses = union(c.Addresses, addressesIn(readRegular(path)))
+			c.Addresses = union(c.Addresses, AddressesIn(readRegular(path)))
 		}
 	}
 	c.Bridges = union(c.Bridges, h.cniBridges())

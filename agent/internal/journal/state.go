@@ -77,6 +77,7 @@ const (
 	ProvisionHook      Phase = "provisionHook"
 	Bootstrap          Phase = "bootstrap"
 	Download           Phase = "download"
+	Staged             Phase = "staged"    // the image waits for the order to write it
 	Reinstall          Phase = "reinstall" // the new system's journal starts at the next phase
 	FirstBoot          Phase = "firstBoot"
 	Provisioned        Phase = "provisioned"
@@ -94,7 +95,7 @@ func (p Phase) Provisioning() bool { return p == ProvisionHook || p == Bootstrap
 func (p Phase) Imaging() bool { return p.Staging() || p == FirstBoot }
 
 // Staging reports whether an image is on its way, and the old system is as it was.
-func (p Phase) Staging() bool { return p == Download || p == Reinstall }
+func (p Phase) Staging() bool { return p == Download || p == Staged || p == Reinstall }
 
 // Cleaning reports whether cleaning is under way.
 func (p Phase) Cleaning() bool { return p == DeprovisionHook || p == Removal || p == Reboot }

@@ -1,6 +1,7 @@
 package netconfig
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -145,12 +146,18 @@ func TestReadsTheKernel(t *testing.T) {
 	check(t, netlink.LinkAdd(eth), netlink.LinkSetUp(eth), netlink.LinkSetUp(must(netlink.LinkByName("switch"))), netlink.LinkSetUp(must(netlink.LinkByName("lo"))),
 		netlink.AddrAdd(eth, &leased), netlink.AddrAdd(eth, new(address(10, "192.0.2.7/24", 0))), netlink.AddrAdd(eth, new(address(10, "192.0.2.9/32", 0))),
 		netlink.RouteAdd(new(staticRoute(10, "0.0.0.0/0", "192.0.2.1"))), netlink.RouteAdd(new(staticRoute(10, "10.244.1.0/24", "192.0.2.8"))))
-	read := func(path, settings string) (Network, error) {
+	given := func(path, settings string) *state {
 		root := t.TempDir()
 		write(t, filepath.Join(root, path), settings)
 		s := must(look(root))
 		s.links[slices.IndexFunc(s.links, func(l netlink.Link) bool { return l.Attrs().Name == "eth0" })] = &netlink.Device{LinkAttrs: eth.LinkAttrs}
-		return s.network()
+		return &s
+	}
+	read := func(path, settings string) (Network, error) { return given(path, settings).network() }
+	for ip, want := range map[string]string{"203.0.113.1": "<nil>", "192.0.2.8": "<nil>", "10.244.1.1": "route to 10.244.1.0/24", "127.0.0.1": "over lo"} {
+		if got := fmt.Sprint(given("etc/network/interfaces", "192.0.2.7 192.0.2.1").checkRoute(netip.MustParseAddr(ip))); !strings.Contains(got, want) {
+			t.Errorf("the way to %s: got %q, want %q", ip, got, want)
+		}
 	}
 	for path, settings := range map[string]string{
 		"etc/netplan/a.yaml":                      "addresses: [192.0.2.7/24]\r\ngateway4: 192.0.2.1\r\n",

@@ -78,13 +78,13 @@ func (t Target) Reboot(ctx context.Context) error {
 	}
 	t.Declined() // an old note is not this reboot's
 	if err := arm(ctx, p); err != nil {
-		return errors.Join(err, t.disarm())
+		return errors.Join(err, t.Disarm())
 	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-time.After(shutdownLimit):
-		return errors.Join(fmt.Errorf("the host is still up %s after its reboot began; see 'systemctl list-jobs'", shutdownLimit), t.disarm())
+		return errors.Join(fmt.Errorf("the host is still up %s after its reboot began; see 'systemctl list-jobs'", shutdownLimit), t.Disarm())
 	}
 }
 
@@ -134,8 +134,8 @@ func installProgram(staging *os.Root) error {
 	return unix.Mount("", pivotFolder, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, "")
 }
 
-// disarm leaves the next shutdown to the old system.
-func (t Target) disarm() error {
+// Disarm leaves the next shutdown to the old system.
+func (t Target) Disarm() error {
 	if !t.real() {
 		return nil
 	}

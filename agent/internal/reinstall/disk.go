@@ -26,6 +26,8 @@ type disk struct {
 	Identity string `json:"identity,omitempty"`
 }
 
+const udevDatabase = "/run/udev/data"
+
 // assembled matches devices that a shutdown takes apart.
 var assembled = regexp.MustCompile(`^(dm-|md|loop|nbd|rbd|drbd|zram|bcache|zd)\d`)
 
@@ -76,7 +78,7 @@ func (t Target) findDevice() (disk, error) {
 	if err != nil {
 		return disk{}, err
 	}
-	return b.disk(), cmp.Or(checkUnambiguous("/run/udev/data", t.disk), b.checkWritable(), b.checkHolders(), b.checkHoldsSystem(mounts))
+	return b.disk(), cmp.Or(checkUnambiguous(udevDatabase, t.disk), b.checkWritable(), b.checkHolders(), b.checkHoldsSystem(mounts))
 }
 
 func (b block) disk() disk {

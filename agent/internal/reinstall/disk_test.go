@@ -89,3 +89,12 @@ func TestANameOfTwoDisksIsRefused(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAVolumeThatIsNotInUseIsRefused(t *testing.T) {
+	root := sysfs(t, "sda1/dev=8:1", "sda2/dev=8:2", "b8:1=E:ID_FS_TYPE=btrfs", "b8:2=S:x\nE:ID_FS_TYPE=btrfs")
+	mounts := []*mountinfo.Info{{Mountpoint: "/", Major: 8, Minor: 1}}
+	mounted, idle := block(root+"/sda1").checkMember(root, mounts), block(root+"/sda2").checkMember(root, mounts)
+	if mounted != nil || !strings.Contains(fmt.Sprint(idle), "btrfs on /dev/sda2") {
+		t.Errorf("got %v for the root, and %v for the other", mounted, idle)
+	}
+}

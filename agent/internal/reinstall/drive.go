@@ -2,21 +2,27 @@ package reinstall
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+
+	"github.com/moby/sys/mountinfo"
 
 	"github.com/hostlease/hostlease/agent/internal/bootdisk"
 	"github.com/hostlease/hostlease/agent/internal/image"
 )
 
-// WipeDrive clears the config drive that a reinstall left on image.disk, if
+// WipeDrive clears the config drive that a reinstall left on the system's disk, if
 // there is one: it holds the last tenant's bootstrap data.
 func (t Target) WipeDrive() error {
-	d, _ := t.findDisk() // a disk that takes no further image may still have a drive
+	d, err := t.systemDisk()
+	if err != nil {
+		return fmt.Errorf("look for the config drive: %w; zero the partition hostlease-first-boot, and remove first-boot.json from stateDir", err)
+	}
 	whole, err := os.Open(d.Node)
 	if err != nil {
-		return nil
+		return err
 	}
 	defer whole.Close()
 	number, drive := bootdisk.FindDrive(whole, d.SectorBytes)
@@ -24,9 +30,23 @@ func (t Target) WipeDrive() error {
 		return nil
 	}
 	if err := d.zero(drive); err != nil {
-		return fmt.Errorf("clear the config drive, partition %d of %s: %w", number, t.disk, err)
+		return fmt.Errorf("clear the config drive, partition %d of %s: %w", number, d.Node, err)
 	}
 	return nil
+}
+
+// systemDisk does without image.disk, which may have been taken out since.
+func (t Target) systemDisk() (disk, error) {
+	if !t.real() {
+		return t.findDisk()
+	}
+	mounts, err := mountinfo.GetMounts(nil)
+	for _, b := range linked("/sys/block/*") {
+		if !assembled.MatchString(b.name()) && b.checkHoldsSystem(mounts) == nil {
+			return b.disk(), nil
+		}
+	}
+	return disk{}, cmp.Or(err, errors.New("no disk holds /"))
 }
 
 // zero goes through the partition, so that the kernel keeps it inside.

@@ -2,12 +2,16 @@ package reinstall
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -47,6 +51,9 @@ func (t Target) checkClaims(d disk) error {
 	}
 	swaps, _ := os.ReadFile("/proc/swaps") // a kernel without swap has none
 	for _, device := range d.Block.stack() {
+		if err := device.checkMember(udevDatabase, mounts); err != nil {
+			return fmt.Errorf("image.disk %s %w", t.disk, err)
+		}
 		if len(device.stack()) > 1 || slices.ContainsFunc(mounts, device.backs) || slices.Contains(strings.Fields(string(swaps)), device.node()) {
 			continue
 		}
@@ -55,6 +62,29 @@ func (t Target) checkClaims(d disk) error {
 			return fmt.Errorf("image.disk %s cannot be freed: %s is in use, and not by a mount, swap or LVM; see 'lsblk -f', and stop what holds it", t.disk, device.node())
 		} else if err == nil {
 			file.Close()
+		}
+	}
+	return nil
+}
+
+// checkMember finds a volume that reaches other disks although it is not in use, so that sysfs does not show it.
+func (b block) checkMember(database string, mounts []*mountinfo.Info) error {
+	record, _ := os.ReadFile(filepath.Join(database, "b"+b.read("dev"))) // without udev there is no name in /dev/disk either
+	_, content, _ := strings.Cut("\n"+string(record), "\nE:ID_FS_TYPE=")
+	switch content, _, _ = strings.Cut(content, "\n"); content {
+	case "LVM2_member":
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		out, err := exec.CommandContext(ctx, "lvm", "pvs", "--readonly", "--noheadings", "--options=pv_count", b.node()).Output()
+		if err != nil {
+			return fmt.Errorf("has a volume group on %s that 'lvm pvs' cannot read (%w); mend that, or remove it", b.node(), err)
+		}
+		if count, err := strconv.Atoi(strings.TrimSpace(string(out))); err != nil || count > 1 {
+			return fmt.Errorf("has a volume group on %s that spans other devices, whose data would be lost too; see 'vgsplit'", b.node())
+		}
+	case "btrfs", "zfs_member", "linux_raid_member", "bcache", "bcachefs":
+		if content != "btrfs" || !slices.ContainsFunc(mounts, b.backs) {
+			return fmt.Errorf("has a %s on %s, which may span other disks; if it is not needed, run 'wipefs --all %[2]s'", content, b.node())
 		}
 	}
 	return nil

@@ -40,10 +40,13 @@ const (
 )
 
 // Target is a host's image.disk.
-type Target struct{ root, disk string }
+type Target struct {
+	config     *config.Config
+	root, disk string
+}
 
 // For returns the target that a config names.
-func For(c *config.Config) Target { return Target{root: c.Root, disk: c.Image.Disk} }
+func For(c *config.Config) Target { return Target{config: c, root: c.Root, disk: c.Image.Disk} }
 
 func (t Target) real() bool { return t.root == "/" }
 
@@ -54,7 +57,10 @@ func (t Target) firmware() efi.Variables { return efi.Variables(filepath.Join(t.
 // Room returns the largest image that the host takes, or why it takes none.
 func (t Target) Room() (image.Limits, error) {
 	_, limits, err := t.survey()
-	return limits, err
+	if err = cmp.Or(err, firstboot.CheckHost(t.config)); err != nil {
+		return image.Limits{}, err
+	}
+	return limits, nil
 }
 
 func (t Target) survey() (disk, image.Limits, error) {
@@ -132,7 +138,7 @@ func (t Target) makeStaging(bytes int64) error {
 // Seed adds the first-boot data to the staged image.
 func (t Target) Seed(ctx context.Context, data firstboot.Data) error {
 	// A reboot that an earlier agent asked for must not meet a half-seeded image.
-	if err := t.disarm(); err != nil {
+	if err := t.Disarm(); err != nil {
 		return err
 	}
 	p, err := readPlan(t.staged(planFile))
@@ -151,7 +157,7 @@ func (t Target) Unstage() error {
 	if _, err := os.Lstat(t.staged("")); errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
-	if err := t.disarm(); err != nil {
+	if err := t.Disarm(); err != nil {
 		return err
 	}
 	if t.real() {
@@ -166,5 +172,5 @@ func (t Target) Unstage() error {
 	return nil
 }
 
-// Declined returns why the last shutdown did not write its image, if the firmware has kept that.
+// Declined returns why the last shutdown failed to write its image, if the firmware has kept that.
 func (t Target) Declined() string { return t.firmware().TakeNote() }

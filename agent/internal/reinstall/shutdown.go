@@ -49,7 +49,7 @@ func init() {
 // endShutdown is PID 1, in a root that holds only what was staged. It never returns.
 func endShutdown(verb string) {
 	signal.Ignore(unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT)
-	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_CAD_OFF)                   // Ctrl-Alt-Del must not cut the write short
+	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_CAD_OFF)                  // Ctrl-Alt-Del must not cut the write short
 	_ = os.WriteFile("/proc/sys/kernel/panic", []byte("10"), 0o644) // if PID 1 dies all the same, the host restarts
 	watchdog, _ := os.OpenFile("/dev/watchdog0", os.O_WRONLY, 0)    // systemd has left it running, if there is one
 	go func() {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/hostlease/hostlease/agent/internal/durable"
+	"github.com/hostlease/hostlease/agent/internal/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/lease"
@@ -41,6 +42,9 @@ func (s *Steps) beforeProvisioning(ctx context.Context, job journal.Job) error {
 	before, err := s.host.Survey(ctx, bootstrap)
 	if err != nil {
 		return err
+	}
+	if job.Phase == journal.FirstBoot {
+		before.Named = firstboot.Addresses(s.config)
 	}
 	data, err := json.Marshal(storedBaseline{versioned{notesVersion}, job.Binding, job.Phase, before})
 	if err != nil {

@@ -50,6 +50,9 @@ func (fromImage) check(context.Context, lease.Order) error { return nil }
 
 func (s fromImage) step(ctx context.Context, job journal.Job) decide.Result {
 	if job.Phase == journal.FirstBoot {
+		if fault := reinstall.For(s.config).Declined(); fault != "" {
+			return decide.Result{Failure: "the new system has started, but writing it failed: " + fault}
+		}
 		// The data runs whatever happens here, so a failure must not fail the Machine.
 		if err := s.beforeProvisioning(context.WithoutCancel(ctx), job); err != nil {
 			slog.Warn("The next cleaning will spare the tenant's interfaces and packet rules", "error", err)
@@ -65,6 +68,12 @@ func (s fromImage) step(ctx context.Context, job journal.Job) decide.Result {
 			return resultOf(err)
 		}
 		return decide.Result{RebootFrom: journal.BootID(boot)}
+	case job.Phase == journal.Staged:
+		if err := reinstall.For(s.config).Disarm(); err != nil {
+			return resultOf(err)
+		}
+		<-ctx.Done() // an order ends this phase
+		return resultOf(ctx.Err())
 	case job.BootID != journal.BootID(boot):
 		// Never a second try: a host that declined at each boot would never stay up.
 		return decide.Result{Failure: "the old system is back after the reboot: " + cmp.Or(reinstall.For(s.config).Declined(),
@@ -78,7 +87,7 @@ func (s fromImage) download(ctx context.Context, job journal.Job) error {
 	if err != nil {
 		return err
 	}
-	if err := firstboot.Check(request); err != nil {
+	if err := cmp.Or(firstboot.Check(request), firstboot.CheckWayBack(ctx, s.config)); err != nil {
 		return err
 	}
 	stored, err := readNotes[storedImage](s.imageFile())

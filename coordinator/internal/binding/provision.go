@@ -61,6 +61,9 @@ func nextProvisioning(f Facts, m *Machine) Step {
 		if m.Image != nil {
 			working.Message += ": " + clip(r.Message)
 		}
+		if m.Image != nil && r.Staged {
+			return f.order(lease.Order{Verb: lease.WriteImage, Binding: r.Binding}, MachineObject|HostObject, working)
+		}
 		return rest(working)
 	}
 	if f.reinstalling() && f.Etcd == nil && Away(f) {

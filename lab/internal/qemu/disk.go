@@ -38,8 +38,8 @@ var everySystem = map[string]string{
 		"ExecStart=sh -c 'sh -eu 2>&1 && echo " + succeeded + "'\n",
 	"/etc/systemd/system/hostlease-agent.service.d/lab.conf": "[Service]\nStandardOutput=journal+console\n",
 	"/etc/systemd/system-preset/99-lab.preset":               "disable *\n",
-	// No other source, so that cloud-init asks no metadata address.
-	"/etc/cloud/cloud.cfg.d/lab.cfg": "datasource_list: [ConfigDrive]\n",
+	// No other source, so that cloud-init asks no metadata address. The tree has no locales and no SSH.
+	"/etc/cloud/cloud.cfg.d/lab.cfg": "datasource_list: [ConfigDrive]\nlocale: false\nssh_genkeytypes: []\n",
 }
 
 // WriteDisk makes a sparse file with the system and the files, which are by

@@ -6,7 +6,8 @@ mask() { for unit; do ln -sf /dev/null "root/etc/systemd/system/$unit"; done; }
 enable() { systemctl --quiet --root root enable "$@"; }
 
 mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service fstrim.timer ldconfig.service \
-	getty.target lvm2-monitor.service systemd-firstboot.service systemd-journal-catalog-update.service systemd-hwdb-update.service
+	getty.target proc-sys-fs-binfmt_misc.automount systemd-binfmt.service \
+	lvm2-monitor.service systemd-firstboot.service systemd-journal-catalog-update.service systemd-hwdb-update.service
 enable lab-shell.socket
 echo uninitialized >root/etc/machine-id
 echo localhost >root/etc/hostname
