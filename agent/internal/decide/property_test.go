@@ -42,7 +42,7 @@ func TestRandomOrdersBreakNoPromise(t *testing.T) {
 
 func (w *world) turn(n int) error {
 	before := w.facts.Journal.Job
-	if before.Phase.Working() && w.IntN(2) == 0 {
+	if before.Phase.Working() && before.Phase != journal.Staged && w.IntN(2) == 0 {
 		result := []Result{{}, {RebootFrom: "boot"}, {Failure: "no"}, {Failure: "no"}}[w.IntN(4)]
 		w.facts.Journal = OnResult(w.facts.Journal, result)
 		if before.Phase == journal.Removal && result == (Result{}) || before.Phase == journal.Reboot && result.Failure == "" {
@@ -61,12 +61,15 @@ func (w *world) turn(n int) error {
 	reinstall.Verb = lease.Reinstall
 	o := []lease.Order{
 		provision(b), reinstall, deprovision(b), deprovision(b), clean(id, b, time.Minute), clean(id, "", -time.Minute),
-	}[w.IntN(6)]
+		{Verb: lease.WriteImage, Binding: b},
+	}[w.IntN(7)]
 	w.facts.Journal = OnOrder(w.facts, o, Fresh{Now: now, Job: journal.JobID(fmt.Sprint(n))})
 	repeated := w.requested[o.Request]
 	w.requested[o.Request] = repeated || before.Phase != journal.Reinstall // which takes no order
 
 	switch job := w.facts.Journal.Job; {
+	case job.Phase == journal.Reinstall && before.Phase != job.Phase && (o.Verb != lease.WriteImage || o.Binding != job.Binding):
+		return errors.New("the write began without its own order")
 	case job.ID == before.ID:
 	case job.Phase.Provisioning():
 		if w.dirty != "" || len(w.facts.Evidence) > 0 || w.started[job.Binding] {
