@@ -91,7 +91,7 @@ func checkImage(_ context.Context, c *config.Config) (Verdict, string) {
 	if err != nil {
 		return Failed, err.Error()
 	}
-	return OK, fmt.Sprintf("%d MiB of disk, and %d MiB of memory for the image's data", room.Disk>>20, room.Memory>>20)
+	return OK, fmt.Sprintf("%s takes an image of up to %d MiB, with up to %d MiB that are not zeros", c.Image.Disk, room.Disk>>20, room.Memory>>20)
 }
 
 func checkTools(_ context.Context, c *config.Config) (Verdict, string) {

@@ -155,6 +155,9 @@ func (d *download) pause(err error) error {
 	if c, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("%w; add the server's CA to this host's trust store", c)
 	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+		return errors.New("the server does not speak TLS on that port; write http://, or name another")
+	}
 	if u, ok := errors.AsType[*url.Error](err); ok {
 		// net/http puts URLs and whatever the server sent in quotes.
 		cause, _, _ := strings.Cut(u.Err.Error(), `"`)

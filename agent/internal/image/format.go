@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net/http"
 	"runtime/debug"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -99,6 +101,9 @@ func checkRaw(head []byte) error {
 	if len(head) == 0 {
 		return badContent{errors.New("it is empty; check the URL")}
 	}
+	if strings.HasPrefix(http.DetectContentType(head), "text/html") {
+		return badContent{errors.New("it is a web page; check the URL and its credentials")}
+	}
 	for _, other := range []struct {
 		offset      int
 		magic, name string
@@ -112,6 +117,10 @@ func checkRaw(head []byte) error {
 		{257, "ustar", "a tar archive"},
 		{0, "KDMV", "a VMDK"},
 		{0, "vhdxfile", "a VHDX"},
+		{0, "conectix", "a VHD"},
+		{64, "\x7f\x10\xda\xbe", "a VDI"},
+		{0, "QED\x00", "a QED"},
+		{0, "\x5d\x00\x00\x80\x00", "compressed with lzma"},
 	} {
 		if bytes.HasPrefix(head[min(other.offset, len(head)):], []byte(other.magic)) {
 			return badContent{fmt.Errorf("it is %s; serve a raw or qcow2 image, plain or compressed with zstd, gzip or xz", other.name)}

@@ -111,7 +111,7 @@ func (s *staging) pump(ctx context.Context, w io.Writer, body io.Reader, src Sou
 		}
 		if err == io.EOF {
 			if got := fmt.Sprintf("%s:%x", name, sum.Sum(nil)); got != src.sum() {
-				return fmt.Errorf("%w: the %s served have %s, not %s; give the checksum of the whole file as served, before unpacking", ErrChecksum, Size(done), got, src.sum())
+				return fmt.Errorf("%w: the %s served have %s, not %s; check that the file is whole, and that the checksum is of it as served, before unpacking", ErrChecksum, Size(done), got, src.sum())
 			}
 			return nil
 		} else if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"syscall"
+	"strings"
 	"testing"
 )
 
@@ -104,5 +105,19 @@ func TestDamageInTransitIsAWrongChecksum(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestWhatIsNoRawDisk(t *testing.T) {
+	for want, head := range map[string][]byte{
+		"a VHD;": pack(t, make([]byte, chunk), "qemu-img convert -f raw -O vpc in out"),
+		"a VDI":  pack(t, make([]byte, chunk), "qemu-img convert -f raw -O vdi in out"),
+		"a QED":  pack(t, make([]byte, chunk), "qemu-img convert -f raw -O qed in out"),
+		"lzma":   pack(t, make([]byte, chunk), "xz --format=lzma <in >out"),
+		"page":   []byte("\n<!doctype html><title>Log in</title>"),
+	} {
+		if err := checkRaw(head); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }

@@ -41,7 +41,9 @@ func (t Target) findDisk() (d disk, err error) {
 		d, err = t.findFile()
 	}
 	if errors.Is(err, os.ErrNotExist) {
-		err = errors.New("is missing; name one of the disks in /dev/disk/by-id")
+		if err = errors.New("is missing; name one of the disks in /dev/disk/by-id"); !t.real() {
+			err = fmt.Errorf("is missing in the test root %s; write the path as seen from there", t.root)
+		}
 	}
 	if err != nil {
 		return d, fmt.Errorf("image.disk %s %w", t.disk, err)
