@@ -12,6 +12,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/fence"
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/ownbmc"
@@ -36,10 +37,13 @@ type loop struct {
 	host     host.Host
 	steps    *steps.Steps
 	bmc      *ownbmc.Monitor
+	fencer   *fence.Fencer
 	board    status.Board
 
 	facts     decide.Facts
 	inventory lease.Inventory
+	server    lease.Server
+	machineID string
 	addresses []string
 	shown     status.Status
 
@@ -72,6 +76,7 @@ func (l *loop) run(ctx context.Context) {
 			l.takeOrder()
 		case l.facts.BMC = <-l.bmc.News():
 			l.facts.AwaitingBMC = false
+		case <-l.fencer.News():
 		case <-firstWord:
 			l.facts.AwaitingBMC = false
 		case <-l.power.due:
@@ -112,8 +117,13 @@ func (l *loop) takeOrder() {
 	if l.resume != nil || l.power.busy() {
 		return
 	}
+	tenure := l.presence.Tenure()
 	order, ok := l.presence.Take()
 	if !ok {
+		return
+	}
+	if order.Verb.ForFencer() {
+		l.takeFenceOrder(order, tenure)
 		return
 	}
 	l.lookForTenants()
@@ -130,6 +140,15 @@ func (l *loop) takeOrder() {
 			l.power.due = time.After(lastWordLimit)
 		}
 	}
+}
+
+func (l *loop) takeFenceOrder(order lease.Order, guard fence.Guard) {
+	if l.fencer.Take(order, guard) {
+		l.pause = 0
+		return
+	}
+	l.log.Warn("Ignoring an order for a host that is not on the fence list, or is busy", "host", order.Target, "attempt", order.Request)
+	l.backOff()
 }
 
 // saveResult journals the last step's result. With none, it finds out whether

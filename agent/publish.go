@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/lease"
 	"github.com/hostlease/hostlease/systemd"
@@ -14,6 +15,7 @@ import (
 func (l *loop) publish() {
 	report, claim := decide.Report(l.facts)
 	report.AgentVersion, report.Addresses, report.Inventory = status.Version(), l.addresses, l.inventory
+	report.Server, report.MachineID, report.Cleaning, report.Fencer = l.server, l.machineID, l.cleaning(report.State), l.fencer.Report()
 	l.presence.Publish(report, claim)
 
 	link := l.presence.Link()
@@ -22,6 +24,7 @@ func (l *loop) publish() {
 		State: report.State, Message: report.Message, Machine: l.facts.Journal.Job.Machine, Binding: report.Binding,
 		Deprovisioned: report.Deprovisioned, Request: report.Request, Journal: report.Journal,
 		Addresses: report.Addresses, Version: report.AgentVersion, BMC: report.BMC, Timings: report.Timings,
+		KeptFor: report.KeptFor, Fencer: report.Fencer,
 	}
 	posted := now
 	if cmp.Or(l.facts.Damage, l.facts.Unwritable) != nil {
@@ -29,6 +32,18 @@ func (l *loop) publish() {
 	}
 	l.board.Post(posted)
 	l.announce(now, link)
+}
+
+// maxPaths keeps the config's lists from filling the report.
+const maxPaths = 64
+
+func (l *loop) cleaning(state lease.State) lease.Cleaning {
+	first := func(paths []string) []string { return paths[:min(len(paths), maxPaths)] }
+	c := lease.Cleaning{WipeDisks: first(l.config.Clean.WipeDisks), Hook: l.config.Hooks.Deprovision, Reboot: l.config.Clean.Reboot}
+	if state == lease.InUse {
+		c.Paths, c.KeepPaths = host.CleanedPaths, first(l.config.Clean.KeepPaths)
+	}
+	return c
 }
 
 // announce logs each change of state, and of the link, once.

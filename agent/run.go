@@ -20,6 +20,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/fence"
 	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
@@ -93,6 +94,7 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 	beside.Go(func() { l.presence.Run(ctx) })
 	beside.Go(func() { renew.Run(ctx, c.Etcd, l.presence, log) })
 	beside.Go(func() { l.bmc.Run(ctx) })
+	beside.Go(func() { l.fencer.Run(ctx) })
 	l.run(ctx)
 	beside.Wait()
 	log.Info("Stopped; what runs on the host goes on")
@@ -119,6 +121,7 @@ func stateDirError(dir string, err error) error {
 // newLoop takes up where the journal left off, and starts no work yet.
 func newLoop(c *config.Config, presence *lease.Presence, log *slog.Logger) (*loop, error) {
 	l := &loop{config: c, log: log, presence: presence, journal: journal.In(c.StateDir), inventory: inventory.Gather()}
+	l.fencer, l.server, l.machineID = fence.New(c, log), ownbmc.Server(c.Root), inventory.MachineID(c.Root)
 	l.facts.HasProvisionHook, l.facts.HasDeprovisionHook = c.Hooks.Provision != "", c.Hooks.Deprovision != ""
 	var err error
 	if l.host, err = host.New(c.Root, c.Clean.KeepPaths); err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -102,8 +103,10 @@ func (m *Mirror) Ignore(ctx context.Context, host string, seen Agent, reason str
 func (m *Mirror) Evict(ctx context.Context, host string) error {
 	ctx, cancel := context.WithTimeout(ctx, m.timeout())
 	defer cancel()
-	_, err := m.client.Revoke(ctx, leaseID(host))
-	return err
+	if _, err := m.client.Revoke(ctx, leaseID(host)); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		return err
+	}
+	return nil
 }
 
 // put attaches the record to the agent's lease, so that it goes with the agent.

@@ -26,11 +26,22 @@ const (
 	// Deprovision undoes a binding. If the host never started it, there is
 	// nothing to undo and nothing is touched.
 	Deprovision Verb = "deprovision"
+	// DeprovisionKeeping spares the disks that would be wiped, for [Order.Pool].
+	// It is a verb of its own, so that an agent that would wipe them refuses it.
+	DeprovisionKeeping Verb = "deprovisionKeeping"
+	// Adopt makes what already runs on the host a binding's, and runs nothing.
+	Adopt Verb = "adopt"
 	// Clean is an operator's one-shot order to clean whatever the host holds.
 	Clean Verb = "clean"
 	// PowerOff and PowerCycle are one-shot orders for the host's own BMC.
 	PowerOff   Verb = "powerOff"
 	PowerCycle Verb = "powerCycle"
+	// These three have a fencer power [Order.Target], and see the result.
+	FenceOff   Verb = "fenceOff"
+	FenceOn    Verb = "fenceOn"
+	FenceCycle Verb = "fenceCycle"
+	// Withdraw has a fencer answer an order that it must no longer start.
+	Withdraw Verb = "withdraw"
 )
 
 // Format is a kind of bootstrap data.
@@ -65,6 +76,12 @@ type Order struct {
 	Machine           string `json:"machine,omitempty"`
 	ProviderID        string `json:"providerID,omitempty"`
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	// Pool is the Machine's. A host that keeps another pool's data refuses it.
+	Pool Pool `json:"pool,omitempty"`
+
+	// Target is the host that a fencer is to power, and Server what that host said of itself.
+	Target string `json:"target,omitempty"`
+	Server Server `json:"server,omitzero"`
 
 	Format Format `json:"format,omitempty"`
 	// Bootstrap reaches etcd only sealed, so a Mirror cannot give it back.
@@ -83,9 +100,13 @@ type sealedOrder struct {
 
 func (o sealedOrder) validate() error {
 	switch o.Verb {
-	case Provision, Reinstall, WriteImage, Deprovision:
-		if o.Binding == "" {
-			return errors.New("it names no binding")
+	case Provision, Reinstall, WriteImage, Deprovision, DeprovisionKeeping, Adopt:
+		if o.Binding == "" || o.Verb == DeprovisionKeeping && o.Pool == "" {
+			return errors.New("it names no binding or no pool")
+		}
+	case FenceOff, FenceOn, FenceCycle, Withdraw:
+		if o.Request == "" || o.Target == "" {
+			return errors.New("it has no ID or no target")
 		}
 	case Clean, PowerOff, PowerCycle:
 		if o.Request == "" || o.Expires.IsZero() {

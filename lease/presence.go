@@ -45,7 +45,8 @@ type Presence struct {
 	orderProblem string
 	link         Link
 	// flushed is the report that was last written.
-	flushed string
+	flushed       string
+	sessionsEnded int
 
 	expires     time.Time
 	renewing    []byte
@@ -111,7 +112,9 @@ func (p *Presence) Run(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
-		err := p.cause(ctx, runSession(ctx, p))
+		err := runSession(ctx, p)
+		p.update(func() { p.sessionsEnded++ })
+		err = p.cause(ctx, err)
 		p.update(func() {
 			p.key, p.order, p.orderProblem = nil, nil, ""
 			p.link = Link{Err: err}

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,9 @@ type JournalID string
 
 // RequestID names an operator's one-shot order.
 type RequestID string
+
+// Pool names a group of Machines that take each other's place.
+type Pool string
 
 // State is what an agent's journal and its host say.
 type State string
@@ -51,6 +55,8 @@ type Report struct {
 	Untouched bool `json:"untouched,omitempty"`
 	// Staged says, in state Provisioning, that the host waits for [WriteImage].
 	Staged bool `json:"staged,omitempty"`
+	// KeptFor is the pool whose data the host's disks hold.
+	KeptFor Pool `json:"keptFor,omitempty"`
 	// Blocked is why the agent can take no order, such as a full disk.
 	Blocked string `json:"blocked,omitempty"`
 	// Message is the running step, the cause of a failure, or why the host
@@ -74,6 +80,22 @@ type Report struct {
 	Addresses []string  `json:"addresses,omitempty"`
 	Inventory Inventory `json:"inventory,omitzero"`
 	BMC       BMC       `json:"bmc,omitzero"`
+	// Server is from DMI, and MachineID from /etc/machine-id.
+	Server    Server   `json:"server,omitzero"`
+	MachineID string   `json:"machineID,omitempty"`
+	Cleaning  Cleaning `json:"cleaning,omitzero"`
+	// Fencer is nil unless the agent powers other hosts.
+	Fencer *Fencer `json:"fencer,omitempty"`
+}
+
+// Cleaning is what the host's config makes of a release.
+type Cleaning struct {
+	// Paths and KeepPaths are given only in state InUse, for whoever adopts the host.
+	Paths     []string `json:"paths,omitempty"`
+	KeepPaths []string `json:"keepPaths,omitempty"`
+	WipeDisks []string `json:"wipeDisks,omitempty"`
+	Hook      string   `json:"hook,omitempty"`
+	Reboot    bool     `json:"reboot,omitempty"`
 }
 
 // maxListed bounds the lists, which are copied into the Host.
@@ -81,7 +103,8 @@ const maxListed = 128
 
 func (r Report) validate() error {
 	switch {
-	case max(len(r.Addresses), len(r.Timings), len(r.Inventory.Disks), len(r.Inventory.NICs)) > maxListed:
+	case max(len(r.Addresses), len(r.Timings), len(r.Inventory.Disks), len(r.Inventory.NICs),
+		len(r.Cleaning.Paths), len(r.Cleaning.KeepPaths), len(r.Cleaning.WipeDisks)) > maxListed:
 		return fmt.Errorf("a list in it has over %d entries", maxListed)
 	case r.Nonce == "":
 		return errors.New("it has no nonce")
@@ -90,7 +113,7 @@ func (r Report) validate() error {
 	case r.Journal == "" && r.State != JournalDamaged:
 		return errors.New("it names no journal")
 	}
-	return checkTime(r.CertificateExpires)
+	return cmp.Or(checkTime(r.CertificateExpires), r.Fencer.validate())
 }
 
 // Timing is how long a step took.

@@ -103,12 +103,12 @@ func (s *session) acquire(ctx context.Context) error {
 }
 
 // asOwner runs ops only if the name is still ours.
-func (s *session) asOwner(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.ttl)
+func (p *Presence) asOwner(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, p.ttl)
 	defer cancel()
-	got, err := s.client.Txn(ctx).If(clientv3.Compare(clientv3.Value(key(s.host, ownerSlot)), "=", s.instance)).Then(ops...).Commit()
+	got, err := p.client.Txn(ctx).If(clientv3.Compare(clientv3.Value(key(p.host, ownerSlot)), "=", p.instance)).Then(ops...).Commit()
 	if err != nil {
-		return nil, fmt.Errorf("reach etcd at %v: %w", s.client.Endpoints(), err)
+		return nil, fmt.Errorf("reach etcd at %v: %w", p.client.Endpoints(), err)
 	}
 	if !got.Succeeded {
 		return nil, errLeaseLost

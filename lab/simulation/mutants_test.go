@@ -42,7 +42,7 @@ var mutants = []struct {
 	{"rule 5: any providerID will do", OnlyAnOrder, []edit{{bindingDir + "facts.go",
 		"return f.Node.ProviderID == f.ProviderID()", "return f.leaving() || f.Node.ProviderID == f.ProviderID()"}}},
 	{"rule 5: the Host is not read again", OnlyAnOrder, []edit{{bindingDir + "facts.go",
-		"if f.Node != nil && f.Node.ProviderID == \"\" {\n\t\treturn HostObject", "if false {\n\t\treturn HostObject"}}},
+		"if f.Node != nil && (f.Node.ProviderID == \"\" || f.adopted() != nil) {\n\t\treturn HostObject", "if false {\n\t\treturn HostObject"}}},
 	{"rule 6: no second look for the Node", CleanBeforeReuse, []edit{{bindingDir + "release.go",
 		"if f.stale(NodeObject) {", "if false {"}}},
 	{"rule 7: a Machine may still name the host", CleanBeforeReuse, []edit{{bindingDir + "next.go",

@@ -36,3 +36,11 @@
 
 # image:
 #   disk: /dev/disk/by-id/wwn-0x5000c500a1b2c3d4   # the system's disk; unset: no image Machines
+
+# fence:                         # other hosts that this agent may power
+#   - host: worker-1
+#     address: redfish://10.0.0.6
+#     username: admin
+#     passwordFile: worker-1-password
+#     caFile: bmc-ca.crt
+#     insecureSkipVerify: false

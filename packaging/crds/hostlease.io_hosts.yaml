@@ -38,6 +38,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Fenceable")].status
+      name: Fenceable
+      priority: 1
+      type: string
     - jsonPath: .status.addresses[0]
       name: Address
       priority: 1
@@ -92,6 +96,10 @@ spec:
                     maxLength: 64
                     pattern: ^[a-z0-9-]+$
                     type: string
+                  keepFor:
+                    description: KeepFor is the pool that gets the host next, if the
+                      Machine has hostReuse.
+                    type: string
                   machine:
                     description: Machine is in the Host's namespace.
                     properties:
@@ -117,6 +125,22 @@ spec:
                     - kind
                     - name
                     type: object
+                  node:
+                    description: Node is set if the Node was adopted, and so was there
+                      before the binding.
+                    properties:
+                      name:
+                        description: Name need not be the Host's.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      providerID:
+                        description: ProviderID is the one that the Node had, if any.
+                        maxLength: 512
+                        type: string
+                    required:
+                    - name
+                    type: object
                   stage:
                     description: Stage is Reserved, then Bound, then Releasing.
                     enum:
@@ -132,6 +156,9 @@ spec:
                 x-kubernetes-validations:
                 - message: a binding cannot be changed
                   rule: self.id == oldSelf.id && self.machine == oldSelf.machine
+                - message: a binding's Node cannot be changed
+                  rule: has(self.node) == has(oldSelf.node) && (!has(self.node) ||
+                    self.node == oldSelf.node)
                 - message: a binding's stage only moves forward
                   rule: self.stage == oldSelf.stage || oldSelf.stage == 'Reserved'
                     || self.stage == 'Releasing'
@@ -145,6 +172,114 @@ spec:
                   it. The command enroll sets it, and changing it revokes the certificate.
                 maxLength: 64
                 type: string
+              fencing:
+                description: Fencing records what fencers were told to do to this
+                  host. The coordinator owns it.
+                properties:
+                  last:
+                    description: Last is the latest attempt that was closed.
+                    properties:
+                      action:
+                        description: Action is what to do.
+                        enum:
+                        - Clean
+                        - PowerOn
+                        - PowerOff
+                        - PowerCycle
+                        type: string
+                      cause:
+                        description: Cause names the request, the remediation or the
+                          release behind it.
+                        type: string
+                      endedAt:
+                        description: EndedAt is when it was closed.
+                        format: date-time
+                        type: string
+                      fencer:
+                        description: Fencer is the Host whose agent gets the order.
+                        type: string
+                      id:
+                        description: ID is random.
+                        type: string
+                      instance:
+                        description: Instance names that agent's process. No later
+                          one is sent the order.
+                        type: string
+                      message:
+                        description: Message is the cause of a failure.
+                        type: string
+                      startedAt:
+                        description: StartedAt is when it was recorded.
+                        format: date-time
+                        type: string
+                      state:
+                        description: State is Done, once the BMC has confirmed it;
+                          else Failed or Unconfirmed.
+                        type: string
+                    required:
+                    - action
+                    - cause
+                    - fencer
+                    - id
+                    - instance
+                    - startedAt
+                    type: object
+                  open:
+                    description: |-
+                      Open are the attempts that their fencers have yet to close. Each may still
+                      cut the power, so the host takes no new Machine meanwhile.
+                    items:
+                      description: Attempt is one order to one fencer.
+                      properties:
+                        action:
+                          description: Action is what to do.
+                          enum:
+                          - Clean
+                          - PowerOn
+                          - PowerOff
+                          - PowerCycle
+                          type: string
+                        cause:
+                          description: Cause names the request, the remediation or
+                            the release behind it.
+                          type: string
+                        endedAt:
+                          description: EndedAt is when it was closed.
+                          format: date-time
+                          type: string
+                        fencer:
+                          description: Fencer is the Host whose agent gets the order.
+                          type: string
+                        id:
+                          description: ID is random.
+                          type: string
+                        instance:
+                          description: Instance names that agent's process. No later
+                            one is sent the order.
+                          type: string
+                        message:
+                          description: Message is the cause of a failure.
+                          type: string
+                        startedAt:
+                          description: StartedAt is when it was recorded.
+                          format: date-time
+                          type: string
+                        state:
+                          description: State is Done, once the BMC has confirmed it;
+                            else Failed or Unconfirmed.
+                          type: string
+                      required:
+                      - action
+                      - cause
+                      - fencer
+                      - id
+                      - instance
+                      - startedAt
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               ignoreBMCHealth:
                 description: |-
                   IgnoreBMCHealth lets the host take a Machine although its BMC reports a
@@ -156,6 +291,43 @@ spec:
                   contact; an agent with another journal is quarantined.
                 maxLength: 64
                 type: string
+              remediation:
+                description: Remediation is the power cycle that a health check has
+                  asked for. The coordinator owns it.
+                properties:
+                  bindingID:
+                    description: BindingID is the binding that it was made under.
+                    type: string
+                  id:
+                    description: ID names this try's power orders.
+                    type: string
+                  message:
+                    description: Message is what went wrong last.
+                    type: string
+                  since:
+                    description: Since is when the step began.
+                    format: date-time
+                    type: string
+                  source:
+                    description: Source names the request.
+                    type: string
+                  step:
+                    description: Step is Restarting, PoweringOff, Fenced, PoweringOn,
+                      WaitingForNode, Recovered or GaveUp.
+                    type: string
+                  try:
+                    description: Try counts from 1. It is 0 if there was nothing to
+                      try.
+                    format: int32
+                    type: integer
+                required:
+                - bindingID
+                - id
+                - since
+                - source
+                - step
+                - try
+                type: object
               request:
                 description: |-
                   Request is an operator's one-shot order. The coordinator removes it once
@@ -230,6 +402,32 @@ spec:
                   its certificate.
                 format: date-time
                 type: string
+              cleaning:
+                description: Cleaning is what the agent's config makes of a release.
+                properties:
+                  hook:
+                    description: Hook is the deprovision hook.
+                    type: string
+                  keepPaths:
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  paths:
+                    description: Paths and KeepPaths are given only while somebody
+                      else's kubelet uses the host.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reboot:
+                    type: boolean
+                  wipeDisks:
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               conditions:
                 description: Conditions say what the Host waits for, and what ends
                   the wait.
@@ -291,6 +489,19 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              identity:
+                description: Identity is what the server last said of itself. A fencer's
+                  BMC and an adopted Node must match it.
+                properties:
+                  boardSerial:
+                    type: string
+                  machineID:
+                    type: string
+                  serial:
+                    type: string
+                  uuid:
+                    type: string
+                type: object
               inventory:
                 description: Inventory is the hardware and system that the agent found.
                 properties:
@@ -357,6 +568,9 @@ spec:
                   uuid:
                     type: string
                 type: object
+              keptFor:
+                description: KeptFor is the pool whose data the host holds.
+                type: string
               lastRequest:
                 description: LastRequest is how the latest spec.request stands.
                 properties:
@@ -383,6 +597,23 @@ spec:
                 - action
                 - id
                 - state
+                type: object
+              offer:
+                description: Offer is set if the host was clean and free at its last
+                  word, so that it can be woken.
+                properties:
+                  formats:
+                    description: Formats are the kinds of bootstrap data.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  imageDiskBytes:
+                    format: int64
+                    type: integer
+                  imageMemoryBytes:
+                    format: int64
+                    type: integer
                 type: object
               phase:
                 description: Phase sums up the conditions.

@@ -68,8 +68,8 @@ spec:
                     description: HostleaseMachineSpec may be empty.
                     properties:
                       hostReuse:
-                        description: 'HostReuse is refused when true: a released host
-                          serves any pool.'
+                        description: HostReuse keeps a released host, with its clean.wipeDisks
+                          unwiped, for this pool alone.
                         type: boolean
                       hostSelector:
                         description: HostSelector limits the Machine to Hosts with

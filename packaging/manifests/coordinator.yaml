@@ -26,13 +26,13 @@ rules:
     resources: [clusters]
     verbs: [get, list, watch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [hostleasemachines]
+    resources: [hostleasemachines, hostleaseremediations]
     verbs: [get, list, watch, patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [hostleaseclusters, hostleasemachinetemplates]
     verbs: [list, watch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [hostleasemachines/status, hostleaseclusters/status, hostleasemachinetemplates/status]
+    resources: [hostleasemachines/status, hostleaseclusters/status, hostleasemachinetemplates/status, hostleaseremediations/status]
     verbs: [patch]
   # Bootstrap data and kubeconfigs; and the CA, which it makes once.
   - apiGroups: [""]
@@ -59,7 +59,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: hostlease-coordinator}
 rules:
-  # To drain and remove the Nodes of OpenShift Machines.
+  # To drain, taint and remove the Nodes of OpenShift Machines.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch, delete]

@@ -13,6 +13,12 @@ rules:
     resources:
       [machines, machines/status, machinesets, machinesets/status, machinesets/finalizers, machinehealthchecks, machinehealthchecks/status]
     verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hostleaseremediationtemplates]
+    verbs: [get, list, watch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hostleaseremediations]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]

@@ -44,6 +44,12 @@ func statusRows(s status.Status) []row {
 	for _, t := range s.Timings {
 		timings = append(timings, words(t.Step, t.Duration.Round(time.Millisecond).String()))
 	}
+	var fenced []string
+	if s.Fencer != nil {
+		for _, t := range s.Fencer.Targets {
+			fenced = append(fenced, words(t.Host, string(t.State), string(t.Power), t.Problem))
+		}
+	}
 	return []row{
 		{"Host", s.Name},
 		{"State", string(s.State)},
@@ -58,6 +64,8 @@ func statusRows(s status.Status) []row {
 		{"Timings", strings.Join(timings, ", ")},
 		{"Addresses", strings.Join(s.Addresses, ", ")},
 		{"BMC", strings.TrimSpace(words(string(s.BMC.State), string(s.BMC.Power), s.BMC.Health) + "\n" + s.BMC.Problem)},
+		{"Fences", strings.Join(fenced, "\n")},
+		{"Kept for", string(s.KeptFor)},
 		{"Journal", string(s.Journal)},
 		{"Version", s.Version},
 	}

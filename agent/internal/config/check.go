@@ -28,7 +28,7 @@ const maxNameLength = 253
 // check returns the first fault, and brings values into their one form.
 func (c *Config) check() error {
 	return cmp.Or(c.checkName(), c.checkFolders(), c.checkDurations(), c.checkAddresses(),
-		c.checkKeepPaths(), c.checkWipeDisks(), c.checkImageDisk(), c.checkSupported(), c.checkBMC(), c.Etcd.check())
+		c.checkKeepPaths(), c.checkWipeDisks(), c.checkImageDisk(), c.checkFence(), c.checkBMC(), c.Etcd.check())
 }
 
 func (c *Config) checkName() error {
@@ -132,13 +132,6 @@ func (c *Config) checkImageDisk() error {
 		return nil
 	}
 	return checkDiskName("image.disk", c.Image.Disk)
-}
-
-func (c *Config) checkSupported() error {
-	if len(c.Fence) > 0 {
-		return errors.New("fence: this version powers no other host; remove the key")
-	}
-	return nil
 }
 
 // CheckHooks finds a hook that cannot run before a Machine has to.

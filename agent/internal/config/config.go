@@ -64,14 +64,6 @@ type Image struct {
 	Disk string `yaml:"disk"`
 }
 
-// Fenced is another host that this agent may power.
-type Fenced struct {
-	Host         string `yaml:"host"`
-	Address      string `yaml:"address"`
-	Username     string `yaml:"username"`
-	PasswordFile string `yaml:"passwordFile"`
-}
-
 // Error is a fault in the config, which only the operator can mend.
 type Error struct {
 	File string
@@ -107,10 +99,14 @@ func (c *Config) load() error {
 	if err != nil {
 		return err
 	}
-	for _, path := range []*string{
+	paths := []*string{
 		&c.Root, &c.StateDir, &c.Etcd.CAFile, &c.Etcd.CertFile, &c.Etcd.KeyFile,
 		&c.BMC.PasswordFile, &c.BMC.CAFile, &c.Hooks.Provision, &c.Hooks.Deprovision,
-	} {
+	}
+	for i := range c.Fence {
+		paths = append(paths, &c.Fence[i].PasswordFile, &c.Fence[i].CAFile)
+	}
+	for _, path := range paths {
 		if filepath.IsAbs(*path) {
 			*path = filepath.Clean(*path)
 		} else if *path != "" {

@@ -89,7 +89,7 @@ func TestAFaultNamesTheFileAndTheKey(t *testing.T) {
 		labEtcd + "clean: {wipeDisks: [/d, /d]}":   "clean.wipeDisks[1] repeats /d",
 		labEtcd + "bmc: {address: 'ipmi://b'}":     "bmc.address needs bmc.username",
 		labEtcd + "image: {disk: /dev/sda}":        "image.disk is",
-		labEtcd + "fence: [{host: a}]":             "fence: this version",
+		labEtcd + "fence: [{host: a}]":             "fence[0].address must name",
 		"etcd: {endpoints: ['e:2379']}":            "etcd.endpoints[0]",
 		"etcd: {endpoints: ['http://e:1']}":        "etcd.insecure: true",
 		"etcd: {endpoints: ['https://e:1']}":       "etcd.certFile and etcd.keyFile are not set",

@@ -28,7 +28,7 @@ func (c *Config) Files() []NamedFile {
 		files = append(files, NamedFile{"bmc.passwordFile", c.BMC.PasswordFile, false}, NamedFile{"bmc.caFile", c.BMC.CAFile, false})
 	}
 	for _, fenced := range c.Fence {
-		files = append(files, NamedFile{"fence's passwordFile", fenced.PasswordFile, false})
+		files = append(files, NamedFile{"fence's passwordFile", fenced.PasswordFile, false}, NamedFile{"fence's caFile", fenced.CAFile, false})
 	}
 	return slices.DeleteFunc(files, func(f NamedFile) bool { return f.Path == "" })
 }

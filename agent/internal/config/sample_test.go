@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -26,10 +25,10 @@ func TestTheCommentedConfigIsCurrent(t *testing.T) {
 		t.Errorf("with its comments taken off: %v", err)
 	}
 	for _, section := range []reflect.Type{
-		reflect.TypeFor[Config](), reflect.TypeFor[Etcd](), reflect.TypeFor[BMC](), reflect.TypeFor[Hooks](), reflect.TypeFor[Clean](),
+		reflect.TypeFor[Config](), reflect.TypeFor[Etcd](), reflect.TypeFor[BMC](), reflect.TypeFor[Hooks](), reflect.TypeFor[Clean](), reflect.TypeFor[Fenced](),
 	} {
 		for _, key := range keys(section) {
-			if refused := slices.Contains([]string{"fence"}, key); !refused && !strings.Contains(body, key+":") {
+			if !strings.Contains(body, key+":") {
 				t.Errorf("it lacks the key %s", key)
 			}
 		}

@@ -65,12 +65,12 @@ func OnOrder(f Facts, o lease.Order, fresh Fresh) journal.State {
 		return onPower(f, o, fresh)
 	case f.Damage != nil:
 		// Nobody can tell what was started.
-	case o.Verb == lease.Provision, o.Verb == lease.Reinstall:
+	case o.Verb == lease.Provision, o.Verb == lease.Reinstall, o.Verb == lease.Adopt:
 		return onProvision(f, o, fresh)
 	case o.Verb == lease.WriteImage && f.Journal.Job.Phase == journal.Staged && f.Journal.Job.Binding == o.Binding:
 		f.Journal.Job.Phase = journal.Reinstall
-	case o.Verb == lease.Deprovision:
-		return onDeprovision(f, o.Binding, fresh)
+	case o.Verb == lease.Deprovision, o.Verb == lease.DeprovisionKeeping:
+		return onDeprovision(f, o, fresh)
 	}
 	return f.Journal
 }
@@ -87,6 +87,8 @@ func onProvision(f Facts, o lease.Order, fresh Fresh) journal.State {
 	}
 	if why := refusal(f, o); why != "" {
 		s.Job.Phase, s.Job.Failure = journal.Refused, "nothing was run: "+why
+	} else if o.Verb == lease.Adopt {
+		s.Job.Phase, s.Job.Adopted = journal.Provisioned, true
 	} else if o.Verb == lease.Reinstall {
 		s.Job.Phase = journal.Download
 	} else if f.HasProvisionHook {
@@ -102,6 +104,9 @@ func refusal(f Facts, o lease.Order) string {
 	switch {
 	case slices.Contains(f.Journal.Finished, o.Binding):
 		return fmt.Sprintf("binding %s has already ended on this host; delete the Machine", o.Binding)
+	case f.Journal.KeptFor != "" && f.Journal.KeptFor != o.Pool:
+		return fmt.Sprintf("the host keeps the data of %s; delete the Machine", f.Journal.KeptFor)
+	case o.Verb == lease.Adopt:
 	case len(f.Evidence) > 0:
 		return inUse(f.Evidence)
 	case f.BadData != nil:
@@ -113,8 +118,8 @@ func refusal(f Facts, o lease.Order) string {
 	return ""
 }
 
-func onDeprovision(f Facts, b lease.BindingID, fresh Fresh) journal.State {
-	s := f.Journal
+func onDeprovision(f Facts, o lease.Order, fresh Fresh) journal.State {
+	s, b := f.Journal, o.Binding
 	switch phase := s.Job.Phase; {
 	case s.Job.Binding != b:
 		return finish(s, b) // never started, or undone already
@@ -124,7 +129,9 @@ func onDeprovision(f Facts, b lease.BindingID, fresh Fresh) journal.State {
 	case phase.Cleaning() || phase == journal.CleaningFailed:
 		return s
 	}
-	s.Job = cleaningJob(f, fresh)
+	if s.Job = cleaningJob(f, fresh); o.Verb == lease.DeprovisionKeeping {
+		s.Job.KeepDisks, s.KeptFor = true, o.Pool
+	}
 	return s
 }
 
@@ -161,7 +168,7 @@ func cleaningJob(f Facts, fresh Fresh) journal.Job {
 	old := f.Journal.Job
 	job := journal.Job{
 		ID: fresh.Job, Phase: journal.Removal, Binding: old.Binding,
-		Machine: old.Machine, ProviderID: old.ProviderID, KubernetesVersion: old.KubernetesVersion,
+		Machine: old.Machine, ProviderID: old.ProviderID, KubernetesVersion: old.KubernetesVersion, Adopted: old.Adopted,
 	}
 	if f.HasDeprovisionHook {
 		job.Phase = journal.DeprovisionHook

@@ -57,7 +57,9 @@ func OnResult(s journal.State, r Result) journal.State {
 	case job.Phase == journal.Removal && r.RebootFrom != "":
 		s.Job.Phase, s.Job.Failure, s.Job.BootID = journal.Reboot, "", r.RebootFrom
 	case job.Phase == journal.Removal, job.Phase == journal.Reboot:
-		s.Job = journal.Job{}
+		if s.Job = (journal.Job{}); !job.KeepDisks {
+			s.KeptFor = ""
+		}
 		s = finish(finish(s, job.Binding), job.RequestBinding)
 		s = answer(s, lease.RequestResult{ID: job.Request, Outcome: lease.Done})
 	}

@@ -68,7 +68,11 @@ func checkCredentials(_ context.Context, c *config.Config) (Verdict, string) {
 		}
 		verdict, detail = OK, "the certificate is valid until "+pair.Leaf.NotAfter.UTC().Format(time.RFC3339)
 	}
-	for _, secret := range []string{c.Etcd.KeyFile, c.BMC.PasswordFile} {
+	secrets := []string{c.Etcd.KeyFile, c.BMC.PasswordFile}
+	for _, fenced := range c.Fence {
+		secrets = append(secrets, fenced.PasswordFile)
+	}
+	for _, secret := range secrets {
 		if info, err := os.Stat(secret); err == nil && info.Mode().Perm()&0o004 != 0 {
 			return Warning, fmt.Sprintf("every user can read %s; run 'chmod 600' on it", secret)
 		}

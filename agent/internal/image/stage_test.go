@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 	"strings"
+	"syscall"
 	"testing"
 )
 

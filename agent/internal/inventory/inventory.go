@@ -4,6 +4,7 @@ package inventory
 
 import (
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -46,6 +47,15 @@ func gather() lease.Inventory {
 		inv.NICs = physicalNICs(network.NICs)
 	}
 	return inv
+}
+
+// MachineID is that of the system under root, as a kubelet reports it.
+func MachineID(root string) string {
+	text, _ := os.ReadFile(filepath.Join(root, "etc/machine-id")) // what is absent proves nothing
+	if id := strings.TrimSpace(string(text)); id != "uninitialized" && len(id) <= 64 {
+		return id
+	}
+	return ""
 }
 
 func physicalDisks(all []*ghw.Disk) []lease.Disk {

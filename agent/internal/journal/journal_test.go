@@ -60,7 +60,7 @@ func TestDamageIsNeverAnEmptyJournal(t *testing.T) {
 		"":                                       "is empty",
 		"{}":                                     "no version",
 		"\x00\x00\x00":                           "garbled",
-		`{"version":2,"sha256":[]}`:              "version 2, newer",
+		`{"version":3,"sha256":[]}`:              "version 3, newer",
 		strings.Replace(good, "b2", "b9", 1):     "checksum",
 		sealed(`{}`):                             "no ID",
 		sealed(`{"id":"J","job":{"id":"K"}}`):    "phase",

@@ -20,6 +20,8 @@ type State struct {
 	Finished []lease.BindingID `json:"finished,omitempty"`
 	// Requests lists the one-shot orders that were taken. The last is reported.
 	Requests []lease.RequestResult `json:"requests,omitempty"`
+	// KeptFor is the pool whose data the disks of clean.wipeDisks hold.
+	KeptFor lease.Pool `json:"keptFor,omitempty"`
 	// Power is set from a power order's arrival until the BMC has answered.
 	Power Power `json:"power,omitzero"`
 	// Timings are as in [lease.Report]. StepStarted is when the job's step began.
@@ -52,6 +54,10 @@ type Job struct {
 	KubernetesVersion string          `json:"kubernetesVersion,omitempty"`
 	// Format is that of the stored bootstrap data. Empty means a script.
 	Format lease.Format `json:"format,omitempty"`
+	// Adopted says that the tenant was here before the binding.
+	Adopted bool `json:"adopted,omitempty"`
+	// KeepDisks has a cleaning spare clean.wipeDisks.
+	KeepDisks bool `json:"keepDisks,omitempty"`
 
 	// Request is the one-shot order behind a cleaning, and RequestBinding the
 	// binding that it named.
@@ -105,7 +111,7 @@ func (p Phase) Working() bool { return p.Provisioning() || p.Cleaning() }
 
 // Equal reports whether two states say the same.
 func (s State) Equal(other State) bool {
-	return s.ID == other.ID && s.Job == other.Job && s.Power == other.Power && s.Deprovisioned == other.Deprovisioned &&
+	return s.ID == other.ID && s.Job == other.Job && s.Power == other.Power && s.Deprovisioned == other.Deprovisioned && s.KeptFor == other.KeptFor &&
 		slices.Equal(s.Finished, other.Finished) && slices.Equal(s.Requests, other.Requests) &&
 		slices.Equal(s.Timings, other.Timings) && s.StepStarted.Equal(other.StepStarted)
 }

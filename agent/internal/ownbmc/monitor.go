@@ -3,7 +3,6 @@ package ownbmc
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -16,10 +15,7 @@ const (
 	pollInterval = time.Minute
 	callTimeout  = 30 * time.Second
 	logoutLimit  = 3 * time.Second
-
-	// BMCs lock an account after as few as three failures in ten minutes.
-	firstLoginPause, lastLoginPause = 15 * time.Minute, 6 * time.Hour
-	// mendInterval is how often the password file is looked at meanwhile.
+	// mendInterval is how often a password file that is no good is looked at.
 	mendInterval = time.Second
 )
 
@@ -38,10 +34,9 @@ type Monitor struct {
 	last   lease.BMC
 	// unreachable says that the last visit found nobody.
 	unreachable bool
-	// rejected is the error of the last login, while that is not to be repeated.
-	rejected   error
-	retryAt    time.Time
-	loginPause time.Duration
+	// badPassword says that it cannot be read, or was rejected.
+	badPassword bool
+	logins      Logins
 }
 
 type order struct {
@@ -72,7 +67,7 @@ func (m *Monitor) Run(ctx context.Context) {
 	defer poll.Stop()
 	for {
 		var lookAtFile <-chan time.Time
-		if m.rejected != nil {
+		if m.badPassword {
 			lookAtFile = time.After(mendInterval)
 		}
 		select {
@@ -114,7 +109,7 @@ func (m *Monitor) visit(parent context.Context, a bmc.Action) error {
 	// A Redfish session makes each poll one request. An IPMI one would lapse.
 	// Only a new connection takes up a changed CA file.
 	// After a command the host may die, and the session would stay open.
-	if !m.target.Address.IsRedfish() || m.rejected != nil || a != "" || errors.Is(err, bmc.ErrUntrusted) || errors.Is(err, bmc.ErrForeign) {
+	if !m.target.Address.IsRedfish() || m.badPassword || a != "" || errors.Is(err, bmc.ErrUntrusted) || errors.Is(err, bmc.ErrForeign) {
 		m.disconnect(ctx)
 	}
 	return Explain(m.target.Address, ConfigKeys, err)
@@ -126,27 +121,21 @@ func (m *Monitor) read(ctx context.Context) (bmc.Info, error) {
 	}
 	target, err := m.settings.Resolve()
 	if err != nil {
-		m.rejected, m.target = err, bmc.Config{Address: target.Address} // so that the file is watched
+		m.badPassword, m.target = true, bmc.Config{Address: target.Address} // so that the file is watched
 		return bmc.Info{}, err
 	}
 	if target.Password != m.target.Password {
 		m.disconnect(ctx)
-		m.rejected, m.loginPause = nil, 0
 	}
-	if m.target = target; m.rejected != nil && time.Now().Before(m.retryAt) {
-		return bmc.Info{}, m.rejected
-	}
-	info, err := m.fetch(ctx)
-	if m.rejected = nil; errors.Is(err, bmc.ErrUnauthorized) {
-		m.loginPause = min(max(2*m.loginPause, firstLoginPause), lastLoginPause)
-		m.rejected = fmt.Errorf("%w (so as not to lock the account, the next try waits for the password file to change, or %s)", err, m.loginPause)
-		m.retryAt = time.Now().Add(m.loginPause)
-		return info, m.rejected
-	}
-	if err != nil {
+	m.target = target
+	var info bmc.Info
+	err = m.logins.Try(target.Password, func() (err error) {
+		info, err = m.fetch(ctx)
+		return err
+	})
+	if m.badPassword = errors.Is(err, bmc.ErrUnauthorized); err != nil {
 		return info, err
 	}
-	m.loginPause = 0
 	return info, Prove(m.settings, m.root, info)
 }
 

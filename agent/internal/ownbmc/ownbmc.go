@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -37,15 +34,6 @@ func Prove(settings config.BMC, root string, info bmc.Info) error {
 		return nil
 	}
 	return bmc.Prove(info, Identity(root))
-}
-
-// Identity is what the firmware of the host under root says of it.
-func Identity(root string) bmc.Identity {
-	dmi := func(name string) string {
-		text, _ := os.ReadFile(filepath.Join(root, "sys/class/dmi/id", name)) // what is absent proves nothing
-		return strings.TrimSpace(string(text))
-	}
-	return bmc.Identity{UUID: dmi("product_uuid"), Serial: dmi("product_serial"), BoardSerial: dmi("board_serial")}
 }
 
 // SyncDisks saves what it can before the power goes. A dead mount cannot hold it up.

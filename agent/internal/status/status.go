@@ -29,6 +29,8 @@ type Status struct {
 	Journal       lease.JournalID      `json:"journal,omitempty"`
 	Addresses     []string             `json:"addresses,omitempty"`
 	BMC           lease.BMC            `json:"bmc,omitzero"`
+	KeptFor       lease.Pool           `json:"keptFor,omitempty"`
+	Fencer        *lease.Fencer        `json:"fencer,omitempty"`
 	Version       string               `json:"version"`
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/host"
@@ -113,10 +114,17 @@ func (s *Steps) removeTraces(ctx context.Context, job journal.Job) error {
 			return err
 		}
 	}
-	if err := cmp.Or(h.WipeDisks(ctx, s.config.Clean.WipeDisks), h.CheckEtcdData()); err != nil {
+	if err := cmp.Or(h.WipeDisks(ctx, disksToWipe(s.config, job)), h.CheckEtcdData()); err != nil {
 		return err
 	}
 	return s.dropClues()
+}
+
+func disksToWipe(c *config.Config, job journal.Job) []string {
+	if job.KeepDisks {
+		return nil
+	}
+	return c.Clean.WipeDisks
 }
 
 // reboot asks for one until the boot has changed, so a restart of the agent

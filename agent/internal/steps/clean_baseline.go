@@ -64,8 +64,8 @@ func sinceBaseline(ctx context.Context, h host.Host, stateDir string, job journa
 		return h, fmt.Errorf("read %s: %w; remove it to clean without knowing what the host had before", baselineFile(stateDir), err)
 	case job.Binding != "" && stored.Binding == job.Binding:
 		return h.Since(stored.Host), nil
-	case job.Binding == "", job.Request != "":
-		return h.Since(stored.Host.Stale()), nil // an operator's order, for a tenant that this agent does not know
+	case job.Binding == "", job.Request != "", job.Adopted:
+		return h.Since(stored.Host.Stale()), nil // a tenant that this agent did not bring
 	}
 	// No step starts without a baseline, so all that is here was here before.
 	now, err := h.Survey(ctx, nil)

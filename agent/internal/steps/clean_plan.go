@@ -49,7 +49,7 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 	add(undo.For(c).Pending())
 	add(h.PendingData(ctx))
 	add(h.CNIConfig().Pending(ctx))
-	add(h.PendingDisks(c.Clean.WipeDisks))
+	add(h.PendingDisks(disksToWipe(c, job)))
 	add(nil, h.CheckEtcdData())
 	addIf(h.Real() && c.Clean.Reboot, "reboot")
 	return plan, first

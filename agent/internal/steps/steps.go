@@ -116,6 +116,9 @@ func (s *Steps) program(job journal.Job, path string) supervise.Program {
 	})
 	env = append(env, "HOSTLEASE_HOST="+s.config.Name, "HOSTLEASE_ROOT="+s.config.Root,
 		"HOSTLEASE_MACHINE="+job.Machine, "HOSTLEASE_PROVIDER_ID="+job.ProviderID)
+	if job.KeepDisks {
+		env = append(env, "HOSTLEASE_KEEP_DATA=true")
+	}
 	if job.KubernetesVersion != "" {
 		env = append(env, "HOSTLEASE_KUBERNETES_VERSION="+job.KubernetesVersion)
 	}

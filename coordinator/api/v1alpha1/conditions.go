@@ -12,6 +12,14 @@ const (
 	Available ConditionType = "Available"
 	// BMCReady, on Hosts, is true while the agent can use its own BMC.
 	BMCReady ConditionType = "BMCReady"
+	// Fenceable, on Hosts, is true while another host's agent can power this one.
+	// It has the reasons of BMCReady, and NoFencer.
+	Fenceable ConditionType = "Fenceable"
+	// DataKept, on free Hosts, exists while the host holds one pool's data.
+	DataKept ConditionType = "DataKept"
+	// Remediated, on Hosts and Machines, exists while a health check asks for a
+	// power cycle. Its reason is a RemediationStep.
+	Remediated ConditionType = "Remediated"
 	// Provisioned, on Machines and bound Hosts, is true once the bootstrap
 	// data has been applied.
 	Provisioned ConditionType = "Provisioned"
@@ -49,6 +57,8 @@ const (
 	ReasonRequestPending Reason = "RequestPending"
 	ReasonCleaning       Reason = "Cleaning"
 	ReasonCriticalFault  Reason = "CriticalFault"
+	ReasonOff            Reason = "Off"
+	ReasonFencingOpen    Reason = "FencingOpen"
 
 	// These four are quarantines.
 	ReasonJournalDamaged Reason = "JournalDamaged"
@@ -66,6 +76,12 @@ const (
 	ReasonBMCUnproven     Reason = "OwnershipUnproven"
 	ReasonForeignBMC      Reason = "ForeignBMC"
 )
+
+// ReasonNoFencer is of Fenceable.
+const ReasonNoFencer Reason = "NoFencer"
+
+// ReasonKeptForPool is of DataKept.
+const ReasonKeptForPool Reason = "KeptForPool"
 
 // Reasons of Provisioned.
 const (

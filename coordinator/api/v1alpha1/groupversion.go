@@ -39,4 +39,8 @@ const (
 	HostAnnotation = "hostlease.io/host"
 	// BindingAnnotation holds a bound Machine's binding ID. It never changes.
 	BindingAnnotation = "hostlease.io/binding"
+	// NodeAnnotation names the Node that a Machine was made for, and
+	// NodeProviderIDAnnotation holds the providerID that it had. They never change.
+	NodeAnnotation           = "hostlease.io/node"
+	NodeProviderIDAnnotation = "hostlease.io/node-provider-id"
 )

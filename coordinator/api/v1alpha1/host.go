@@ -16,6 +16,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Power",type=string,JSONPath=".status.power"
 // +kubebuilder:printcolumn:name="Cordoned",type=boolean,JSONPath=".spec.cordoned"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+// +kubebuilder:printcolumn:name="Fenceable",type=string,priority=1,JSONPath=".status.conditions[?(@.type==\"Fenceable\")].status"
 // +kubebuilder:printcolumn:name="Address",type=string,priority=1,JSONPath=".status.addresses[0]"
 // +kubebuilder:printcolumn:name="Detail",type=string,priority=1,JSONPath=".status.conditions[?(@.type==\"Available\")].message"
 type Host struct {
@@ -73,6 +74,14 @@ type HostSpec struct {
 	// Binding is the Machine that the host works for. The coordinator owns it.
 	// +optional
 	Binding *Binding `json:"binding,omitempty"`
+
+	// Fencing records what fencers were told to do to this host. The coordinator owns it.
+	// +optional
+	Fencing *Fencing `json:"fencing,omitempty"`
+
+	// Remediation is the power cycle that a health check has asked for. The coordinator owns it.
+	// +optional
+	Remediation *Remediation `json:"remediation,omitempty"`
 }
 
 // Stage is how far a binding has come. It only moves forward.
@@ -93,6 +102,7 @@ const (
 // Binding pairs a Host with a Machine.
 //
 // +kubebuilder:validation:XValidation:rule="self.id == oldSelf.id && self.machine == oldSelf.machine",message="a binding cannot be changed"
+// +kubebuilder:validation:XValidation:rule="has(self.node) == has(oldSelf.node) && (!has(self.node) || self.node == oldSelf.node)",message="a binding's Node cannot be changed"
 // +kubebuilder:validation:XValidation:rule="self.stage == oldSelf.stage || oldSelf.stage == 'Reserved' || self.stage == 'Releasing'",message="a binding's stage only moves forward"
 type Binding struct {
 	// ID is random, and the last part of the Machine's providerID.
@@ -111,6 +121,26 @@ type Binding struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Cluster string `json:"cluster,omitempty"`
+
+	// Node is set if the Node was adopted, and so was there before the binding.
+	// +optional
+	Node *AdoptedNode `json:"node,omitempty"`
+
+	// KeepFor is the pool that gets the host next, if the Machine has hostReuse.
+	// +optional
+	KeepFor string `json:"keepFor,omitempty"`
+}
+
+// AdoptedNode names a Node that was running before its Machine.
+type AdoptedNode struct {
+	// Name need not be the Host's.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// ProviderID is the one that the Node had, if any.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	ProviderID string `json:"providerID,omitempty"`
 }
 
 // MachineKind tells the Machine APIs apart.
@@ -147,7 +177,7 @@ type Action string
 const (
 	// ActionClean cleans whatever the host holds, and lifts a quarantine.
 	ActionClean Action = "Clean"
-	// ActionPowerOn is done if the agent is connected, and refused if not.
+	// ActionPowerOn is done if the agent is connected, and otherwise needs a fencer.
 	ActionPowerOn Action = "PowerOn"
 	// ActionPowerOff and ActionPowerCycle cut the power, with no drain.
 	ActionPowerOff   Action = "PowerOff"

@@ -95,6 +95,59 @@ type HostStatus struct {
 	// Inventory is the hardware and system that the agent found.
 	// +optional
 	Inventory *Inventory `json:"inventory,omitempty"`
+
+	// Identity is what the server last said of itself. A fencer's BMC and an adopted Node must match it.
+	// +optional
+	Identity Identity `json:"identity,omitzero"`
+
+	// Cleaning is what the agent's config makes of a release.
+	// +optional
+	Cleaning Cleaning `json:"cleaning,omitzero"`
+
+	// Offer is set if the host was clean and free at its last word, so that it can be woken.
+	// +optional
+	Offer *Offer `json:"offer,omitempty"`
+
+	// KeptFor is the pool whose data the host holds.
+	// +optional
+	KeptFor string `json:"keptFor,omitempty"`
+}
+
+// Identity tells one server from another. A maker's placeholder is left out.
+//
+// +kubebuilder:validation:Optional
+type Identity struct {
+	UUID        string `json:"uuid,omitempty"`
+	Serial      string `json:"serial,omitempty"`
+	BoardSerial string `json:"boardSerial,omitempty"`
+	MachineID   string `json:"machineID,omitempty"`
+}
+
+// Cleaning says what a release removes.
+//
+// +kubebuilder:validation:Optional
+type Cleaning struct {
+	// Paths and KeepPaths are given only while somebody else's kubelet uses the host.
+	// +listType=atomic
+	Paths []string `json:"paths,omitempty"`
+	// +listType=atomic
+	KeepPaths []string `json:"keepPaths,omitempty"`
+	// +listType=atomic
+	WipeDisks []string `json:"wipeDisks,omitempty"`
+	// Hook is the deprovision hook.
+	Hook   string `json:"hook,omitempty"`
+	Reboot bool   `json:"reboot,omitempty"`
+}
+
+// Offer says which Machines a free host can take.
+//
+// +kubebuilder:validation:Optional
+type Offer struct {
+	// Formats are the kinds of bootstrap data.
+	// +listType=atomic
+	Formats          []string `json:"formats,omitempty"`
+	ImageDiskBytes   int64    `json:"imageDiskBytes,omitempty"`
+	ImageMemoryBytes int64    `json:"imageMemoryBytes,omitempty"`
 }
 
 // StepTiming is how long a step took on the host.

@@ -19,11 +19,11 @@ type MachineProviderSpec struct {
 	// HostSelector limits the Machine to Hosts with matching labels.
 	HostSelector *metav1.LabelSelector `json:"hostSelector,omitempty"`
 	// UserData names the Secret with the bootstrap data, under the key
-	// userData, else value.
+	// userData, else value. An adopted Node's Machine needs none.
 	UserData *SecretReference `json:"userData,omitempty"`
 	// Image reinstalls the host. Without one it is provisioned in place.
 	Image *Image `json:"image,omitempty"`
-	// HostReuse is refused when true: a released host serves any pool.
+	// HostReuse keeps a released host, with its clean.wipeDisks unwiped, for this pool alone.
 	HostReuse bool `json:"hostReuse,omitempty"`
 }
 

@@ -20,6 +20,12 @@ func Unavailable(f Facts) *Condition {
 		}
 		return notYet(available, v1alpha1.ReasonBound, "Bound to Machine %s", b.Machine.Name)
 	}
+	if c := f.attemptWait(); c != nil {
+		return c
+	}
+	if f.off() {
+		return notYet(available, v1alpha1.ReasonOff, "The host is off. If it was clean, a Machine that waits wakes it; or run %s", f.hostCommand("power on"))
+	}
 	if c := f.disconnected(); c != nil {
 		c.Type = available
 		return c
@@ -55,6 +61,9 @@ func (f Facts) available() *Condition {
 	c := &Condition{Type: v1alpha1.Available, True: true, Reason: v1alpha1.ReasonAvailable}
 	if claim := f.Agent.Claim; claim != nil && claim.NoImage != "" {
 		c.Message = "Takes no image: " + clip(claim.NoImage)
+	}
+	if pool := f.holdsDataOf(); pool != "" {
+		c.Message = "Kept for " + clip(string(pool))
 	}
 	return c
 }
@@ -96,7 +105,9 @@ func (f Facts) disconnected() *Condition {
 }
 
 // Away says that the agent or etcd is gone, which may be only a blip.
-func Away(f Facts) bool { return f.Etcd != nil || f.Agent.Report == nil && f.Agent.Problem == nil }
+func Away(f Facts) bool {
+	return f.Etcd != nil || f.Agent.Report == nil && f.Agent.Problem == nil && !f.off()
+}
 
 func (f Facts) agentCondition() Condition {
 	return *cmp.Or(f.disconnected(), &Condition{Type: v1alpha1.AgentConnected, True: true, Reason: v1alpha1.ReasonConnected})

@@ -29,6 +29,9 @@ func (m *Machine) known() v1alpha1.MachineReference {
 	return m.Ref
 }
 
+// KnownName is its name.
+func (m *Machine) KnownName() string { return m.known().Name }
+
 func (f Facts) deleteCommand(m *Machine) string { return f.machineCommand("delete", m.known()) }
 
 const ownerKind = "Machine.cluster.x-k8s.io"

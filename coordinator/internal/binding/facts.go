@@ -19,7 +19,9 @@ import (
 // Facts is what is known about one Host and its Machine, or about a Machine
 // that no Host holds.
 type Facts struct {
-	Now       time.Time
+	Now time.Time
+	// NewID is random, for a record that the next step may make.
+	NewID     string
 	Namespace string
 	// HostName is set even if the Host is missing. It is empty for a Machine
 	// that has not committed to one.
@@ -45,8 +47,14 @@ type Facts struct {
 	Etcd error
 	// Blip says that agent or etcd went away too recently to be worth a write.
 	Blip bool
+	// Fencers are read with Agent, and are in the order of their names.
+	Fencers []Fencer
+	// FencerBlip is Blip for the last of them.
+	FencerBlip bool
+	// Remedy is what a health check asks for the Machine, or nil.
+	Remedy *Remedy
 
-	// Node is the one with this binding's providerID, else the host's name.
+	// Node is the one with this binding's providerID, else with NodeName.
 	Node *Node
 	// Cluster is the workload cluster that has the Node, or "" for this one.
 	// While NodesDown is set its Nodes are unknown, and Node is nil. NodesWaived
@@ -82,6 +90,7 @@ const (
 	// if the Host had the binding after the Node was seen.
 	NodeObject
 	NodePods
+	RemedyObject
 	MachineObject
 	HostObject
 )
@@ -92,6 +101,9 @@ type Node struct {
 	Cluster          string
 	UID              types.UID
 	Ready, Deleting  bool
+	// ReadySince is by the kubelet's clock.
+	ReadySince   time.Time
+	OutOfService Taint
 	// Heartbeat says that its Node Lease is fresh. It is known only where
 	// NeedsHeartbeat asks for it.
 	Heartbeat bool
@@ -100,6 +112,16 @@ type Node struct {
 	Strippable bool
 	Held       []string
 }
+
+// Taint says whose out-of-service taint a Node has.
+type Taint uint8
+
+// The taints.
+const (
+	Untainted Taint = iota
+	TaintedByUs
+	TaintedByAnother
+)
 
 // Drain is how the Node's drain stands.
 type Drain struct {
@@ -146,7 +168,34 @@ func (f Facts) ProviderID() string {
 	if f.BindingID() == "" {
 		return ""
 	}
-	return ProviderID(f.HostName, f.BindingID())
+	return providerIDOf(f.HostName, f.BindingID(), f.adopted())
+}
+
+// providerIDOf leaves an adopted Node the one that it has.
+func providerIDOf(host, bindingID string, adopted *v1alpha1.AdoptedNode) string {
+	if adopted != nil && adopted.ProviderID != "" {
+		return adopted.ProviderID
+	}
+	return ProviderID(host, bindingID)
+}
+
+// adopted returns the Node that was there before the binding in question, if any.
+func (f Facts) adopted() *v1alpha1.AdoptedNode {
+	switch {
+	case f.BindingID() == "":
+		return nil
+	case f.Host == nil:
+		return f.Machine.Adopted
+	}
+	return f.Binding().Node
+}
+
+// NodeName is the host's name, unless its Node was adopted under another.
+func (f Facts) NodeName() string {
+	if n := f.adopted(); n != nil {
+		return n.Name
+	}
+	return f.HostName
 }
 
 // Tenant returns the Machine, unless it has committed to another binding.
@@ -199,10 +248,10 @@ func (f Facts) provisioned() bool {
 	return f.reports(lease.Provisioned) || m != nil && m.Provisioned()
 }
 
-// ownsNode says that the Node is this binding's. Without a providerID that
+// ownsNode says that the Node is this binding's. Without a providerID of ours that
 // rests on the Host, so act on it only after confirmNode.
 func (f Facts) ownsNode() bool {
-	if f.Node == nil {
+	if f.Node == nil || f.adopted() != nil && f.neverStarted() {
 		return false
 	}
 	if f.Node.ProviderID != "" {
@@ -246,7 +295,8 @@ func (f Facts) agentSilent() bool { return f.report() == nil || f.obstacle() != 
 
 // confirmNode is what must be fresh before the Node is touched.
 func (f Facts) confirmNode() Source {
-	if f.Node != nil && f.Node.ProviderID == "" {
+	// A kubelet may give the next tenant's Node an adopted one's providerID.
+	if f.Node != nil && (f.Node.ProviderID == "" || f.adopted() != nil) {
 		return HostObject
 	}
 	return 0

@@ -23,6 +23,8 @@ func nextWithoutHost(f Facts) Step {
 				"A Machine never gets a second host, so delete this one; its Host then says how to release the server")
 	case m.Host == "":
 		return nextWaiting(f, m)
+	case m.Adopted != nil && m.ProviderID == "" && !m.HasAddresses:
+		return nextHalfAdopted(f, m)
 	case m.Deleting:
 		return nextOrphanLeaving(f, m)
 	}
@@ -37,6 +39,15 @@ func nextWaiting(f Facts, m *Machine) Step {
 		return Step{}
 	}
 	return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonNoHostAvailable, "%s", f.NoHost))
+}
+
+// nextHalfAdopted has no claim on the Node yet.
+func nextHalfAdopted(f Facts, m *Machine) Step {
+	if m.Deleting {
+		return releaseMachine(f, m)
+	}
+	return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonHostMissing,
+		"The adoption is not complete. Repeat 'hostlease-coordinator adopt %s', or delete this Machine, which touches no Node", f.HostName))
 }
 
 // nextOrphan leaves a running Node alone: its Host may be on its way back from a

@@ -43,7 +43,9 @@ func (f Facts) confirmLost() Source {
 // switch looks like a dead host, so it never does where two writers could meet.
 func (f Facts) givenUp() bool {
 	switch {
-	case !f.clockRanOut():
+	case f.fenced():
+		return true
+	case !f.clockRanOut(), f.attemptAwaited() && !f.hostDeleting():
 		return false
 	case f.Host == nil:
 		return f.kubeletSilent() && !f.stateAtStake()
@@ -69,15 +71,20 @@ func (f Facts) silenceWait() *Condition {
 	if f.reinstalling() && f.Agent.Report == nil {
 		agent += ", perhaps because the host is writing its image"
 	}
-	wayOut := "Bring the agent back, or make sure that the host is off and run " + f.deleteHostCommand()
+	wayOut := f.wayOut()
 	switch {
 	case f.Etcd != nil:
 		return f.etcdDown(released)
 	case f.hostDeleting():
 		return notYet(released, v1alpha1.ReasonHostSilent, "%s. The deletion ends by itself after %s of that", agent, f.LostTimeout)
+	case f.Tenant() == nil && f.off():
+		return notYet(released, v1alpha1.ReasonHostSilent,
+			"The host is off, and was never cleaned. To forget it, run %s; to have it cleaned, run %s", f.deleteHostCommand(), f.hostCommand("power on"))
 	case f.Tenant() == nil:
 		return notYet(released, v1alpha1.ReasonHostSilent,
 			"%s, and the host was never cleaned. It is cleaned when the agent returns; to forget it, run %s", agent, f.deleteHostCommand())
+	case f.attemptAwaited():
+		return f.powerWait()
 	case f.NodesDown != nil:
 		return notYet(released, v1alpha1.ReasonClusterUnreachable, "%s, and %v. %s", agent, f.NodesDown, wayOut)
 	case !f.kubeletSilent():
@@ -92,7 +99,7 @@ func (f Facts) silenceWait() *Condition {
 
 // unfenced warns when a deletion ends with no word from the host.
 func (f Facts) unfenced() *Event {
-	if !f.clockRanOut() {
+	if !f.clockRanOut() || f.fenced() {
 		return nil
 	}
 	return &Event{Warning: true, Reason: "Unfenced", Message: fmt.Sprintf(

@@ -13,13 +13,16 @@ import (
 
 // Machine is what any Machine API's Machine comes down to.
 type Machine struct {
-	// Ref has no ID until the Machine is adopted.
+	// Ref has no ID until the step AdoptMachine.
 	Ref                v1alpha1.MachineReference
 	Created, DeletedAt time.Time
 	// Host and BindingID are the commit.
 	Host, BindingID   string
 	ProviderID        string
 	KubernetesVersion string
+	// Adopted is set if the Machine was made for a Node that was running.
+	Adopted *v1alpha1.AdoptedNode
+	Pool    lease.Pool
 
 	// Owner and Cluster are set under Cluster API: the Machine that users
 	// know, and the cluster that gets its Node.
@@ -51,6 +54,10 @@ type Machine struct {
 	LinkedNode                       *corev1.ObjectReference
 	SkipDrain                        bool
 	PreDrainHooks, PreTerminateHooks []string
+	// Hooked says that it has such a hook, also where Cluster API waits for that.
+	Hooked bool
+	// Unhealthy says that OpenShift's health check has annotated it for a power cycle.
+	Unhealthy bool
 
 	// Object is for the adapter that made this. Decisions never look at it.
 	Object runtime.Object
@@ -60,7 +67,8 @@ type Machine struct {
 type Wishes struct {
 	Selector labels.Selector
 	// Image is nil for a Machine that is provisioned in place.
-	Image *Image
+	Image     *Image
+	HostReuse bool
 }
 
 // Origin says whether a Machine's object is the one that was adopted.
@@ -81,7 +89,7 @@ func (m *Machine) Is(ref v1alpha1.MachineReference) bool { return m.Ref == ref }
 
 // Provisioned says that the Machine has its binding's providerID.
 func (m *Machine) Provisioned() bool {
-	return m.Host != "" && m.ProviderID == ProviderID(m.Host, m.BindingID)
+	return m.Host != "" && m.ProviderID == providerIDOf(m.Host, m.BindingID, m.Adopted)
 }
 
 // Bootstrap is a Machine's bootstrap data, or why there is none.

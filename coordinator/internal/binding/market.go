@@ -17,6 +17,9 @@ type Market struct {
 	// free has the oldest claim first, and out counts the other hosts.
 	free []*offer
 	out  tally
+	// kept has each pool's own hosts, and sleepers those that are off or starting, by name.
+	kept     map[lease.Pool][]*offer
+	sleepers []*offer
 	// held counts the Hosts whose binding names a Machine.
 	held map[v1alpha1.MachineReference]int
 	// demands are those of the Machines that waited at the last Match.
@@ -31,6 +34,7 @@ const (
 	fits              v1alpha1.Reason = ""
 	selectorMismatch  v1alpha1.Reason = "SelectorMismatch"
 	formatUnsupported v1alpha1.Reason = "FormatUnsupported"
+	keptForAnother    v1alpha1.Reason = "KeptForAnotherPool"
 )
 
 type offer struct {
@@ -38,6 +42,19 @@ type offer struct {
 	claim       *lease.Claim
 	place       int64
 	unavailable v1alpha1.Reason
+	prospect    prospect
+	keptFor     lease.Pool
+}
+
+func byName(a, b *offer) int { return cmp.Compare(a.host.Name, b.host.Name) }
+
+// toggle takes o out of a sorted list, or puts it in.
+func toggle(list []*offer, o *offer, order func(a, b *offer) int) []*offer {
+	i, found := slices.BinarySearchFunc(list, o, order)
+	if found {
+		return slices.Delete(list, i, i+1)
+	}
+	return slices.Insert(list, i, o)
 }
 
 func byPlace(a, b *offer) int {
@@ -56,12 +73,17 @@ type demandKey struct {
 	format       lease.Format
 	image        bool
 	imageBytes   int64
+	// pool is set only if a host is kept for it.
+	pool lease.Pool
 }
 
 func (d *demand) misfit(o *offer) v1alpha1.Reason {
 	switch {
 	case !d.selector.Matches(labels.Set(o.host.Labels)):
 		return selectorMismatch
+	case o.keptFor != "" && o.keptFor != d.pool:
+		return keptForAnother
+	case o.prospect == returning: // it makes no claim yet
 	case d.image && imageMisfit(d.imageBytes, o.claim) != fits:
 		return imageMisfit(d.imageBytes, o.claim)
 	case !slices.Contains(o.claim.Formats, d.format):
@@ -72,7 +94,7 @@ func (d *demand) misfit(o *offer) v1alpha1.Reason {
 
 // NewMarket returns a Market with no hosts.
 func NewMarket() *Market {
-	return &Market{offers: map[string]*offer{}, out: tally{}, held: map[v1alpha1.MachineReference]int{}, demands: map[demandKey]*demand{}}
+	return &Market{offers: map[string]*offer{}, kept: map[lease.Pool][]*offer{}, out: tally{}, held: map[v1alpha1.MachineReference]int{}, demands: map[demandKey]*demand{}}
 }
 
 // Update takes in the newest facts of a host, whose Host may be gone.
@@ -81,7 +103,13 @@ func (k *Market) Update(f Facts) {
 	if f.Host != nil {
 		o = &offer{host: f.Host, claim: f.Agent.Claim, place: f.Agent.Place}
 		if c := Unavailable(f); c != nil {
-			o.unavailable = c.Reason
+			o.unavailable, o.prospect = c.Reason, f.prospect()
+		}
+		if o.prospect == waking || o.prospect == asleep {
+			o.claim = claimOf(f.lastOffer())
+		}
+		if o.unavailable == "" || o.prospect != noProspect {
+			o.keptFor = f.keptFor()
 		}
 	}
 	k.replace(f.HostName, o)
@@ -102,15 +130,19 @@ func (k *Market) count(o *offer, by int) {
 	if b := o.host.Spec.Binding; b != nil {
 		addCount(k.held, b.Machine, by)
 	}
+	switch {
+	case o.keptFor != "":
+		if k.kept[o.keptFor] = toggle(k.kept[o.keptFor], o, byName); len(k.kept[o.keptFor]) == 0 {
+			delete(k.kept, o.keptFor)
+		}
+	case o.prospect != noProspect:
+		k.sleepers = toggle(k.sleepers, o, byName)
+	}
 	if o.unavailable != "" {
 		addCount(k.out, o.unavailable, by)
 		return
 	}
-	if i, found := slices.BinarySearchFunc(k.free, o, byPlace); found {
-		k.free = slices.Delete(k.free, i, i+1)
-	} else {
-		k.free = slices.Insert(k.free, i, o)
-	}
+	k.free = toggle(k.free, o, byPlace)
 	for _, d := range k.demands {
 		addCount(d.free, d.misfit(o), by)
 	}
@@ -127,6 +159,9 @@ func (k *Market) demandOf(m *Machine) *demand {
 	if m.Image != nil {
 		key.image, key.imageBytes = true, m.Image.Bytes
 	}
+	if k.kept[m.Pool] != nil {
+		key.pool = m.Pool
+	}
 	if k.demands[key] == nil {
 		d := &demand{demandKey: key, selector: m.Selector, free: tally{}}
 		for _, o := range k.free {
@@ -135,6 +170,18 @@ func (k *Market) demandOf(m *Machine) *demand {
 		k.demands[key] = d
 	}
 	return k.demands[key]
+}
+
+// best returns the first host that fits and is free, else the nearest to that.
+func (d *demand) best(among []*offer) (best *offer) {
+	for _, o := range among {
+		if (best == nil || o.prospect < best.prospect) && d.misfit(o) == fits {
+			if best = o; o.prospect == noProspect {
+				break
+			}
+		}
+	}
+	return best
 }
 
 // oldestFit looks no further back than after, unless that is nil.

@@ -14,6 +14,8 @@ import (
 type Win struct {
 	Machine *Machine
 	Host    *v1alpha1.Host
+	// Wake says that the Host is off, and is only to be powered on.
+	Wake bool
 }
 
 // Waiting says that the Machine lacks nothing but a host.
@@ -24,34 +26,49 @@ func (m *Machine) Waiting() bool {
 
 // hadHost finds the traces of a binding whose annotations were edited away.
 func (m *Machine) hadHost() bool {
-	return HostOf(m.ProviderID) != "" || m.LinkedNode != nil || m.HasAddresses
+	return HostOf(m.ProviderID) != "" || m.LinkedNode != nil || m.HasAddresses || m.Adopted != nil
 }
 
-// Match serves waiting Machines oldest first, each from the oldest claim that
-// fits it. For each of the others it says why none does. A win takes its host
-// off the Market only when an Update shows the binding.
+// Match serves waiting Machines oldest first: from the hosts that are kept for
+// their pool, else from the oldest claim that fits, else by waking a host. For
+// each that waits it says why. A win takes its host off the Market only when an
+// Update shows the binding.
 func (k *Market) Match(machines []*Machine) (wins []Win, waits map[v1alpha1.MachineReference]string) {
-	unserved, lastTaken := map[v1alpha1.MachineReference]*demand{}, map[*demand]*offer{}
+	waits = map[v1alpha1.MachineReference]string{}
+	unserved, lastTaken, exhausted := map[v1alpha1.MachineReference]*demand{}, map[*demand]*offer{}, map[*demand]bool{}
 	for _, m := range slices.SortedFunc(slices.Values(machines), byAge) {
 		if !m.Waiting() || k.held[m.Ref] > 0 {
 			continue
 		}
 		d := k.demandOf(m)
-		o := k.oldestFit(d, lastTaken[d])
+		var o *offer
+		if !exhausted[d] {
+			if o = d.best(k.kept[d.pool]); o == nil {
+				o = k.oldestFit(d, lastTaken[d])
+				lastTaken[d] = cmp.Or(o, lastTaken[d])
+			}
+			if o == nil {
+				o = d.best(k.sleepers)
+			}
+		}
 		if o == nil {
-			unserved[m.Ref] = d
+			unserved[m.Ref], exhausted[d] = d, true
 			continue
 		}
-		// A Machine that is not adopted yet keeps its place, and wins next time.
-		if m.Finalized && m.Ref.ID != "" {
-			wins = append(wins, Win{m, o.host})
+		switch o.prospect {
+		case returning:
+			waits[m.Ref] = "Waiting for Host " + o.host.Name + ", which is being released and is kept for this pool. To do without it, cordon it"
+		case waking, asleep:
+			waits[m.Ref] = "Waiting for Host " + o.host.Name + " to power on"
 		}
-		lastTaken[d] = o
-		k.replace(o.host.Name, &offer{host: o.host, unavailable: v1alpha1.ReasonBound})
+		// A Machine that is not adopted yet keeps its place, and wins next time.
+		if m.Finalized && m.Ref.ID != "" && (o.prospect == noProspect || o.prospect == asleep) {
+			wins = append(wins, Win{m, o.host, o.prospect == asleep})
+		}
+		k.replace(o.host.Name, &offer{host: o.host, unavailable: cmp.Or(o.unavailable, v1alpha1.ReasonBound)})
 		defer k.replace(o.host.Name, o)
 	}
 
-	waits = map[v1alpha1.MachineReference]string{}
 	why := map[*demand]string{}
 	for ref, d := range unserved {
 		if why[d] == "" {

@@ -18,6 +18,10 @@ func Next(f Facts) Step {
 		return step
 	}
 	if m != nil && !m.Deleting && (!m.Finalized || m.Ref.ID == "" || m.Origin == Restored) {
+		// A health check that still means it will ask again.
+		if m.Origin == Restored && m.Unhealthy {
+			return Step{Action: EndRemedy}
+		}
 		return Step{Action: AdoptMachine}
 	}
 	if f.Host == nil {
@@ -26,8 +30,15 @@ func Next(f Facts) Step {
 	if r := f.Agent.Report; r != nil && r.Journal != "" && f.Host.Spec.JournalID == "" {
 		return Step{Action: PinJournal, Journal: r.Journal}
 	}
-	if step, ok := nextForRequest(f); ok {
-		return step
+	for _, next := range []func(Facts) (Step, bool){nextAttempt, nextForRequest, nextTaint, nextRemedy} {
+		if step, ok := next(f); ok {
+			return step
+		}
+	}
+	if f.fenced() {
+		if step, ok := f.evacuate(); ok {
+			return step
+		}
 	}
 	if f.Binding() == nil {
 		return nextUnbound(f)
@@ -89,7 +100,7 @@ func nextUnbound(f Facts) Step {
 		if m.BindingID == string(r.Binding) && m.Failure == nil && m.Ref.ID != "" && !m.Paused {
 			return Step{
 				Action:  SetBinding,
-				Binding: &v1alpha1.Binding{ID: m.BindingID, Stage: v1alpha1.StageBound, Machine: m.Ref, Cluster: m.Cluster},
+				Binding: &v1alpha1.Binding{ID: m.BindingID, Stage: v1alpha1.StageBound, Machine: m.Ref, Cluster: m.Cluster, Node: m.Adopted, KeepFor: m.KeepFor()},
 				Event:   &Event{Reason: "BindingRestored", Message: "The agent and Machine " + m.Ref.Name + " agree on binding " + m.BindingID},
 			}
 		}
@@ -113,7 +124,7 @@ func nextReserved(f Facts) Step {
 	if f.leaving() {
 		return nextLeaving(f)
 	}
-	if c := cmp.Or(f.stillNamed(), f.clusterWait()); c != nil {
+	if c := cmp.Or(f.stillNamed(), f.clusterWait(), f.attemptWait()); c != nil {
 		c.Type = v1alpha1.Provisioned
 		return rest(c)
 	}

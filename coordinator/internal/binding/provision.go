@@ -50,6 +50,9 @@ func nextProvisioned(f Facts, m *Machine) Step {
 
 func nextProvisioning(f Facts, m *Machine) Step {
 	working := notYet(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning, "Host %s is applying the bootstrap data", f.HostName)
+	if f.adopted() != nil {
+		working.Message = "Waiting for the agent of host " + f.HostName + " to record the adoption"
+	}
 	r := f.report()
 	if why := f.obstacle(); why != "" {
 		return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning, "The agent on host %s is held up: %s", f.HostName, clip(why)))
@@ -73,7 +76,7 @@ func nextProvisioning(f Facts, m *Machine) Step {
 		c := cmp.Or(f.quarantine(), f.disconnected(), working)
 		return rest(&Condition{Type: v1alpha1.Provisioned, Reason: c.Reason, Message: c.Message})
 	}
-	if step, ok := needsBootstrap(m); ok {
+	if step, ok := needsBootstrap(m); ok && f.adopted() == nil {
 		return step
 	}
 	// OpenShift approves a kubelet's certificate by the Machine's addresses.
@@ -82,10 +85,13 @@ func nextProvisioning(f Facts, m *Machine) Step {
 	}
 	o := lease.Order{
 		Verb: lease.Provision, Binding: lease.BindingID(f.BindingID()),
-		Machine: cmp.Or(m.Owner, m.Ref.Name), ProviderID: f.ProviderID(), KubernetesVersion: m.KubernetesVersion,
+		Machine: cmp.Or(m.Owner, m.Ref.Name), ProviderID: f.ProviderID(), KubernetesVersion: m.KubernetesVersion, Pool: m.Pool,
 		Format: m.Bootstrap.Format, Bootstrap: m.Bootstrap.Data,
 	}
-	if m.Image != nil {
+	switch {
+	case f.adopted() != nil:
+		o.Verb, o.Format, o.Bootstrap = lease.Adopt, "", nil
+	case m.Image != nil:
 		o.Verb, o.Image = lease.Reinstall, m.Image.Image
 	}
 	return f.order(o, MachineObject|HostObject, working)

@@ -151,7 +151,11 @@ func stopHost(f Facts) (stopped bool, step Step) {
 		c.Type = v1alpha1.Released
 		return f.report().Stopped || f.hostDeleting(), rest(c)
 	case !f.agentSilent():
-		return false, f.order(lease.Order{Verb: lease.Deprovision, Binding: lease.BindingID(f.BindingID())}, HostObject, cleaning)
+		o := lease.Order{Verb: lease.Deprovision, Binding: lease.BindingID(f.BindingID()), Pool: f.keptFor()}
+		if o.Pool != "" {
+			o.Verb = lease.DeprovisionKeeping
+		}
+		return false, f.order(o, HostObject, cleaning)
 	case f.clockRanOut() && f.stale(f.confirmLost()):
 		return false, f.read(f.confirmLost())
 	}

@@ -3,6 +3,7 @@ package binding
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -59,6 +60,8 @@ func RequestStatus(f Facts) *v1alpha1.RequestStatus {
 	age := f.Now.Sub(req.RequestedAt.Time)
 	taken, refusal := known && last.State == v1alpha1.RequestRunning, f.refusal(req, age)
 	switch a := f.answer(); {
+	case f.attempted(requestCause(req.ID)):
+		s.State, s.Message = f.fencerAnswer(req)
 	case a != nil:
 		s.State, s.Message = cmp.Or(requestStates[a.Outcome], v1alpha1.RequestFailed), clip(a.Message)
 	// What an agent has taken is never sent again, whatever a restored etcd says.
@@ -70,6 +73,8 @@ func RequestStatus(f Facts) *v1alpha1.RequestStatus {
 		s.State, s.Message = v1alpha1.RequestExpired, fmt.Sprintf("The agent did not take it within %s. Ask again", RequestLifetime)
 	case refusal != "":
 		s.State, s.Message = v1alpha1.RequestRefused, refusal
+	case f.byFencer(req):
+		s.Message = "Waiting for a fencer"
 	case req.Action == v1alpha1.ActionPowerOn:
 		s.State, s.Message = v1alpha1.RequestDone, "The host is on already: its agent is connected"
 	}
@@ -84,8 +89,11 @@ func (f Facts) refusal(req *v1alpha1.Request, age time.Duration) string {
 		return CleanRefusal(f)
 	case req.BindingID != f.BindingID():
 		return fmt.Sprintf("It names binding %q, but the Host has %q. Look at the Host and ask again", req.BindingID, f.BindingID())
+	case f.byFencer(req) && req.Action != v1alpha1.ActionPowerOn && f.reinstalling():
+		return "The host may be writing an image, and a power cut would leave it without a system. Wait, or use the BMC directly: 'hostlease-agent power --bmc ADDRESS'"
+	case f.byFencer(req):
 	case req.Action == v1alpha1.ActionPowerOn && (f.Agent.Report == nil || power(f) == v1alpha1.PowerOffUnconfirmed):
-		return "An agent cannot power its own host on. From another machine, run 'hostlease-agent power on --bmc ADDRESS'"
+		return "An agent cannot power its own host on, and no fencer can: see the condition Fenceable. From another machine, run 'hostlease-agent power on --bmc ADDRESS'"
 	case req.Action != v1alpha1.ActionClean && f.Agent.Report != nil && f.report() == nil:
 		return "The agent has lost its journal, or runs on another server. Use the BMC directly: 'hostlease-agent power --bmc ADDRESS'"
 	}
@@ -132,7 +140,7 @@ func nextForRequest(f Facts) (Step, bool) {
 	case cleans && a != nil && a.Outcome != lease.Refused && req.BindingID == f.BindingID() &&
 		f.Binding() != nil && f.stage() != v1alpha1.StageReleasing && f.Tenant() == nil:
 		return f.advance(v1alpha1.StageReleasing), true
-	case s.State == v1alpha1.RequestRunning, s.State == v1alpha1.RequestPending && (f.Agent.Report == nil || f.Etcd != nil || f.obstacle() != ""):
+	case s.State == v1alpha1.RequestRunning, s.State == v1alpha1.RequestPending && (f.Agent.Report == nil || f.Etcd != nil || f.obstacle() != "" || f.byFencer(req)):
 		return Step{}, false
 	case f.stale(evidence):
 		return f.read(evidence), true
@@ -143,7 +151,9 @@ func nextForRequest(f Facts) (Step, bool) {
 			Message: cmp.Or(s.Message, "Request "+req.ID+" is done"),
 		}}
 		if cleans && a != nil && a.Outcome == lease.Done {
+			// The operator has also vouched for the fencers that are gone.
 			step.Journal = f.Agent.Report.Journal
+			step.Fencing = setFencing(slices.DeleteFunc(slices.Clone(f.fencing().Open), func(a v1alpha1.Attempt) bool { return !f.awaited(a) }), nil).Fencing
 		}
 		return step, true
 	}

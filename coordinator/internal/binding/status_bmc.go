@@ -22,10 +22,11 @@ func power(f Facts) v1alpha1.Power {
 	switch r := f.Agent.Report; {
 	case r != nil:
 		return cmp.Or(powers[r.BMC.Power], v1alpha1.PowerUnknown)
-	case f.Host.Status.Power == v1alpha1.PowerOffUnconfirmed:
+	// A fencer's "on" may be older than the order.
+	case f.Host.Status.Power == v1alpha1.PowerOffUnconfirmed && !f.off():
 		return v1alpha1.PowerOffUnconfirmed
 	}
-	return v1alpha1.PowerUnknown
+	return cmp.Or(powers[f.reading()], v1alpha1.PowerUnknown)
 }
 
 // bmcCondition is nil while no agent has anything to say of its BMC.

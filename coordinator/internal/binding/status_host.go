@@ -16,7 +16,7 @@ import (
 func HostStatus(f Facts, wait *Condition) v1alpha1.HostStatus {
 	s := *f.Host.Status.DeepCopy()
 	s.LastRequest = RequestStatus(f)
-	if f.Blip && !f.leaving() && meta.IsStatusConditionTrue(s.Conditions, string(v1alpha1.AgentConnected)) {
+	if f.Blip && !f.leaving() && f.remediated() == nil && meta.IsStatusConditionTrue(s.Conditions, string(v1alpha1.AgentConnected)) {
 		return s
 	}
 	unavailable := Unavailable(f)
@@ -33,10 +33,20 @@ func HostStatus(f Facts, wait *Condition) v1alpha1.HostStatus {
 		}
 		s.BMC = v1alpha1.BMC{Manufacturer: r.BMC.Manufacturer, Model: r.BMC.Model, Serial: r.BMC.Serial, UUID: r.BMC.UUID, Health: r.BMC.Health}
 	}
+	if r := f.report(); r != nil {
+		s.Identity = v1alpha1.Identity{UUID: r.Server.UUID, Serial: r.Server.Serial, BoardSerial: r.Server.BoardSerial, MachineID: r.MachineID}
+		s.Cleaning, s.KeptFor = v1alpha1.Cleaning(r.Cleaning), string(r.KeptFor)
+	}
+	s.Offer = f.lastOffer()
 
-	wanted := []Condition{f.agentCondition(), *cmp.Or(unavailable, f.available())}
-	if c := f.bmcCondition(); c != nil {
-		wanted = append(wanted, *c)
+	wanted := []Condition{f.agentCondition(), *cmp.Or(unavailable, f.available()), f.fenceable()}
+	if before := f.shown(v1alpha1.Fenceable); f.FencerBlip && before != nil {
+		wanted[2] = *before
+	}
+	for _, c := range []*Condition{f.bmcCondition(), f.kept(), f.remediated()} {
+		if c != nil {
+			wanted = append(wanted, *c)
+		}
 	}
 	if f.Binding() != nil {
 		wanted = append(wanted, f.progress(wait)...)
@@ -56,6 +66,15 @@ func HostStatus(f Facts, wait *Condition) v1alpha1.HostStatus {
 		s.Conditions = append(s.Conditions, next)
 	}
 	return s
+}
+
+// shown returns a condition as the Host has it now, or nil.
+func (f Facts) shown(t v1alpha1.ConditionType) *Condition {
+	c := meta.FindStatusCondition(f.Host.Status.Conditions, string(t))
+	if c == nil {
+		return nil
+	}
+	return &Condition{Type: t, True: c.Status == metav1.ConditionTrue, Reason: v1alpha1.Reason(c.Reason), Message: c.Message}
 }
 
 // progress returns the conditions that a Host and its Machine share.
@@ -84,6 +103,8 @@ func phase(f Facts, unavailable *Condition) v1alpha1.Phase {
 		return v1alpha1.PhaseQuarantined
 	}
 	switch m := f.Tenant(); {
+	case f.off():
+		return v1alpha1.PhaseOff
 	case f.stage() == v1alpha1.StageReleasing && f.Agent.Report == nil && (f.givenUp() || m == nil || !m.Finalized):
 		return v1alpha1.PhaseLost
 	case f.stage() == v1alpha1.StageReleasing:

@@ -16,6 +16,9 @@ const (
 	Rest      Action = ""
 	SendOrder Action = "SendOrder"
 	DrainNode Action = "DrainNode"
+
+	OrderFencer Action = "OrderFencer"
+	EvictAgent  Action = "EvictAgent" // ends its lease
 )
 
 // After these actions the caller updates the Facts and asks again.
@@ -28,28 +31,40 @@ const (
 	SetProviderID       Action = "SetProviderID"
 	SkipDrain           Action = "SkipDrain"      // tells Cluster API to
 	ReleaseMachine      Action = "ReleaseMachine" // removes the finalizer
+	EndRemedy           Action = "EndRemedy"      // removes the health check's annotation
 
 	PinJournal   Action = "PinJournal"
 	SetBinding   Action = "SetBinding" // with the finalizer; a nil binding frees the Host
 	CloseRequest Action = "CloseRequest"
 	ReleaseHost  Action = "ReleaseHost" // removes the finalizer
 
-	LabelNode  Action = "LabelNode" // sets its providerID
-	RemoveNode Action = "RemoveNode"
+	SetFencing     Action = "SetFencing"
+	SetRemediation Action = "SetRemediation"
+
+	TaintNode   Action = "TaintNode"
+	UntaintNode Action = "UntaintNode"
+	LabelNode   Action = "LabelNode" // sets its providerID
+	RemoveNode  Action = "RemoveNode"
 )
 
 // Final says that nothing more can be done until something changes.
-func (a Action) Final() bool { return a == Rest || a == SendOrder || a == DrainNode }
+func (a Action) Final() bool {
+	return a == Rest || a == SendOrder || a == DrainNode || a == OrderFencer || a == EvictAgent
+}
 
 // Step is an Action with what it needs.
 type Step struct {
 	Action Action
 
 	Read    Source            // for Read
-	Order   lease.Order       // for SendOrder
+	Order   lease.Order       // for SendOrder and OrderFencer
+	Fencer  *Fencer           // for OrderFencer
 	Binding *v1alpha1.Binding // for SetBinding
 	Journal lease.JournalID   // for PinJournal; for CloseRequest, if it is to be pinned
 	Failure *Condition        // for UpdateMachineStatus, if the Machine fails
+
+	Fencing     *v1alpha1.Fencing     // for SetFencing; for CloseRequest, with a Journal
+	Remediation *v1alpha1.Remediation // for SetRemediation
 
 	// Wait says what is waited for, and what ends the wait.
 	Wait *Condition
@@ -81,7 +96,7 @@ func (f Facts) read(s Source) Step { return Step{Action: Read, Read: s &^ f.Fres
 
 func (f Facts) advance(to v1alpha1.Stage) Step {
 	b := *f.Binding()
-	b.Stage = to
+	b.KeepFor, b.Stage = f.keepFor(b), to
 	return Step{Action: SetBinding, Binding: &b}
 }
 

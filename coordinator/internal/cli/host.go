@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/watch"
+	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -121,4 +125,26 @@ func (h hostClient) edit(ctx context.Context, change func(*v1alpha1.Host) error)
 		return nil, fmt.Errorf("there is no Host %s in namespace %s; see 'kubectl get hosts.hostlease.io -A', and pass --namespace", h.key.Name, h.key.Namespace)
 	}
 	return host, err
+}
+
+// watch follows the Host until done, and returns it as it was last seen. An error
+// only ends the wait early: what was written stands.
+func (h hostClient) watch(ctx context.Context, host *v1alpha1.Host, wait time.Duration, done func(*v1alpha1.Host) bool) *v1alpha1.Host {
+	if done(host) {
+		return host
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	changes, err := h.Watch(ctx, &v1alpha1.HostList{}, client.InNamespace(host.Namespace), client.MatchingFields{"metadata.name": host.Name},
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: host.ResourceVersion}})
+	if err != nil {
+		return host
+	}
+	_, _ = watchtools.UntilWithoutRetry(ctx, changes, func(e watch.Event) (bool, error) {
+		if seen, ok := e.Object.(*v1alpha1.Host); ok {
+			host = seen
+		}
+		return done(host), nil
+	})
+	return host
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	watchtools "k8s.io/client-go/tools/watch"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
@@ -29,16 +26,17 @@ func requestCommand(target *cluster, path, short string, action v1alpha1.Action)
 
 func newPower(target *cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "power on|off|cycle NAME", Short: "Have a host's agent send a power command to its own BMC",
-		Long: `Have a host's agent send a power command to its own BMC. Nothing is drained first.
-The order runs once, and lapses if the agent has not taken it within 10 minutes.`,
+		Use: "power on|off|cycle NAME", Short: "Power a host on or off, through a fencer or its own agent",
+		Long: `Power a host on or off. A fencer does it if there is one, and sees the result;
+otherwise the host's own agent does. Nothing is drained first. The order runs once,
+and lapses if no agent has taken it within 10 minutes.`,
 		Example: "  hostlease-coordinator host power cycle worker-0 --namespace fleet",
 		RunE:    func(*cobra.Command, []string) error { return errors.New("name one of: on, off, cycle") },
 	}
 	cmd.AddCommand(
-		requestCommand(target, "power on", "Succeed if the host is on; its own agent cannot start it", v1alpha1.ActionPowerOn),
-		requestCommand(target, "power off", "Cut a host's power; its own agent cannot confirm that", v1alpha1.ActionPowerOff),
-		requestCommand(target, "power cycle", "Restart a host with one command to its BMC", v1alpha1.ActionPowerCycle),
+		requestCommand(target, "power on", "Start a host; that takes a fencer", v1alpha1.ActionPowerOn),
+		requestCommand(target, "power off", "Cut a host's power; only a fencer can confirm that", v1alpha1.ActionPowerOff),
+		requestCommand(target, "power cycle", "Cut a host's power and restore it", v1alpha1.ActionPowerCycle),
 	)
 	return cmd
 }
@@ -48,8 +46,8 @@ func newClean(target *cluster) *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 This removes the kubelet's credentials and etcd's data from the host, whoever
-put them there. The order runs once, and lapses if the agent has not taken it
-within 10 minutes.`
+put them there, and wipes its clean.wipeDisks, also those kept for a pool.
+The order runs once, and lapses if the agent has not taken it within 10 minutes.`
 	return cmd
 }
 
@@ -85,22 +83,14 @@ func (h hostClient) request(ctx context.Context, action v1alpha1.Action, wait ti
 		action, status.State, cmp.Or(status.Message, "no outcome yet"), h.key.Namespace, h.key.Name), nil
 }
 
-// await returns the last that was seen of the Host's request. An error only ends
-// the wait early: the order is stored.
+// await returns the last that was seen of the Host's request.
 func (h hostClient) await(ctx context.Context, host *v1alpha1.Host, wait time.Duration) v1alpha1.RequestStatus {
 	status := v1alpha1.RequestStatus{ID: host.Spec.Request.ID, State: v1alpha1.RequestPending}
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	changes, err := h.Watch(ctx, &v1alpha1.HostList{}, client.InNamespace(host.Namespace), client.MatchingFields{"metadata.name": host.Name},
-		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: host.ResourceVersion}})
-	if err != nil {
-		return status
-	}
-	_, _ = watchtools.UntilWithoutRetry(ctx, changes, func(e watch.Event) (bool, error) {
-		if seen, ok := e.Object.(*v1alpha1.Host); ok && seen.Status.LastRequest != nil && seen.Status.LastRequest.ID == status.ID {
-			status = *seen.Status.LastRequest
+	h.watch(ctx, host, wait, func(seen *v1alpha1.Host) bool {
+		if last := seen.Status.LastRequest; last != nil && last.ID == status.ID {
+			status = *last
 		}
-		return binding.RequestClosed(status.State), nil
+		return binding.RequestClosed(status.State)
 	})
 	return status
 }

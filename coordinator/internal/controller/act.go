@@ -30,6 +30,10 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 			return errOrderBudget
 		}
 		return p.mirror.Send(ctx, f.HostName, f.Agent, step.Order)
+	case binding.OrderFencer:
+		return p.mirror.Send(ctx, step.Fencer.Name, step.Fencer.Agent, step.Order)
+	case binding.EvictAgent:
+		return p.mirror.Evict(ctx, f.HostName)
 
 	case binding.AdoptMachine:
 		id := f.Machine.Ref.ID
@@ -54,6 +58,8 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 			p.setMachine(m)
 		}
 		return err
+	case binding.EndRemedy:
+		return p.wroteMachine(p.machines.EndRemedy(ctx, f.Machine))
 	case binding.ReleaseMachine:
 		return p.wroteMachine(p.machines.Release(ctx, f.Machine))
 
@@ -66,6 +72,10 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		return p.patchHost(ctx, func(h *v1alpha1.Host) { setBinding(h, step.Binding) })
 	case binding.CloseRequest:
 		return p.closeRequest(ctx, step)
+	case binding.SetFencing:
+		return p.patchHost(ctx, func(h *v1alpha1.Host) { h.Spec.Fencing = step.Fencing })
+	case binding.SetRemediation:
+		return p.patchHost(ctx, func(h *v1alpha1.Host) { h.Spec.Remediation = step.Remediation })
 	case binding.ReleaseHost:
 		return p.patchHost(ctx, func(h *v1alpha1.Host) { controllerutil.RemoveFinalizer(h, v1alpha1.HostFinalizer) })
 
@@ -73,11 +83,9 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		p.drains.Start(p.lifetime, p.key, p.cluster, p.node)
 		return nil
 	case binding.LabelNode:
-		n, err := p.cluster.SetProviderID(ctx, p.node, f.ProviderID())
-		if err == nil {
-			p.setNode(n)
-		}
-		return err
+		return p.wroteNode(p.cluster.SetProviderID(ctx, p.node, f.ProviderID()))
+	case binding.TaintNode, binding.UntaintNode:
+		return p.wroteNode(p.cluster.SetOutOfService(ctx, p.node, step.Action == binding.TaintNode))
 	case binding.RemoveNode:
 		if err := p.cluster.Remove(ctx, p.node); err != nil {
 			return err
@@ -105,7 +113,7 @@ func (p *pass) closeRequest(ctx context.Context, step binding.Step) error {
 	return p.patchHost(ctx, func(h *v1alpha1.Host) {
 		h.Spec.Request = nil
 		if step.Journal != "" {
-			h.Spec.JournalID = string(step.Journal)
+			h.Spec.JournalID, h.Spec.Fencing = string(step.Journal), step.Fencing
 		}
 	})
 }
@@ -119,6 +127,13 @@ func (p *pass) wroteMachine(m *binding.Machine, err error) error {
 	if err == nil {
 		p.setMachine(m)
 		p.facts.Fresh |= binding.MachineObject
+	}
+	return err
+}
+
+func (p *pass) wroteNode(n *corev1.Node, err error) error {
+	if err == nil {
+		p.setNode(n)
 	}
 	return err
 }
@@ -148,6 +163,10 @@ func (p *pass) record(step binding.Step) {
 	switch {
 	case step.Action == binding.SendOrder:
 		log = log.With("verb", step.Order.Verb)
+	case step.Fencer != nil:
+		log = log.With("verb", step.Order.Verb, "fencer", step.Fencer.Name, "attempt", step.Order.Request)
+	case step.Remediation != nil:
+		log = log.With("step", step.Remediation.Step, "try", step.Remediation.Try)
 	case step.Binding != nil:
 		log = log.With("stage", step.Binding.Stage, "machine", step.Binding.Machine.Name)
 	case step.Event != nil:

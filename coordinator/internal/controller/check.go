@@ -30,7 +30,7 @@ func CheckClean(ctx context.Context, c client.WithWatch, host *v1alpha1.Host) er
 		}
 	}
 	nodes := node.NewCluster(c, nil, nil)
-	n, err := nodes.Read(ctx, host.Name, f.ProviderID())
+	n, err := nodes.Read(ctx, f.NodeName(), f.ProviderID())
 	if err != nil {
 		return err
 	}

@@ -88,11 +88,13 @@ type Controller struct {
 
 	hosts      *store.Store[v1alpha1.Host, *v1alpha1.Host]
 	secrets    *store.Store[corev1.Secret, *corev1.Secret]
+	remedies   *remedyStore
 	adapters   []machineapi.Adapter
 	clusterAPI *clusterapi.Adapter
 	workloads  *node.Workloads
 	nodes      *node.Cluster
 	mirror     *lease.Mirror
+	fenceLists *fenceLists
 
 	queue     workqueue.TypedRateLimitingInterface[key]
 	matcher   *matcher
@@ -100,7 +102,8 @@ type Controller struct {
 	drains    *node.Drains[key]
 	clock     *lostClock
 	budgets   budgets
-	blips     *blips
+	// blips are of agents, and fencerBlips of a host's last fencer.
+	blips, fencerBlips *blips
 
 	heardEtcd     chan struct{}
 	heardEtcdOnce sync.Once
@@ -142,12 +145,14 @@ func New(config Config) (*Controller, error) {
 		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[key](10*time.Millisecond, 10*time.Second)),
 		blips:     newBlips(config.LostHostTimeout / 2),
 
+		remedies: newRemedyStore(kube, config.Namespace), fenceLists: newFenceLists(), fencerBlips: newBlips(config.LostHostTimeout / 2),
+
 		heardEtcd: make(chan struct{}), synced: make(chan struct{}),
 	}
 	c.adapters, c.clusterAPI = newAdapters(kube, config.Namespace)
 	c.mirror = lease.NewMirror(config.Etcd, lease.MirrorConfig{
 		ProbeInterval: min(5*time.Second, config.LostHostTimeout/4),
-		OnChange:      c.hostChanged,
+		OnChange:      c.agentChanged,
 		OnHealth:      c.etcdChanged,
 	})
 	c.matcher = newMatcher(c)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,7 +29,7 @@ var (
 func (c *Controller) hostFacts(name string) binding.Facts {
 	return binding.Facts{
 		Now: time.Now(), Namespace: c.config.Namespace, LostTimeout: c.config.LostHostTimeout, ReinstallTimeout: c.config.ReinstallTimeout,
-		HostName: name, Agent: c.mirror.Agent(name), Etcd: c.mirror.Err(),
+		HostName: name, Agent: c.mirror.Agent(name), Etcd: c.mirror.Err(), Fencers: c.fencersOf(name),
 	}
 }
 
@@ -47,6 +48,9 @@ func (p *pass) gather() error {
 		err := p.setHost(p.hosts.Get(p.key.name))
 		var left time.Duration
 		if p.facts.Blip, left = p.blips.observe(p.key.name, p.facts.Host != nil && binding.Away(p.facts)); p.facts.Blip {
+			p.queue.AddAfter(p.key, left)
+		}
+		if p.facts.FencerBlip, left = p.fencerBlips.observe(p.key.name, p.facts.Host != nil && binding.FencersAway(p.facts)); p.facts.FencerBlip {
 			p.queue.AddAfter(p.key, left)
 		}
 		return err
@@ -138,7 +142,7 @@ func (c *Controller) withBootstrap(m *binding.Machine) *binding.Machine {
 // derive fills in the facts that follow from the others.
 func (p *pass) derive(ctx context.Context) error {
 	f := &p.facts
-	f.Others, f.Stray = nil, nil
+	f.Others, f.Stray, f.Remedy, f.NewID = nil, nil, p.remedy(), uuid.NewString()
 	// Before Others, or the watch could catch up in between.
 	m, b := f.Tenant(), f.Binding()
 	f.CommitUnseen = m != nil && b != nil && b.Stage == v1alpha1.StageReserved && !p.machines.CommitSeen(m)
@@ -177,6 +181,8 @@ func (p *pass) read(ctx context.Context, sources binding.Source) error {
 			err = p.readNode(ctx)
 		case binding.NodePods:
 			f.Stateful, err = p.cluster.Stateful(ctx, p.node)
+		case binding.RemedyObject:
+			err = p.readRemedy(ctx)
 		case binding.MachineObject:
 			err = p.readMachine(ctx)
 		case binding.HostObject:

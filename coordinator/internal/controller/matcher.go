@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -73,7 +74,12 @@ func (m *matcher) round(ctx context.Context) error {
 	var g errgroup.Group
 	g.SetLimit(workers)
 	for _, win := range wins {
-		g.Go(func() error { return m.reserve(ctx, win) })
+		g.Go(func() error {
+			if win.Wake {
+				return m.powerOn(ctx, win)
+			}
+			return m.reserve(ctx, win)
+		})
 	}
 	return g.Wait()
 }
@@ -103,16 +109,37 @@ func (m *matcher) offerFacts(host string) binding.Facts {
 	if f.Host = m.hosts.Get(host); f.Host != nil && f.Binding() == nil {
 		f.Others, f.Stray = m.machinesOn(host), m.strayNode(host, nil)
 	}
+	// A Machine that is leaving may be keeping the host for its pool.
+	if b := f.Binding(); b != nil && b.Stage != v1alpha1.StageReserved {
+		for _, machine := range m.machinesOn(host) {
+			if machine.Is(b.Machine) {
+				f.Machine = machine
+			}
+		}
+	}
 	return f
 }
 
 func (m *matcher) reserve(ctx context.Context, win binding.Win) error {
 	b := &v1alpha1.Binding{ID: uuid.NewString(), Stage: v1alpha1.StageReserved, Machine: win.Machine.Ref, Cluster: win.Machine.Cluster}
-	if _, err := m.hosts.Patch(ctx, win.Host, func(h *v1alpha1.Host) { setBinding(h, b) }); err != nil {
+	// A host that claims has no open attempt, and the last one is history.
+	if _, err := m.hosts.Patch(ctx, win.Host, func(h *v1alpha1.Host) { setBinding(h, b); h.Spec.Fencing = nil }); err != nil {
 		return err
 	}
 	m.metrics.steps.WithLabelValues("ReserveHost").Inc()
 	slog.Info("ReserveHost", "object", hostKey(win.Host.Name), "binding", b.ID, "machine", b.Machine.Name)
+	m.changed(hostKey(win.Host.Name))
+	return nil
+}
+
+// powerOn asks as an operator would. The host then claims like any other.
+func (m *matcher) powerOn(ctx context.Context, win binding.Win) error {
+	req := &v1alpha1.Request{ID: "wake-" + uuid.NewString(), Action: v1alpha1.ActionPowerOn, RequestedAt: metav1.Now()}
+	if _, err := m.hosts.Patch(ctx, win.Host, func(h *v1alpha1.Host) { h.Spec.Request = req }); err != nil {
+		return err
+	}
+	m.metrics.steps.WithLabelValues("WakeHost").Inc()
+	m.announce(win.Host, binding.Event{Reason: "Waking", Message: "Machine " + win.Machine.KnownName() + " waits for a host"})
 	m.changed(hostKey(win.Host.Name))
 	return nil
 }

@@ -14,15 +14,12 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/node"
 )
 
-// Cluster API keeps a cluster's kubeconfig in a Secret that is named after it.
-const kubeconfigSuffix, kubeconfigKey = "-kubeconfig", "value"
-
 func (c *Controller) newWorkloads(ctx context.Context) *node.Workloads {
 	return node.NewWorkloads(ctx, node.WorkloadConfig{
 		Strip: c.config.StripNodeFinalizers, ProbeInterval: c.lookAgainInterval(),
 		Kubeconfig: func(cluster string) []byte {
-			if s := c.secrets.Get(cluster + kubeconfigSuffix); s != nil {
-				return s.Data[kubeconfigKey]
+			if s := c.secrets.Get(cluster + node.KubeconfigSuffix); s != nil {
+				return s.Data[node.KubeconfigKey]
 			}
 			return nil
 		},
@@ -51,7 +48,7 @@ func (c *Controller) clusterChanged(cluster string) {
 }
 
 func (c *Controller) kubeconfigChanged(secret string) {
-	if cluster, ok := strings.CutSuffix(secret, kubeconfigSuffix); ok {
+	if cluster, ok := strings.CutSuffix(secret, node.KubeconfigSuffix); ok {
 		c.clusterChanged(cluster)
 	}
 }
@@ -89,11 +86,11 @@ func (p *pass) findNode(cluster string) {
 		}
 		// Nothing is worth waiting for without credentials, but nor is the kubelet silent.
 		if r.Err == nil && r.Nodes == nil && p.clusterAPI.Expected(cluster) {
-			f.NodesDown, f.NodesWaived = fmt.Errorf("the Secret %s%s is missing", cluster, kubeconfigSuffix), true
+			f.NodesDown, f.NodesWaived = fmt.Errorf("the Secret %s%s is missing", cluster, node.KubeconfigSuffix), true
 		}
 	}
 	if p.setNode(nil); p.cluster != nil {
-		p.setNode(p.cluster.Find(f.HostName, f.ProviderID()))
+		p.setNode(p.cluster.Find(f.NodeName(), f.ProviderID()))
 	}
 }
 
@@ -110,7 +107,7 @@ func (p *pass) readNode(ctx context.Context) error {
 	if p.cluster == nil {
 		return nil
 	}
-	n, err := p.cluster.Read(ctx, p.facts.HostName, p.facts.ProviderID())
+	n, err := p.cluster.Read(ctx, p.facts.NodeName(), p.facts.ProviderID())
 	if err == nil {
 		p.setNode(n)
 	}

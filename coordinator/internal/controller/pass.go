@@ -20,6 +20,9 @@ import (
 // another writer.
 const maxSteps = 64
 
+// tick is how often a Host is looked at while its power is changing.
+const tick = 2 * time.Second
+
 // pass takes one key as far as it can go now.
 type pass struct {
 	*Controller
@@ -124,6 +127,13 @@ func (p *pass) settle(step binding.Step) {
 	if binding.NeedsHeartbeat(f) || f.Stateful != "" || f.NodesDown != nil && (!f.NodesWaived || f.Machine != nil && f.Machine.Vacating) {
 		p.queue.AddAfter(p.key, p.lookAgainInterval())
 	}
+	// Without its Host, nothing leads from a Node of another name to its Machine.
+	if f.Host == nil && f.NodeName() != f.HostName {
+		p.queue.AddAfter(p.key, p.lookAgainInterval())
+	}
+	if binding.Ticking(f) {
+		p.queue.AddAfter(p.key, tick)
+	}
 	if f.Host != nil && f.Host.Spec.Request != nil {
 		if left := f.Host.Spec.Request.RequestedAt.Add(binding.RequestLifetime).Sub(f.Now); left >= 0 {
 			p.queue.AddAfter(p.key, left+time.Millisecond)
@@ -151,7 +161,7 @@ func (p *pass) writeStatuses(ctx context.Context, step binding.Step) error {
 	if m := p.facts.Tenant(); m == nil || m.Deleting && !m.Finalized {
 		return hostErr
 	}
-	return errors.Join(hostErr, p.writeMachineStatus(ctx, step))
+	return errors.Join(hostErr, p.writeRemedyStatus(ctx), p.writeMachineStatus(ctx, step))
 }
 
 func (p *pass) writeHostStatus(ctx context.Context, wait *binding.Condition) error {

@@ -45,7 +45,7 @@ func (c *Controller) runRounds(ctx context.Context, w wakeable, what string, rou
 // publish tells each Machine API's pools and clusters of the Hosts.
 func (c *Controller) publish(ctx context.Context) error {
 	hosts := c.hosts.All()
-	var errs []error
+	errs := []error{c.answerStrayRemedies(ctx)}
 	for _, a := range c.adapters {
 		errs = append(errs, a.Publish(ctx, hosts))
 	}

@@ -25,7 +25,12 @@ import (
 )
 
 const (
-	byMachineID store.Index = "machine"
+	byMachineID   store.Index = "machine"
+	byAdoptedNode store.Index = "node"
+	// byFencing has one value, attemptOpen.
+	byFencing   store.Index = "fencing"
+	attemptOpen             = "open"
+
 	// discoveryInterval is how often a Machine API that is absent is looked for.
 	discoveryInterval = 15 * time.Second
 )
@@ -39,6 +44,18 @@ func newHostStore(c client.WithWatch, namespace string) *store.Store[v1alpha1.Ho
 					return ""
 				}
 				return h.Spec.Binding.Machine.ID
+			},
+			byAdoptedNode: func(h *v1alpha1.Host) string {
+				if h.Spec.Binding == nil || h.Spec.Binding.Node == nil {
+					return ""
+				}
+				return h.Spec.Binding.Node.Name
+			},
+			byFencing: func(h *v1alpha1.Host) string {
+				if h.Spec.Fencing == nil || len(h.Spec.Fencing.Open) == 0 {
+					return ""
+				}
+				return attemptOpen
 			},
 		},
 	})
@@ -75,6 +92,7 @@ func (c *Controller) Watch(ctx context.Context) error {
 	g.Go(func() error { return c.hosts.Start(ctx, c.hostObjectChanged) })
 	g.Go(func() error { return c.secrets.Start(ctx, c.secretChanged) })
 	g.Go(func() error { return c.nodes.Start(ctx, c.nodeChanged) })
+	g.Go(func() error { return c.startWatch(ctx, c.remedyWatch()) })
 	for _, a := range c.adapters {
 		for _, w := range a.Watches(c.machineChanged, c.publisher.wake) {
 			g.Go(func() error { return c.startWatch(ctx, w) })
@@ -143,6 +161,11 @@ func (c *Controller) hostObjectChanged(before, after *v1alpha1.Host) {
 		c.budgets.forget(name)
 	}
 	c.evictRevoked(before, after)
+	if before == nil || after == nil || before.Spec.JournalID != after.Spec.JournalID { // whether it counts as a fencer
+		for _, host := range c.fenceLists.on(name) {
+			c.changed(hostKey(host))
+		}
+	}
 	if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) ||
 		!equality.Semantic.DeepEqual(before.Status.Inventory, after.Status.Inventory) {
 		c.publisher.wake()
@@ -155,6 +178,9 @@ func (c *Controller) hostObjectChanged(before, after *v1alpha1.Host) {
 func (c *Controller) nodeChanged(host string) {
 	if c.hosts.Get(host) != nil || len(c.machinesOn(host)) > 0 {
 		c.hostChanged(host)
+	}
+	for _, h := range c.hosts.Find(byAdoptedNode, host) {
+		c.hostChanged(h.Name)
 	}
 }
 

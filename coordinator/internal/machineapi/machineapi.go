@@ -17,6 +17,8 @@ type Reader interface {
 	// Read is Get, uncached. It works without a Watch, and without the CRD.
 	Read(ctx context.Context, name string) (*binding.Machine, error)
 	All() []*binding.Machine
+	// Named returns the Machines that users and health checks know by the name.
+	Named(name string) []*binding.Machine
 	// OnHost returns the Machines that name a host.
 	OnHost(host string) []*binding.Machine
 	// CommitSeen reports whether the watch has delivered the Machine's commit.
@@ -34,6 +36,8 @@ type Writer interface {
 	SetStatus(ctx context.Context, m *binding.Machine, s binding.MachineStatus) (*binding.Machine, error)
 	// SkipDrain has the Machine API give up a drain of its own.
 	SkipDrain(ctx context.Context, m *binding.Machine) (*binding.Machine, error)
+	// EndRemedy removes the annotation behind [binding.Machine.Unhealthy].
+	EndRemedy(ctx context.Context, m *binding.Machine) (*binding.Machine, error)
 	// Release removes the finalizer.
 	Release(ctx context.Context, m *binding.Machine) (*binding.Machine, error)
 }

@@ -39,10 +39,14 @@ func hostOf(o client.Object) string { return o.GetAnnotations()[v1alpha1.HostAnn
 // Identify fills in what every Machine API keeps in the object's metadata.
 func Identify(kind v1alpha1.MachineKind, o client.Object) *binding.Machine {
 	a := o.GetAnnotations()
+	var adopted *v1alpha1.AdoptedNode
+	if name := a[v1alpha1.NodeAnnotation]; name != "" {
+		adopted = &v1alpha1.AdoptedNode{Name: name, ProviderID: a[v1alpha1.NodeProviderIDAnnotation]}
+	}
 	return &binding.Machine{
 		Ref:     v1alpha1.MachineReference{Kind: kind, Name: o.GetName(), ID: a[v1alpha1.MachineIDAnnotation]},
 		Created: o.GetCreationTimestamp().Time,
-		Host:    hostOf(o), BindingID: a[v1alpha1.BindingAnnotation],
+		Host:    hostOf(o), BindingID: a[v1alpha1.BindingAnnotation], Adopted: adopted,
 		Deleting:  o.GetDeletionTimestamp() != nil,
 		DeletedAt: ptr.Deref(o.GetDeletionTimestamp(), metav1.Time{}).Time,
 		Object:    o,

@@ -21,9 +21,7 @@ var checksumForm = regexp.MustCompile(`^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128
 
 // Wishes checks the fields that say what host a Machine wants. Its errors name the field.
 func Wishes(hostSelector *metav1.LabelSelector, image *v1alpha1.Image, hostReuse bool) (w binding.Wishes, err error) {
-	if hostReuse {
-		return w, errors.New("hostReuse cannot be true: this release gives a released host to any pool")
-	}
+	w.HostReuse = hostReuse
 	if w.Image, err = readImage(image); err != nil {
 		return w, err
 	}

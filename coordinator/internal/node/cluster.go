@@ -93,19 +93,22 @@ func (c *Cluster) Describe(n *corev1.Node) *binding.Node {
 	return &binding.Node{
 		Name: n.Name, UID: n.UID, ProviderID: n.Spec.ProviderID,
 		Ready: readiness(n) == corev1.ConditionTrue, Deleting: n.DeletionTimestamp != nil,
+		ReadySince: readyCondition(n).LastTransitionTime.Time, OutOfService: taintOf(n),
 		Strippable: len(held) < len(n.Finalizers), Held: held,
 	}
 }
 
 func (c *Cluster) mayStrip(finalizer string) bool { return slices.Contains(c.strip, finalizer) }
 
-func readiness(n *corev1.Node) corev1.ConditionStatus {
+func readiness(n *corev1.Node) corev1.ConditionStatus { return readyCondition(n).Status }
+
+func readyCondition(n *corev1.Node) corev1.NodeCondition {
 	for _, c := range n.Status.Conditions {
 		if c.Type == corev1.NodeReady {
-			return c.Status
+			return c
 		}
 	}
-	return corev1.ConditionUnknown
+	return corev1.NodeCondition{Status: corev1.ConditionUnknown}
 }
 
 // Probe returns nil if the cluster's API server can be read from.

@@ -59,7 +59,7 @@ func (c *Cluster) same(ctx context.Context, seen *corev1.Node) (*corev1.Node, er
 }
 
 func (c *Cluster) cordon(ctx context.Context, seen *corev1.Node) (*corev1.Node, error) {
-	if isControlPlane(seen) {
+	if IsControlPlane(seen) {
 		c.cordoning.Lock()
 		defer c.cordoning.Unlock()
 	}
@@ -67,9 +67,9 @@ func (c *Cluster) cordon(ctx context.Context, seen *corev1.Node) (*corev1.Node, 
 	if n == nil || n.Spec.Unschedulable {
 		return n, err
 	}
-	if isControlPlane(n) {
+	if IsControlPlane(n) {
 		for _, other := range c.nodes.All() {
-			if other.Spec.Unschedulable && isControlPlane(other) {
+			if other.Spec.Unschedulable && IsControlPlane(other) {
 				return nil, fmt.Errorf("control-plane Node %s is cordoned, and only one may be down at a time; if it is well, run 'kubectl uncordon %[1]s'", other.Name)
 			}
 		}
@@ -77,7 +77,8 @@ func (c *Cluster) cordon(ctx context.Context, seen *corev1.Node) (*corev1.Node, 
 	return c.nodes.Patch(ctx, n, func(n *corev1.Node) { n.Spec.Unschedulable = true })
 }
 
-func isControlPlane(n *corev1.Node) bool {
+// IsControlPlane goes by the labels of kubeadm and of OpenShift.
+func IsControlPlane(n *corev1.Node) bool {
 	return slices.ContainsFunc(controlPlaneLabels, func(l string) bool { return metav1.HasLabel(n.ObjectMeta, l) })
 }
 

@@ -21,6 +21,9 @@ const (
 	listTimeout  = time.Minute
 )
 
+// Cluster API keeps a cluster's kubeconfig in a Secret that is named after it.
+const KubeconfigSuffix, KubeconfigKey = "-kubeconfig", "value"
+
 // ErrNotProbed is a workload cluster's error until it has been tried.
 var ErrNotProbed = errors.New("it has not been tried yet")
 
@@ -151,6 +154,16 @@ func (w *Workloads) connect(ctx context.Context, kubeconfig []byte) (*Cluster, e
 		return nil, err
 	}
 	return nodes, nil
+}
+
+// Connect returns a client for one command.
+func Connect(kubeconfig []byte) (client.Client, error) {
+	config, err := restConfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = listTimeout
+	return client.New(config, client.Options{})
 }
 
 // restConfig takes only a kubeconfig that stands alone. Any other would let

@@ -17,7 +17,8 @@ var GroupVersion = schema.GroupVersion{Group: "infrastructure.cluster.x-k8s.io",
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion,
 		&HostleaseCluster{}, &HostleaseClusterList{}, &HostleaseClusterTemplate{}, &HostleaseClusterTemplateList{},
-		&HostleaseMachine{}, &HostleaseMachineList{}, &HostleaseMachineTemplate{}, &HostleaseMachineTemplateList{})
+		&HostleaseMachine{}, &HostleaseMachineList{}, &HostleaseMachineTemplate{}, &HostleaseMachineTemplateList{},
+		&HostleaseRemediation{}, &HostleaseRemediationList{}, &HostleaseRemediationTemplate{}, &HostleaseRemediationTemplateList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

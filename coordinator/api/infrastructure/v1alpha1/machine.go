@@ -52,7 +52,7 @@ type HostleaseMachineSpec struct {
 	// Image reinstalls the host. Without one it is provisioned in place.
 	// +optional
 	Image *hostlease.Image `json:"image,omitempty"`
-	// HostReuse is refused when true: a released host serves any pool.
+	// HostReuse keeps a released host, with its clean.wipeDisks unwiped, for this pool alone.
 	// +optional
 	HostReuse bool `json:"hostReuse,omitempty"`
 }

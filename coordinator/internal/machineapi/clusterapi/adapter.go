@@ -166,6 +166,16 @@ func (a *Adapter) Using(secret string) []*binding.Machine {
 	return out
 }
 
+// Named implements [machineapi.Reader].
+func (a *Adapter) Named(name string) []*binding.Machine {
+	return a.Views(a.Store.Find(byOwner, name)...)
+}
+
+// EndRemedy implements [machineapi.Writer].
+func (*Adapter) EndRemedy(context.Context, *binding.Machine) (*binding.Machine, error) {
+	return nil, errors.New("Cluster API asks for a remediation by an object alone")
+}
+
 // InCluster returns a cluster's Machines.
 func (a *Adapter) InCluster(name string) []*binding.Machine {
 	return a.Views(a.Store.Find(byCluster, name)...)

@@ -20,6 +20,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+	"github.com/hostlease/hostlease/lease"
 )
 
 // clusterSummary is all that matters of a Cluster.
@@ -73,6 +74,20 @@ func hooks(owner *clusterv1.Machine, prefix string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(owner.Annotations)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
 }
 
+// poolOf goes by the labels, which outlast the MachineSets of a rolling update.
+func poolOf(owner *clusterv1.Machine) lease.Pool {
+	name := "Machine " + owner.Name
+	switch l := owner.Labels; {
+	case metav1.HasLabel(owner.ObjectMeta, clusterv1.MachineControlPlaneLabel):
+		name = "the control plane"
+	case l[clusterv1.MachineDeploymentNameLabel] != "":
+		name = "MachineDeployment " + l[clusterv1.MachineDeploymentNameLabel]
+	case l[clusterv1.MachineSetNameLabel] != "":
+		name = "MachineSet " + l[clusterv1.MachineSetNameLabel]
+	}
+	return lease.Pool(name + " of Cluster " + owner.Spec.ClusterName)
+}
+
 // domainLabel is the label of Hosts that gives a cluster's failure domains.
 func (a *Adapter) domainLabel(cluster string) string {
 	if c := a.infraClusters.Get(summarize(a.clusters.Get(cluster)).infraName); c != nil {
@@ -102,10 +117,13 @@ func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
 		m.Invalid = fmt.Sprintf("spec: %v. Mend it in the template, if there is one, and delete this Machine", err)
 	}
 	if owner == nil {
+		m.Pool = poolOf(&clusterv1.Machine{ObjectMeta: o.ObjectMeta, Spec: clusterv1.MachineSpec{ClusterName: m.Cluster}}) // core copies the labels
 		m.Bootstrap.Missing = "Waiting for Cluster API to give this HostleaseMachine its Machine"
 		return m
 	}
 	m.KubernetesVersion, m.Vacating = owner.Spec.Version, owner.DeletionTimestamp != nil
+	m.Pool = poolOf(owner)
+	m.Hooked = len(hooks(owner, clusterv1.PreDrainDeleteHookAnnotationPrefix))+len(hooks(owner, clusterv1.PreTerminateDeleteHookAnnotationPrefix)) > 0
 	if m.Vacating {
 		m.DeletedAt = owner.DeletionTimestamp.Time
 	}

@@ -23,6 +23,8 @@ import (
 const (
 	excludeDrainAnnotation  = "machine.openshift.io/exclude-node-draining"
 	instanceStateAnnotation = "machine.openshift.io/instance-state"
+	// A health check with the strategy external-baremetal sets this, and the provider removes it.
+	remediationAnnotation = "host.metal3.io/external-remediation"
 
 	bySecret store.Index = "secret"
 	bySet    store.Index = "set"
@@ -100,6 +102,14 @@ func (a *Adapter) Using(secret string) []*binding.Machine {
 	return a.Views(a.Store.Find(bySecret, secret)...)
 }
 
+// Named implements [machineapi.Reader].
+func (a *Adapter) Named(name string) []*binding.Machine { return a.Views(a.Store.Get(name)) }
+
+// EndRemedy implements [machineapi.Writer].
+func (a *Adapter) EndRemedy(ctx context.Context, m *binding.Machine) (*binding.Machine, error) {
+	return a.ViewOf(a.Store.Patch(ctx, object(m), func(o *machinev1.Machine) { delete(o.Annotations, remediationAnnotation) }))
+}
+
 // SkipDrain implements [machineapi.Writer].
 func (*Adapter) SkipDrain(context.Context, *binding.Machine) (*binding.Machine, error) {
 	return nil, errors.New("OpenShift has no drain but ours")
@@ -130,25 +140,6 @@ func setState(o *machinev1.Machine, state string) {
 
 func object(m *binding.Machine) *machinev1.Machine { return m.Object.(*machinev1.Machine) }
 
-// setRef returns the reference to o's MachineSet, or nil.
-func setRef(o *machinev1.Machine) *metav1.OwnerReference {
-	if ref := metav1.GetControllerOfNoCopy(o); ref != nil && ref.Kind == "MachineSet" {
-		return ref
-	}
-	return nil
-}
-
-func setName(o *machinev1.Machine) string { return ptr.Deref(setRef(o), metav1.OwnerReference{}).Name }
-
-// complete is view, with what other objects add.
-func (a *Adapter) complete(o *machinev1.Machine) *binding.Machine {
-	m := a.placed(o)
-	if m != nil {
-		m.Origin = machineapi.OriginOf(o, setRef(o), a.sets.Get(setName(o)))
-	}
-	return m
-}
-
 // view returns nil for a Machine of another provider.
 func view(o *machinev1.Machine) *binding.Machine {
 	if o == nil || !ours(o) || binding.Uninstalled(o) {
@@ -164,6 +155,8 @@ func view(o *machinev1.Machine) *binding.Machine {
 	m.SkipDrain = metav1.HasAnnotation(o.ObjectMeta, excludeDrainAnnotation)
 	m.PreDrainHooks = hookNames(o.Spec.LifecycleHooks.PreDrain)
 	m.PreTerminateHooks = hookNames(o.Spec.LifecycleHooks.PreTerminate)
+	m.Hooked = len(m.PreDrainHooks)+len(m.PreTerminateHooks) > 0
+	m.Pool, m.Unhealthy = poolOf(o), metav1.HasAnnotation(o.ObjectMeta, remediationAnnotation)
 	if err := readProviderSpec(o.Spec, o.Namespace, m); err != nil {
 		m.Invalid = fmt.Sprintf("spec.providerSpec.value: %v. Mend it in the MachineSet, if there is one, and delete this Machine", err)
 	}

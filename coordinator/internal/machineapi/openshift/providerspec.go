@@ -52,6 +52,8 @@ func readProviderSpec(s machinev1.MachineSpec, namespace string, m *binding.Mach
 		return fmt.Errorf("apiVersion must be %s", v1alpha1.GroupVersion)
 	case spec.Kind != v1alpha1.ProviderSpecKind:
 		return fmt.Errorf("kind must be %s", v1alpha1.ProviderSpecKind)
+	case spec.UserData == nil && m.Adopted != nil:
+		spec.UserData = &v1alpha1.SecretReference{}
 	case spec.UserData == nil || spec.UserData.Name == "":
 		return errors.New("userData.name must name the Secret with the bootstrap data")
 	case len(validation.IsDNS1123Subdomain(spec.UserData.Name)) > 0:

@@ -1,0 +1,137 @@
+package fence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/ownbmc"
+	"github.com/hostlease/hostlease/bmc"
+	"github.com/hostlease/hostlease/lease"
+)
+
+const (
+	readLimit   = 20 * time.Second
+	logoutLimit = 3 * time.Second
+)
+
+var (
+	powers  = map[bmc.Power]lease.Power{bmc.On: lease.PowerIsOn, bmc.Off: lease.PowerIsOff}
+	actions = map[lease.Verb][]bmc.Action{
+		lease.FenceOff: {bmc.TurnOff}, lease.FenceOn: {bmc.TurnOn}, lease.FenceCycle: {bmc.TurnOff, bmc.TurnOn},
+	}
+	results = map[bmc.Action]lease.Power{bmc.TurnOff: lease.PowerIsOff, bmc.TurnOn: lease.PowerIsOn}
+)
+
+// Link is the way to one entry's BMC. It logs in for each visit, since a session
+// that was kept would hide a stale password. It is not for concurrent use.
+type Link struct {
+	Entry config.Fenced
+
+	logins ownbmc.Logins
+	// unreachable is the first error of an outage. A port number in the next must not cost a write.
+	unreachable error
+}
+
+// Check only reads.
+func (l *Link) Check(ctx context.Context) lease.Target {
+	return l.visit(ctx, func(bmc.Conn, bmc.Info) {})
+}
+
+// visit calls use if the BMC answers.
+func (l *Link) visit(ctx context.Context, use func(bmc.Conn, bmc.Info)) lease.Target {
+	var (
+		conn bmc.Conn
+		info bmc.Info
+	)
+	settings, err := l.Entry.BMC().Resolve()
+	if err == nil {
+		err = l.logins.Try(settings.Password, func() (err error) {
+			ctx, cancel := context.WithTimeout(ctx, readLimit)
+			defer cancel()
+			opened, err := bmc.Open(ctx, settings)
+			if err == nil {
+				conn = opened
+				info, err = conn.Info(ctx)
+			}
+			return err
+		})
+	}
+	if conn != nil {
+		defer func() { _ = ownbmc.Logout(ctx, conn, logoutLimit) }() // it expires
+	}
+	if !errors.Is(err, bmc.ErrUnreachable) {
+		l.unreachable = nil
+	} else if l.unreachable == nil {
+		l.unreachable = err
+	} else {
+		err = l.unreachable
+	}
+	heard := lease.Target{Host: l.Entry.Host, State: lease.BMCFailing}
+	if errors.Is(err, bmc.ErrUnauthorized) {
+		heard.State = lease.BMCUnauthorized
+	}
+	if err != nil {
+		heard.Problem = brief(err)
+		return heard
+	}
+	use(conn, info)
+	heard.State, heard.Power = lease.BMCReady, powers[info.Power]
+	heard.Server = lease.Server{UUID: info.UUID, Serial: info.Serial, SKU: info.SKU, BoardSerial: info.BoardSerial}
+	return heard
+}
+
+// brief keeps a whole list's problems within one report.
+func brief(err error) string { return fmt.Sprintf("%.220s", err) }
+
+// carryOut proves whose BMC it is, in the session that then acts.
+func (l *Link) carryOut(ctx context.Context, o order, limit time.Duration) lease.Target {
+	var (
+		reached lease.Power
+		tried   bool
+		err     error
+	)
+	heard := l.visit(ctx, func(conn bmc.Conn, info bmc.Info) {
+		err = bmc.Prove(info, bmc.Identity{UUID: o.Server.UUID, Serial: o.Server.Serial, BoardSerial: o.Server.BoardSerial})
+		var power bmc.Switch = guarded{conn, o.guard}
+		for _, action := range actions[o.Verb] {
+			if err != nil {
+				return
+			}
+			bounded, cancel := context.WithTimeout(ctx, limit)
+			if tried, reached, err = true, "", bmc.Change(bounded, power, action, nil); err == nil {
+				reached = results[action]
+			}
+			cancel()
+			power = conn // half a cycle would strand the host
+		}
+	})
+	if tried {
+		heard.Power = reached
+	}
+	heard.Attempt = lease.RequestResult{ID: o.Request, Outcome: lease.Done}
+	switch {
+	case heard.Problem != "":
+		heard.Attempt.Outcome, heard.Attempt.Message = lease.Failed, heard.Problem
+	case errors.Is(err, bmc.ErrNotConfirmed):
+		heard.Attempt.Outcome, heard.Attempt.Message = lease.Unconfirmed, brief(err)
+	case err != nil:
+		heard.Attempt.Outcome, heard.Attempt.Message = lease.Failed, brief(err)
+	}
+	return heard
+}
+
+// guarded asks the Guard at the last moment before each command.
+type guarded struct {
+	bmc.Switch
+	guard Guard
+}
+
+func (g guarded) Send(ctx context.Context, a bmc.Action) error {
+	if err := g.guard(ctx); err != nil {
+		return fmt.Errorf("nothing was sent, since the order may be out of date: %w", err)
+	}
+	return g.Switch.Send(ctx, a)
+}

@@ -1,0 +1,136 @@
+package binding
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// Fencer is another host whose agent is connected, and lists this host or has
+// an attempt open on it.
+type Fencer struct {
+	Name  string
+	Agent lease.Agent
+	// Target is nil if the agent no longer lists this host.
+	Target *lease.Target
+}
+
+func (by Fencer) instance() string {
+	if r := by.Agent.Report.Fencer; r != nil {
+		return r.Instance
+	}
+	return ""
+}
+
+func (f Facts) fencer(name string) *Fencer {
+	if i := slices.IndexFunc(f.Fencers, func(by Fencer) bool { return by.Name == name }); i >= 0 {
+		return &f.Fencers[i]
+	}
+	return nil
+}
+
+// server is what the host last said of itself, under its pinned journal.
+func (f Facts) server() lease.Server {
+	if r := f.report(); r != nil {
+		return r.Server
+	}
+	id := f.Host.Status.Identity
+	return lease.Server{UUID: id.UUID, Serial: id.Serial, BoardSerial: id.BoardSerial}
+}
+
+// unusable says why a fencer cannot power this host, or returns nil.
+func (f Facts) unusable(by Fencer) *Condition {
+	because := func(reason v1alpha1.Reason, cause, remedy string) *Condition {
+		return notYet(v1alpha1.Fenceable, reason, "Fencer %s: %s. %s", by.Name, clip(cause), remedy)
+	}
+	const doctor = "Run 'hostlease-agent doctor' there"
+	switch t := by.Target; {
+	case t == nil || t.State == "":
+		return notYet(v1alpha1.Fenceable, v1alpha1.ReasonNoFencer, "No connected agent has this host on its fence list")
+	case t.State == lease.BMCUnauthorized:
+		return because(v1alpha1.ReasonBMCUnauthorized, t.Problem, "Mend the username or the password file of its entry")
+	case t.State != lease.BMCReady:
+		return because(v1alpha1.ReasonBMCFailing, t.Problem, doctor)
+	case by.Agent.Report.Blocked != "" || by.Agent.Problem != nil:
+		return because(v1alpha1.ReasonBMCFailing, "it can take no order", doctor)
+	}
+	switch same, known := sameServer(by.Target.Server, f.server()); {
+	case !known:
+		return because(v1alpha1.ReasonBMCUnproven, "the BMC and this host have reported no UUID or serial number to compare",
+			"This host's agent must have run once, as root")
+	case !same:
+		return because(v1alpha1.ReasonForeignBMC, "the BMC in its entry is another server's, and is not used", "Correct the entry's address")
+	}
+	return nil
+}
+
+// sameServer keeps an agent from speaking for a BMC that it cannot read. It
+// takes a UUID's bytes in any order; the fencer is stricter before it acts.
+func sameServer(bmc, host lease.Server) (same, known bool) {
+	if bmc.UUID != "" && host.UUID != "" {
+		return slices.Equal(uuidBytes(bmc.UUID), uuidBytes(host.UUID)), true
+	}
+	if bmc.BoardSerial != "" && host.BoardSerial != "" && !strings.Contains(strings.ToUpper(host.BoardSerial), strings.ToUpper(bmc.BoardSerial)) {
+		return false, true
+	}
+	for _, ours := range []string{host.Serial, host.BoardSerial} {
+		for _, theirs := range []string{bmc.Serial, bmc.SKU, bmc.BoardSerial} {
+			if ours != "" && theirs != "" {
+				same, known = same || strings.EqualFold(ours, theirs), true
+			}
+		}
+	}
+	return same, known
+}
+
+func uuidBytes(text string) (pairs []string) {
+	for pair := range slices.Chunk([]byte(strings.NewReplacer("-", "", "{", "", "}", "").Replace(strings.ToLower(text))), 2) {
+		pairs = append(pairs, string(pair))
+	}
+	return slices.Sorted(slices.Values(pairs))
+}
+
+func (f Facts) usableFencers() []Fencer {
+	return slices.DeleteFunc(slices.Clone(f.Fencers), func(by Fencer) bool { return f.unusable(by) != nil })
+}
+
+func (f Facts) fenceable() Condition {
+	var names []string
+	for _, by := range f.usableFencers() {
+		names = append(names, by.Name)
+	}
+	if len(names) > 0 {
+		return Condition{Type: v1alpha1.Fenceable, True: true, Reason: v1alpha1.ReasonBMCReady, Message: "Through " + strings.Join(names[:min(len(names), 4)], ", ")}
+	}
+	for _, by := range f.Fencers {
+		if c := f.unusable(by); c.Reason != v1alpha1.ReasonNoFencer {
+			return *c
+		}
+	}
+	return *f.unusable(Fencer{})
+}
+
+// FencersAway says that the Host had a fencer and has none, which may be only a blip.
+func FencersAway(f Facts) bool {
+	before := f.shown(v1alpha1.Fenceable)
+	return before != nil && before.Reason != v1alpha1.ReasonNoFencer && f.fenceable().Reason == v1alpha1.ReasonNoFencer
+}
+
+// reading is the power state that a fencer last read. The one that acted last knows best.
+func (f Facts) reading() (p lease.Power) {
+	for _, by := range f.usableFencers() {
+		if last := f.fencing().Last; last != nil && last.Fencer == by.Name {
+			return by.Target.Power
+		}
+		p = cmp.Or(p, by.Target.Power)
+	}
+	return p
+}
+
+// off says that a BMC said so, and no agent says otherwise.
+func (f Facts) off() bool {
+	return f.Host != nil && f.Agent.Report == nil && f.reading() == lease.PowerIsOff
+}

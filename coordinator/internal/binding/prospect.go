@@ -1,0 +1,117 @@
+package binding
+
+import (
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// prospect is how a host that is not free may become so.
+type prospect uint8
+
+const (
+	noProspect prospect = iota
+	// returning is on its way back from a Machine, for that one's pool.
+	returning
+	waking
+	// asleep is clean and off, and a fencer can turn it on.
+	asleep
+)
+
+// keptFor is the pool that alone may have the host, or will once it is released.
+func (f Facts) keptFor() lease.Pool {
+	if b := f.Binding(); b != nil {
+		return lease.Pool(f.keepFor(*b))
+	}
+	return f.holdsDataOf()
+}
+
+func (f Facts) holdsDataOf() lease.Pool {
+	if r := f.report(); r != nil {
+		return r.KeptFor
+	}
+	return lease.Pool(f.Host.Status.KeptFor)
+}
+
+// keepFor follows the Machine's hostReuse until the release is ordered.
+func (f Facts) keepFor(b v1alpha1.Binding) string {
+	if m := f.Tenant(); m != nil && m.Invalid == "" && b.Stage != v1alpha1.StageReleasing {
+		return m.KeepFor()
+	}
+	return b.KeepFor
+}
+
+// KeepFor is the pool that gets the Machine's host next, or "" for any.
+func (m *Machine) KeepFor() string {
+	if !m.HostReuse {
+		return ""
+	}
+	return string(m.Pool)
+}
+
+// kept is nil unless a free host holds a pool's data.
+func (f Facts) kept() *Condition {
+	pool := f.holdsDataOf()
+	if pool == "" || f.Binding() != nil {
+		return nil
+	}
+	return &Condition{Type: v1alpha1.DataKept, True: true, Reason: v1alpha1.ReasonKeptForPool, Message: "The host keeps the data of " + clip(string(pool)) +
+		", and joins no other pool. To wipe that and free it for any, run " + f.hostCommand("clean")}
+}
+
+// lastOffer is what the host could take, as of its last word.
+func (f Facts) lastOffer() *v1alpha1.Offer {
+	r, claim := f.Agent.Report, f.Agent.Claim
+	switch {
+	case f.Binding() != nil, r != nil && (r.State != lease.Idle || f.quarantine() != nil), claim != nil && claim.Critical && !f.Host.Spec.IgnoreBMCHealth:
+		return nil
+	case claim == nil:
+		return f.Host.Status.Offer
+	}
+	o := &v1alpha1.Offer{ImageDiskBytes: claim.Room.DiskBytes, ImageMemoryBytes: claim.Room.MemoryBytes}
+	for _, format := range claim.Formats[:min(len(claim.Formats), 8)] {
+		o.Formats = append(o.Formats, clip(string(format)))
+	}
+	return o
+}
+
+func claimOf(o *v1alpha1.Offer) *lease.Claim {
+	c := &lease.Claim{Room: lease.Room{DiskBytes: o.ImageDiskBytes, MemoryBytes: o.ImageMemoryBytes}}
+	for _, format := range o.Formats {
+		c.Formats = append(c.Formats, lease.Format(format))
+	}
+	return c
+}
+
+// prospect is for a host that is unavailable.
+func (f Facts) prospect() prospect {
+	if f.Host.Spec.Cordoned || f.hostPaused() || f.hostDeleting() || f.quarantine() != nil {
+		return noProspect
+	}
+	if f.keptFor() != "" && f.returning() {
+		return returning
+	}
+	req, last := f.Host.Spec.Request, f.fencing().Last
+	woken := f.recent(last) && last.Action == v1alpha1.ActionPowerOn
+	switch {
+	case f.lastOffer() == nil || f.stillNamed() != nil:
+	case req != nil && req.Action == v1alpha1.ActionPowerOn, req == nil && woken && last.State == v1alpha1.RequestDone:
+		return waking
+	case req == nil && !woken && f.off() && f.attemptWait() == nil:
+		return asleep
+	}
+	return noProspect
+}
+
+// returning leaves out a dead host, for which its pool could wait for ever.
+func (f Facts) returning() bool {
+	r := f.report()
+	switch {
+	case f.attemptWait() != nil:
+		return false
+	case f.Binding() == nil:
+		return r != nil && r.State == lease.Idle && (f.Agent.Claim == nil || len(f.Others) > 0 && f.Others[0].Deleting)
+	case r == nil:
+		return f.stage() == v1alpha1.StageReleasing && f.Host.Status.Cleaning.Reboot && f.Tenant() != nil && !f.off()
+	}
+	return f.leaving() && f.obstacle() == ""
+}

@@ -1,0 +1,77 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// MaxTargets bounds a fencer's list, which has to fit into its report.
+const MaxTargets = 64
+
+// Server tells one server from another. A maker's placeholder is left out.
+type Server struct {
+	UUID   string `json:"uuid,omitempty"`
+	Serial string `json:"serial,omitempty"`
+	// SKU is where Dell's BMCs keep what DMI calls the serial number.
+	SKU         string `json:"sku,omitempty"`
+	BoardSerial string `json:"boardSerial,omitempty"`
+}
+
+// Fencer is what an agent says of the other hosts that it can power.
+type Fencer struct {
+	// Instance is new in each process, since what it has answered lives in memory.
+	Instance string   `json:"instance"`
+	Targets  []Target `json:"targets"`
+}
+
+// Target is what a fencer last heard from another host's BMC.
+type Target struct {
+	Host string `json:"host"`
+	// State is empty until the BMC has been tried. BMCReady says only that it answers.
+	State   BMCState `json:"state,omitempty"`
+	Problem string   `json:"problem,omitempty"`
+	// Server is the BMC's own word. Nobody tells a fencer what to expect here.
+	Server Server `json:"server,omitzero"`
+	Power  Power  `json:"power,omitempty"`
+	// Attempt answers the latest order for this host.
+	Attempt RequestResult `json:"attempt,omitzero"`
+}
+
+// ForFencer reports whether the verb concerns another host than the agent's own.
+func (v Verb) ForFencer() bool {
+	return v == FenceOff || v == FenceOn || v == FenceCycle || v == Withdraw
+}
+
+func (f *Fencer) validate() error {
+	switch {
+	case f == nil:
+	case len(f.Targets) > MaxTargets:
+		return fmt.Errorf("it fences over %d hosts", MaxTargets)
+	case f.Instance == "" || len(f.Instance) > 64:
+		return errors.New("its fencer has no valid instance")
+	}
+	return nil
+}
+
+// Tenure returns a check that the lease has been held from now on with no break.
+// It asks etcd, because a process that was paused does not know yet.
+func (p *Presence) Tenure() func(context.Context) error {
+	ended := func() int {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.sessionsEnded
+	}
+	before := ended()
+	return func(ctx context.Context) error {
+		if _, err := p.asOwner(clientv3.WithRequireLeader(ctx)); err != nil {
+			return err
+		}
+		if ended() != before {
+			return errLeaseLost
+		}
+		return nil
+	}
+}
