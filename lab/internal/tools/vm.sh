@@ -27,13 +27,17 @@ ExecStart=sh -ec 'mkdir -p /mnt /usr/lib/ignition; mount /dev/disk/by-label/boot
 	[ ! -e /mnt/ignition/config.ign ] || mv /mnt/ignition/config.ign /usr/lib/ignition/user.ign; umount /mnt'
 UNIT
 
+# Debian's Ignition insists on relabelling what it wrote, though the tree has no SELinux.
+printf 'SELINUX=disabled\nSELINUXTYPE=default\n' >/etc/selinux/config
+cp /bin/true /usr/sbin/setfiles
+
 initrd() {
 	dracut --kver "$kernel" --no-hostonly --no-early-microcode --no-compress --drivers "virtio_pci virtio_blk ext4 crc32c" --modules "$2" "/lab/$1"
 }
 initrd plain "base rootfs-block kernel-modules"
 initrd lvm "base rootfs-block kernel-modules lvm shutdown"
 initrd ignition "base rootfs-block kernel-modules systemd systemd-initrd dracut-systemd ignition"
-rm $module/ignition
+rm $module/ignition /usr/sbin/setfiles
 
 # The first MiB of a volume group with one volume, which starts right after it.
 truncate --size 704M /lab/pv
