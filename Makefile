@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 # Prints the path of a pinned tool, and first gets it if it is not cached.
 TOOL := go run ./lab/cmd/tool
 LAB_TOOLS := etcd kube-apiserver kube-controller-manager kubectl machineset nodelink-controller machine-healthcheck
-CLUSTER_API_TOOLS := cluster-api-core kubeadm-bootstrap kubeadm-control-plane clusterctl
+CLUSTER_API_TOOLS := kube-scheduler cluster-api-core kubeadm-bootstrap kubeadm-control-plane clusterctl
 HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2fsprogs
 VM_PACKAGES := qemu-system-x86 ovmf fdisk dosfstools mtools zstd openipmi ipmitool
 

@@ -102,7 +102,7 @@ func healthCheckReplacesDeadMachine(t *testing.T, api cluster.MachineAPI) {
 	old := l.WaitSize(pool, 1)[0]
 	l.WaitRunning(old)
 	spare := l.AddHost("spare")
-	pool.CheckHealth(time.Second)
+	pool.CheckHealth(time.Second, lab.ByDeletion)
 
 	dying.PowerOff()
 	l.WaitGoneAfterNode(old, dying)

@@ -1,6 +1,6 @@
 // Command bench measures how fast Machines come up and go on hosts whose
 // bootstrap does nothing, what that costs the API server, and how many hosts one
-// coordinator holds. It also measures enrolment, the use of BMCs and writing images.
+// coordinator holds. It also measures enrolment, the use of BMCs, fencing and writing images.
 package main
 
 import (
@@ -20,7 +20,7 @@ import (
 // defaultLeaseTTL is the agent's default, which the lab shortens for tests.
 const defaultLeaseTTL = 15 * time.Second
 
-var parts = []string{"bmc", "requests", "throughput", "large", "install", "image"}
+var parts = []string{"bmc", "fence", "requests", "throughput", "large", "install", "image"}
 
 func main() {
 	machines := flag.Int("machines", 100, "Machines at a time; the throughput is also measured with ten times as many")
@@ -40,8 +40,8 @@ func main() {
 		fmt.Fprintf(os.Stderr, "-machines must be at least 2, -rounds at least 1, and -hosts at least %d\n", tenants)
 		os.Exit(2)
 	}
-	if err := ipmisim.Installed(); err != nil && slices.Contains(wanted, "bmc") {
-		fmt.Fprintf(os.Stderr, "%v; or leave that part out, with BENCHFLAGS='-only %s'\n", err, strings.Join(parts[1:], ","))
+	if err := ipmisim.Installed(); err != nil && (slices.Contains(wanted, "bmc") || slices.Contains(wanted, "fence")) {
+		fmt.Fprintf(os.Stderr, "%v; or leave those parts out, with BENCHFLAGS='-only %s'\n", err, strings.Join(parts[2:], ","))
 		os.Exit(1)
 	}
 
@@ -53,6 +53,8 @@ func main() {
 				b := bmcBench{Lab: lab.New(t, c, "bmc", lab.LeaseTTL(defaultLeaseTTL)), t: t}
 				b.measureIPMI()
 				b.measureRedfish()
+			case "fence":
+				benchFence(t, c)
 			case "requests":
 				benchRequests(t, c, *machines)
 			case "throughput":

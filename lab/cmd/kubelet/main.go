@@ -21,6 +21,7 @@ type kubelet struct {
 	name       string
 	ip         string
 	providerID string
+	machineID  string
 }
 
 func main() {
@@ -30,6 +31,7 @@ func main() {
 	flag.StringVar(&k.name, "name", "", "the Node's name")
 	flag.StringVar(&k.ip, "node-ip", "", "the Node's InternalIP")
 	flag.StringVar(&k.providerID, "provider-id", "", "the Node's providerID, if any")
+	flag.StringVar(&k.machineID, "machine-id", "", "the machine ID that the Node reports")
 	flag.Parse()
 	// Without these, it would act on the real host or on the user's cluster.
 	if *kubeconfig == "" || *root == "" || filepath.Clean(*root) == "/" {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -34,7 +35,8 @@ func (k *kubelet) register(ctx context.Context) error {
 				{Type: corev1.NodeHostName, Address: k.name},
 			},
 			Conditions: readiness(corev1.ConditionFalse, "KubeletNotReady"),
-			NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: "stand-in"},
+			NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: "stand-in", MachineID: k.machineID},
+			Capacity:   corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")},
 		},
 	}, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {

@@ -61,7 +61,7 @@ const (
 // Fetch downloads and builds all that a cluster with every Machine API needs.
 func Fetch(ctx context.Context) error {
 	for _, tool := range []tools.Tool{
-		tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Kubectl,
+		tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Scheduler, tools.Kubectl,
 		tools.MachineSet, tools.NodeLink, tools.MachineHealthCheck,
 		tools.ClusterAPICore, tools.KubeadmBootstrap, tools.KubeadmControlPlane, tools.Clusterctl,
 	} {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -74,7 +75,7 @@ func (l clusterAPI) machineSpec(name, suffix string, t template) clusterv1.Machi
 }
 
 func (t template) infraSpec() infrav1.HostleaseMachineSpec {
-	return infrav1.HostleaseMachineSpec{HostSelector: t.hostSelector, Image: t.image}
+	return infrav1.HostleaseMachineSpec{HostSelector: t.hostSelector, Image: t.image, HostReuse: t.hostReuse}
 }
 
 func (l clusterAPI) createMachine(name string, t template) {
@@ -153,14 +154,29 @@ func (clusterAPI) members(pool string) (client.ObjectList, client.MatchingLabels
 	return &clusterv1.MachineList{}, client.MatchingLabels{clusterv1.MachineDeploymentNameLabel: pool}
 }
 
-func (l clusterAPI) checkHealth(pool string, timeout time.Duration) {
+func (l clusterAPI) checkHealth(pool string, timeout time.Duration, remedy Remedy) {
 	l.t.Helper()
 	_, labels := l.members(pool)
-	l.Create(&clusterv1.MachineHealthCheck{ObjectMeta: l.Meta(pool), Spec: clusterv1.MachineHealthCheckSpec{
+	check := &clusterv1.MachineHealthCheck{ObjectMeta: l.Meta(pool), Spec: clusterv1.MachineHealthCheckSpec{
 		ClusterName: ClusterName,
 		Selector:    metav1.LabelSelector{MatchLabels: labels},
 		Checks: clusterv1.MachineHealthCheckChecks{UnhealthyNodeConditions: []clusterv1.UnhealthyNodeCondition{
 			{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, TimeoutSeconds: new(int32(timeout.Seconds()))},
 		}},
-	}})
+	}}
+	if remedy == ByTemplate {
+		check.Spec.Remediation.TemplateRef = clusterv1.MachineHealthCheckRemediationTemplateReference{
+			APIVersion: infrav1.GroupVersion.String(), Kind: remediationTemplateKind, Name: pool,
+		}
+	}
+	l.Create(check)
+}
+
+func (l clusterAPI) roll(pool string, _ []*Machine) {
+	l.t.Helper()
+	Edit(l.Lab, pool, func(d *clusterv1.MachineDeployment) {
+		d.Spec.Template.Spec.Version = "v1.34.4"
+		d.Spec.Rollout.Strategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(0))
+		d.Spec.Rollout.Strategy.RollingUpdate.MaxUnavailable = new(intstr.FromInt32(1))
+	})
 }

@@ -20,6 +20,7 @@ type history struct {
 	mu             sync.Mutex
 	hostsOf        map[machineIdentity]sets.Set[string]
 	nodeFinalizers sets.Set[string]
+	calledOff      sets.Set[string]
 	// These two hold the resourceVersion at which an object went, by name.
 	nodeGoneAt, machineGoneAt map[string]string
 }
@@ -30,6 +31,7 @@ func newHistory() *history {
 	return &history{
 		hostsOf:        map[machineIdentity]sets.Set[string]{},
 		nodeFinalizers: sets.New[string](),
+		calledOff:      sets.New[string](),
 		nodeGoneAt:     map[string]string{},
 		machineGoneAt:  map[string]string{},
 	}
@@ -40,6 +42,9 @@ func (h *history) record(object client.Object, deleted bool) {
 	defer h.mu.Unlock()
 	switch o := object.(type) {
 	case *v1alpha1.Host:
+		if o.Status.Phase == v1alpha1.PhaseOff || o.Status.Power == v1alpha1.PowerOff {
+			h.calledOff.Insert(o.Name)
+		}
 		if b := o.Spec.Binding; b != nil && b.Stage == v1alpha1.StageBound {
 			h.pair(machineIdentity{b.Machine.Name, b.Machine.ID}, o.Name)
 		}
@@ -52,6 +57,9 @@ func (h *history) record(object client.Object, deleted bool) {
 			h.machineGoneAt[o.GetName()] = o.GetResourceVersion()
 		}
 	case *corev1.Node:
+		if outOfService(o) {
+			h.calledOff.Insert(o.Name)
+		}
 		h.nodeFinalizers.Insert(o.Finalizers...)
 		delete(h.nodeGoneAt, o.Name)
 		if deleted {

@@ -27,6 +27,7 @@ type Host struct {
 	StateDir   string
 	ConfigFile string
 	Agent      Daemon
+	Chassis    *Chassis // nil without the option InChassis
 
 	lab     *Lab
 	dir     string
@@ -149,6 +150,15 @@ func (h *Host) PowerOff() {
 	h.lab.t.Helper()
 	h.Agent.Kill()
 	h.KillWorkload()
+}
+
+// StartKubelet starts the stand-in kubelet, as a boot or an operator would.
+func (h *Host) StartKubelet(flags ...string) {
+	h.lab.t.Helper()
+	_, err := process.Start(process.Spec{Name: "kubelet", Dir: h.Root, Path: h.lab.program(tools.Kubelet), Args: append([]string{
+		"--kubeconfig=" + h.lab.Workload.Kubeconfig, "--root=" + h.Root, "--name=" + h.Name, "--node-ip=" + h.IP.String(),
+	}, flags...)})
+	h.lab.Must(err)
 }
 
 // KillWorkload kills what the hooks and the bootstrap started, the kubelet included.

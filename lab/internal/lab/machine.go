@@ -34,7 +34,8 @@ type machineAPI interface {
 	createPool(name string, replicas int32, t template)
 	scale(pool string, replicas int32)
 	members(pool string) (client.ObjectList, client.MatchingLabels)
-	checkHealth(pool string, timeout time.Duration)
+	checkHealth(pool string, timeout time.Duration, remedy Remedy)
+	roll(pool string, old []*Machine)
 }
 
 // CreateMachine creates a Machine that belongs to no Pool.
@@ -103,6 +104,7 @@ type template struct {
 	script        string
 	hostSelector  *metav1.LabelSelector
 	image         *v1alpha1.Image
+	hostReuse     bool
 	openShift     []openShiftEdit
 	failureDomain string
 	kubeadm       *bootstrapv1.KubeadmConfigSpec // takes the script's place
@@ -125,6 +127,9 @@ func WithoutProviderID(l *Lab, t *template) { t.script = l.joinScript("") }
 func Selecting(labels map[string]string) MachineOption {
 	return func(_ *Lab, t *template) { t.hostSelector = &metav1.LabelSelector{MatchLabels: labels} }
 }
+
+// HostReuse keeps each released host for the pool.
+func HostReuse(_ *Lab, t *template) { t.hostReuse = true }
 
 // FromImage has the Machine reinstall its host.
 func FromImage(image v1alpha1.Image) MachineOption {

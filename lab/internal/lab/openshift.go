@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
 
@@ -47,6 +48,7 @@ func (l openShift) newMachine(name string, t template) *machinev1.Machine {
 		Kind:         v1alpha1.ProviderSpecKind,
 		HostSelector: t.hostSelector,
 		Image:        t.image,
+		HostReuse:    t.hostReuse,
 		UserData:     &v1alpha1.SecretReference{Name: l.storeScript(t)},
 	})
 	l.Must(err)
@@ -131,12 +133,31 @@ func (openShift) members(pool string) (client.ObjectList, client.MatchingLabels)
 	return &machinev1.MachineList{}, client.MatchingLabels{poolLabel: pool}
 }
 
-func (l openShift) checkHealth(pool string, timeout time.Duration) {
+func (l openShift) checkHealth(pool string, timeout time.Duration, remedy Remedy) {
 	l.t.Helper()
-	l.Create(&machinev1.MachineHealthCheck{ObjectMeta: l.Meta(pool), Spec: machinev1.MachineHealthCheckSpec{
+	check := &machinev1.MachineHealthCheck{ObjectMeta: l.Meta(pool), Spec: machinev1.MachineHealthCheckSpec{
 		Selector: metav1.LabelSelector{MatchLabels: map[string]string{poolLabel: pool}},
 		UnhealthyConditions: []machinev1.UnhealthyCondition{
 			{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, Timeout: metav1.Duration{Duration: timeout}},
 		},
-	}})
+	}}
+	switch remedy {
+	case ByTemplate:
+		check.Spec.RemediationTemplate = &corev1.ObjectReference{
+			APIVersion: infrav1.GroupVersion.String(), Kind: remediationTemplateKind, Namespace: l.Namespace, Name: pool,
+		}
+	case ByAnnotation:
+		check.Annotations = map[string]string{"machine.openshift.io/remediation-strategy": "external-baremetal"}
+	}
+	l.Create(check)
+}
+
+// roll does what an operator must, since a MachineSet has no rollout.
+func (l openShift) roll(pool string, old []*Machine) {
+	l.t.Helper()
+	for _, m := range old {
+		l.DeleteMachine(m)
+		l.WaitGone(m)
+		(&Pool{Name: pool, lab: l.Lab}).waitRunning(len(old))
+	}
 }

@@ -42,16 +42,28 @@ func Main(m *testing.M) {
 // Start gives a test a Lab of its own, and lets it run in parallel with others.
 func Start(t *testing.T, options ...Option) *Lab {
 	t.Helper()
+	return StartOn(t, shared, options...)
+}
+
+// Apart returns a cluster that no other test uses, for StartOn in subtests.
+func Apart(t *testing.T) *cluster.Cluster {
+	t.Helper()
 	t.Parallel()
-	return startOn(t, shared, options)
+	return startAnother(t, shared, machineAPIs...)
+}
+
+// StartOn is Start on a cluster from Apart.
+func StartOn(t *testing.T, c *cluster.Cluster, options ...Option) *Lab {
+	t.Helper()
+	t.Parallel()
+	return startOn(t, c, options)
 }
 
 // StartApart is Start for a test that breaks its cluster. It returns one Lab
 // for each Machine API, on a cluster that no other test uses.
 func StartApart(t *testing.T, options ...Option) map[cluster.MachineAPI]*Lab {
 	t.Helper()
-	t.Parallel()
-	c := startAnother(t, shared, machineAPIs...)
+	c := Apart(t)
 	labs := map[cluster.MachineAPI]*Lab{}
 	for _, api := range machineAPIs {
 		labs[api] = startOn(t, c, append(options, Under(api)))

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
 
@@ -80,7 +82,7 @@ func (l *Lab) watchObjects() {
 // WatchHosts is for a lab from StartEmpty, once its cluster has the CRDs.
 func (l *Lab) WatchHosts() {
 	l.t.Helper()
-	l.watch(&v1alpha1.Host{})
+	l.watch(&v1alpha1.Host{}, &infrav1.HostleaseRemediation{})
 }
 
 // watch feeds the lab's share of the cluster's events to its history and its waits.
@@ -110,7 +112,8 @@ func (l *Lab) watch(kinds ...client.Object) {
 
 func (l *Lab) owns(object client.Object) bool {
 	if _, isNode := object.(*corev1.Node); isNode {
-		return l.Host(object.GetName()) != nil
+		host, _, _ := strings.Cut(object.GetName(), ".") // an adopted Node may have a domain
+		return l.Host(host) != nil
 	}
 	return object.GetNamespace() == l.Namespace
 }

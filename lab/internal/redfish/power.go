@@ -38,6 +38,9 @@ func (s *Server) reset(target string, header http.Header, kind string) answer {
 		return refuse(http.StatusBadRequest, "iLO.2.14.InvalidOperationForSystemState")
 	}
 	s.counts.Resets = append(s.counts.Resets, kind)
+	if s.onPower != nil && !s.quirks[IgnoresPower] {
+		s.onPower(end == "On")
+	}
 	switch {
 	case s.quirks[IgnoresPower]:
 	case s.quirks[SlowPower]:

@@ -57,6 +57,7 @@ type Server struct {
 	struck    map[Quirk]int
 	counts    Counts
 	intercept Interceptor
+	onPower   func(on bool)
 	// sessions holds the token of each session's path.
 	sessions map[string]string
 }
@@ -128,6 +129,13 @@ func (s *Server) Intercept(i Interceptor) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.intercept = i
+}
+
+// OnPower has f called as a reset takes effect, before anyone can read the new state.
+func (s *Server) OnPower(f func(on bool)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onPower = f
 }
 
 // answer is a reply. body is encoded while the state is locked.
