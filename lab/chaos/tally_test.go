@@ -20,6 +20,7 @@ const (
 	deletions      heading = "objects that went"
 	phases         heading = "phases that Hosts entered"
 	help           heading = "an operator's help"
+	power          heading = "fencing"
 	reaches        heading = "reaches past a host's own records"
 )
 
@@ -50,6 +51,8 @@ func (t *tally) add(h *history.History) {
 			t.count(help, reason)
 		case history.Failure:
 			t.count(help, "delete a Machine that failed with "+n.Detail)
+		case history.BMCOff, history.BMCOn, history.Remediate, history.FencerPaused:
+			t.count(power, string(n.Event))
 		case history.ReachRefused, history.ReachGranted:
 			t.count(reaches, string(n.Event))
 		}
@@ -60,6 +63,9 @@ func (t *tally) add(h *history.History) {
 	for _, o := range h.Objects {
 		if !o.Gone.IsZero() {
 			t.count(deletions, string(o.Kind))
+		}
+		if _, tainted := o.First(func(v history.Version) bool { return v.OutOfService }); tainted {
+			t.count(power, "Node tainted")
 		}
 		for i, v := range o.Versions[1:] {
 			if v.Phase != o.Versions[i].Phase {

@@ -81,7 +81,9 @@ func TestAdoptAndRelease(t *testing.T) {
 				}
 
 				// The binding comes back from the Machine and the journal.
+				l.Coordinator.Kill()
 				forceDeleteHost(l, h)
+				l.Coordinator.Replace()
 				h.Enroll()
 				l.WaitPhase(h, v1alpha1.PhaseProvisioned)
 

@@ -89,3 +89,18 @@ func TestADanglingLinkIsNotAFirstStart(t *testing.T) {
 		t.Errorf("got %v, want damage", err)
 	}
 }
+
+// An agent that could misread a journal must refuse it, and no other.
+func TestVersionRisesOnlyWithNeed(t *testing.T) {
+	for want, states := range map[string][]State{
+		`{"version":1,`: {fixtureState},
+		`{"version":2,`: {{ID: "J", KeptFor: "MachineSet a"}, {ID: "J", Job: Job{ID: "K", Phase: Provisioned, Adopted: true}}},
+	} {
+		for _, s := range states {
+			data, _ := Encode(s)
+			if got, err := decode(data); err != nil || !got.Equal(s) || !strings.HasPrefix(string(data), want) {
+				t.Errorf("%s: got %+v, %v; want it to start with %s", data, got, err, want)
+			}
+		}
+	}
+}

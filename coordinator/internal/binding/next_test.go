@@ -13,7 +13,7 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-const allFresh = HostScope | MachineScope | NodeObject | NodePods | MachineObject | HostObject
+const allFresh = HostScope | MachineScope | NodeObject | NodePods | RemedyObject | MachineObject | HostObject
 
 var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 

@@ -154,6 +154,15 @@ func TestEachCheckCanFail(t *testing.T) {
 
 		{FencedMeansSeen, "no BMC said so", func(s *story) { s.host.Versions[3].Power = v1alpha1.PowerOff }},
 		{FencedMeansSeen, "no BMC said so", func(s *story) { s.host.Versions[3].Phase = v1alpha1.PhaseOff }},
+		{FencedMeansSeen, "Node h is said", func(s *story) { s.node.Versions[0].OutOfService = true }},
+		{OnlyAnOrderDestroys, "no attempt recorded under binding \"B\"", func(s *story) {
+			s.host.Versions[3].Attempts = "late"
+			s.note(36, history.BMCOff)
+		}},
+		{OnlyAnOrderDestroys, "nobody had asked", func(s *story) {
+			s.host.Versions[2].Attempts = "unasked"
+			s.note(9, history.BMCOff)
+		}},
 
 		{SpeaksForItself, "the gate let", func(s *story) { s.note(41, history.ReachGranted) }},
 

@@ -46,7 +46,7 @@ func failuresHaveCauses(h *history.History, broken report) {
 	for _, n := range h.Noted(history.Failure) {
 		caused := slices.ContainsFunc(h.Of(history.Machine), func(m *history.Object) bool {
 			v := m.Last()
-			struck := n.Detail == string(v1alpha1.ReasonProvisioningFailed) && slices.ContainsFunc(h.Noted(history.FaultEnded), func(fault history.Note) bool {
+			struck := n.Detail == string(v1alpha1.ReasonProvisioningFailed) && slices.ContainsFunc(slices.Concat(h.Noted(history.FaultEnded), h.Noted(history.BMCOff)), func(fault history.Note) bool {
 				return fault.Target == v.Host && fault.At.After(m.Created)
 			})
 			current := m.Name == n.Target && m.Created.Before(n.At) && (m.Gone.IsZero() || m.Gone.After(n.At.Add(-time.Second)))
@@ -60,6 +60,7 @@ func failuresHaveCauses(h *history.History, broken report) {
 
 func onlyAnOrderDestroys(h *history.History, broken report) {
 	failuresHaveCauses(h, broken)
+	powerOffsHaveOrders(h, broken)
 	begun, running := map[string]history.Entry{}, map[string]history.BindingID{}
 	for _, e := range h.Ledger {
 		switch e.Step {

@@ -4,18 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/chaos/history"
 )
-
-// fencedMeansSeen has no BMC's word to go by, since the hosts have none.
-func fencedMeansSeen(h *history.History, broken report) {
-	for _, host := range h.Of(history.Host) {
-		if v, ok := host.First(func(v history.Version) bool { return v.Phase == v1alpha1.PhaseOff || v.Power == v1alpha1.PowerOff }); ok {
-			broken(v.Since, "Host %s is said to be off, and no BMC said so", host.Name)
-		}
-	}
-}
 
 func speaksForItself(h *history.History, broken report) {
 	for _, n := range h.Noted(history.ReachGranted) {

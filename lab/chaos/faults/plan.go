@@ -44,7 +44,7 @@ type Fault struct {
 func Plan(seed uint64, shape fleet.Shape, count int, pace time.Duration) []Fault {
 	dice := rand.New(rand.NewPCG(seed, 1))
 	var urn []kind
-	for _, k := range slices.Concat(serverFaults, coordinatorFaults, etcdFaults) {
+	for _, k := range slices.Concat(serverFaults, bmcFaults, coordinatorFaults, etcdFaults) {
 		if k.part == etcdData && shape.Embedded {
 			k.part = coordinatorProcess
 		}

@@ -25,7 +25,7 @@ func TestPlansRepeatAndCoverEveryKind(t *testing.T) {
 			}
 		}
 	}
-	for _, k := range slices.Concat(serverFaults, coordinatorFaults, etcdFaults) {
+	for _, k := range slices.Concat(serverFaults, bmcFaults, coordinatorFaults, etcdFaults) {
 		if !planned[k.name] {
 			t.Errorf("no seed plans to %s", k.name)
 		}

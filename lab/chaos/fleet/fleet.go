@@ -42,6 +42,8 @@ type Fleet struct {
 	// Rival runs only while a fault wants two leaders. It is nil with the embedded etcd.
 	Rival *lab.Coordinator
 
+	trap trap
+
 	mu    sync.Mutex
 	notes []history.Note
 	down  map[*lab.Daemon]bool
@@ -63,6 +65,11 @@ func Start(t lab.T, c *cluster.Cluster, namespace string, shape Shape) *Fleet {
 		// Nodes have no namespace, so their names must differ between fleets.
 		f.Servers = append(f.Servers, f.addServer(fmt.Sprintf("h%d-%s", i, namespace)))
 	}
+	for _, s := range f.Servers {
+		s.Fence(f.Lab.Hosts()...)
+		s.Enrol()
+		s.Agent.Start()
+	}
 	f.Pool = f.CreatePool("pool", int32(shape.Hosts))
 	return f
 }
@@ -77,14 +84,18 @@ func (f *Fleet) KeepDown(d *lab.Daemon) (back func()) {
 // Revive starts the programs that have ended, as systemd and a Deployment
 // would. Only the goroutine that calls KeepDown may call it.
 func (f *Fleet) Revive() {
-	daemons := []*lab.Daemon{&f.Coordinator.Daemon}
-	for _, s := range f.Servers {
-		daemons = append(daemons, &s.Agent)
-	}
-	for _, d := range daemons {
+	revive := func(d *lab.Daemon) {
 		if !d.Running() && !f.down[d] {
 			d.Start()
 		}
+	}
+	revive(&f.Coordinator.Daemon)
+	for _, s := range f.Servers {
+		s.supply.Lock()
+		if !s.off {
+			revive(&s.Agent)
+		}
+		s.supply.Unlock()
 	}
 }
 

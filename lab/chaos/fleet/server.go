@@ -18,13 +18,15 @@ import (
 // StateSize is how many bytes a state folder holds.
 const StateSize = 1 << 20
 
-// Server is a host with a clock, a state disk and a way to the gate that are its own.
+// Server is a host with a clock, a state disk, a BMC and a way to the gate that
+// are its own. It fences all the others.
 type Server struct {
 	*lab.Host
 	SkewClock func(time.Duration)
 	Link      *proxy.Balancer
 	Gate      string // the Link's far end
 
+	supply
 	fleet   *Fleet
 	witness string
 }
@@ -33,7 +35,7 @@ func (f *Fleet) addServer(name string) *Server {
 	f.T.Helper()
 	gate, err := url.Parse(f.LeaseURL())
 	f.Must(err)
-	s := &Server{Host: f.NewHost(name), Gate: gate.Host, fleet: f}
+	s := &Server{Host: f.NewHost(name, lab.InChassis(lab.Redfish)), Gate: gate.Host, fleet: f}
 	s.Link, err = proxy.Balance(net.JoinHostPort(gate.Hostname(), "0")) // the gate's certificate is for this IP
 	f.Must(err)
 	f.T.Cleanup(s.Link.Close)
@@ -45,8 +47,7 @@ func (f *Fleet) addServer(name string) *Server {
 	s.witness = s.Witness(history.Witness)
 	s.Run(history.Install)
 	s.Run(history.Census)
-	s.Enrol()
-	s.Agent.Start()
+	s.wireBMC()
 	return s
 }
 

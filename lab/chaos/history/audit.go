@@ -12,9 +12,11 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
@@ -45,6 +47,7 @@ type answer struct {
 	Spec     struct {
 		v1alpha1.HostSpec
 		ProviderID string
+		Taints     []corev1.Taint
 	}
 	Status  json.RawMessage
 	Details metav1.StatusDetails
@@ -118,6 +121,11 @@ func (w write) version() Version {
 		var status v1alpha1.HostStatus
 		_ = json.Unmarshal(a.Status, &status) // a new Host has none
 		v.Request, v.Phase, v.Power = a.Spec.Request, status.Phase, status.Power
+		for _, attempt := range ptr.Deref(a.Spec.Fencing, v1alpha1.Fencing{}).Open {
+			if attempt.Action != v1alpha1.ActionPowerOn {
+				v.Attempts += attempt.ID + " "
+			}
+		}
 		if b := a.Spec.Binding; b != nil {
 			v.Host, v.Binding, v.Stage, v.MachineID = a.Metadata.Name, BindingID(b.ID), b.Stage, b.Machine.ID
 		}
@@ -126,6 +134,7 @@ func (w write) version() Version {
 		v.Host, v.Binding, v.MachineID = notes[v1alpha1.HostAnnotation], BindingID(notes[v1alpha1.BindingAnnotation]), notes[v1alpha1.MachineIDAnnotation]
 	case Owner, Node:
 		v.Host, v.Binding = bindingOf(a.Spec.ProviderID)
+		v.OutOfService = slices.ContainsFunc(a.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
 	}
 	return v
 }

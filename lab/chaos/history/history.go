@@ -57,6 +57,11 @@ type Version struct {
 	Request *v1alpha1.Request `json:",omitzero"`
 	Phase   v1alpha1.Phase    `json:",omitzero"`
 	Power   v1alpha1.Power    `json:",omitzero"`
+	// Attempts has the IDs of the open attempts to cut its power, with spaces between.
+	Attempts string `json:",omitzero"`
+
+	// OutOfService is a Node's taint.
+	OutOfService bool `json:",omitzero"`
 }
 
 // BindingID names a binding.

@@ -24,6 +24,13 @@ const (
 	Failure Event = "failure"
 	// PowerCut comes just before the harness kills all that runs on a host.
 	PowerCut Event = "power cut"
+	// A BMC has switched its server's power.
+	BMCOff Event = "BMC off"
+	BMCOn  Event = "BMC on"
+	// Remediate comes just before the harness asks for the power cycle of a binding.
+	Remediate Event = "remediate"
+	// FencerPaused is an agent that was frozen in mid-order.
+	FencerPaused Event = "fencer paused in mid-order"
 	// Stuck is an object that did not settle after the faults had stopped.
 	Stuck Event = "stuck"
 	// A calm follows a loss of etcd's data in a settled fleet. Nobody orders anything in it.

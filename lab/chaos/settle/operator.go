@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/chaos/fleet"
 	"github.com/hostlease/hostlease/lab/chaos/history"
@@ -18,13 +20,17 @@ var forOperators = []v1alpha1.Reason{v1alpha1.ReasonCordoned, v1alpha1.ReasonCle
 var quotedCommand = regexp.MustCompile(`run 'hostlease-coordinator ([^']+)'$`)
 
 // Tend does an operator's round. It enrols the servers whose Hosts are gone,
-// runs the commands that conditions name, and deletes the Machines that failed.
+// starts those that are off, runs the commands that conditions name, and deletes the Machines that failed.
 func Tend(f *fleet.Fleet) {
 	for _, s := range f.Servers {
 		host := s.Object()
 		if host == nil {
 			f.Note(history.Advice, s.Name, "enroll")
 			s.Enrol()
+			continue
+		}
+		if s.Off() && host.Spec.Request == nil {
+			powerOn(f, s, host)
 			continue
 		}
 		for _, c := range host.Status.Conditions {
@@ -41,5 +47,17 @@ func Tend(f *fleet.Fleet) {
 			f.Note(history.Failure, m.Name, string(state.Conditions[v1alpha1.Provisioned].Reason))
 			f.Remove(m)
 		}
+	}
+}
+
+// powerOn leaves a host alone that a remediation or a deletion has yet to see to.
+func powerOn(f *fleet.Fleet, s *fleet.Server, host *v1alpha1.Host) {
+	switch b := host.Spec.Binding; {
+	case !meta.IsStatusConditionTrue(host.Status.Conditions, string(v1alpha1.Fenceable)):
+		f.Note(history.Advice, s.Name, "press the power button")
+		s.PressButton()
+	case host.Spec.Remediation == nil && (b == nil || !f.Machine(b.Machine.Name).State().Deleting):
+		f.Note(history.Advice, s.Name, "host power on")
+		f.CoordinatorCommand("host", "power", "on", s.Name, "--wait=0s")
 	}
 }

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	infrav1 "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/chaos/fleet"
 	"github.com/hostlease/hostlease/lab/chaos/history"
@@ -25,6 +27,7 @@ const (
 // Run notes in the history what it does, and what does not settle.
 func Run(f *fleet.Fleet) {
 	defer f.Census()
+	f.Must(f.Cluster.Client.DeleteAllOf(f.T.Context(), &infrav1.HostleaseRemediation{}, client.InNamespace(f.Namespace)))
 	// A Machine for each host, so that any loss in the calm would hit a workload.
 	if !scale(f, len(f.Servers)) {
 		return
@@ -92,7 +95,8 @@ func restless(f *fleet.Fleet, want int) map[string]string {
 		switch host := s.Object(); {
 		case host == nil:
 			waits["Host "+s.Name] = "it is gone"
-		case host.DeletionTimestamp != nil, host.Spec.Request != nil, host.Status.Phase != phase,
+		case host.DeletionTimestamp != nil, host.Spec.Request != nil, host.Status.Phase != phase, s.Off(),
+			host.Spec.Remediation != nil, host.Spec.Fencing != nil && len(host.Spec.Fencing.Open) > 0,
 			!meta.IsStatusConditionTrue(host.Status.Conditions, string(v1alpha1.AgentConnected)):
 			waits["Host "+s.Name] = fmt.Sprintf("%s, %+v", host.Status.Phase, host.Status.Conditions)
 		}

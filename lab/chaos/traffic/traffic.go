@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"sync"
 	"time"
 
+	infrav1 "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/lab/chaos/fleet"
 	"github.com/hostlease/hostlease/lab/chaos/history"
 	"github.com/hostlease/hostlease/lab/chaos/settle"
@@ -30,6 +32,8 @@ var kinds = []struct {
 	{1, deleteHost},
 	{2, cordon},
 	{1, clean},
+	{3, remediate},
+	{1, powerOff},
 	{6, tend},
 	{1, reach},
 }
@@ -100,6 +104,27 @@ func cordon(f *fleet.Fleet, draw int) string { return hostCommand(f, "cordon", s
 // clean is mostly refused, since most hosts are in use.
 func clean(f *fleet.Fleet, draw int) string {
 	return hostCommand(f, "clean", server(f, draw).Name, "--wait=0s")
+}
+
+func powerOff(f *fleet.Fleet, draw int) string {
+	return hostCommand(f, "power", "off", server(f, draw).Name, "--wait=0s")
+}
+
+// remediate asks as a health check would, or takes that back.
+func remediate(f *fleet.Fleet, draw int) string {
+	machines := slices.DeleteFunc(f.Machines(), func(m *lab.Machine) bool { return !m.State().Provisioned })
+	if len(machines) == 0 {
+		return ""
+	}
+	m := machines[draw%len(machines)]
+	if old := lab.Get[infrav1.HostleaseRemediation](f.Lab, m.Name); old != nil {
+		f.Delete(old)
+		return "withdraw the remediation of " + m.Name
+	}
+	state := m.State()
+	f.Note(history.Remediate, state.Host, path.Base(state.ProviderID))
+	f.Remediate(m, infrav1.HostleaseRemediationSpec{Tries: 1, TimeoutSeconds: 10})
+	return "remediate " + m.Name
 }
 
 func hostCommand(f *fleet.Fleet, args ...string) string {

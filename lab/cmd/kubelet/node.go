@@ -49,6 +49,10 @@ func readiness(status corev1.ConditionStatus, reason string) []corev1.NodeCondit
 	now := metav1.Now()
 	return []corev1.NodeCondition{
 		{Type: corev1.NodeReady, Status: status, Reason: reason, LastHeartbeatTime: now, LastTransitionTime: now},
+		// Without these, Cluster API counts no Machine as available.
+		{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse},
+		{Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse},
+		{Type: corev1.NodePIDPressure, Status: corev1.ConditionFalse},
 	}
 }
 

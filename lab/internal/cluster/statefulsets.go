@@ -12,7 +12,8 @@ import (
 func (c *Cluster) RunStatefulSets(ctx context.Context) error {
 	flags := []string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0"}
 	_, schedulerErr := c.run(ctx, tools.Scheduler, flags...)
+	// Taint eviction relies on an index that the DaemonSet controller adds.
 	_, err := c.run(ctx, tools.ControllerManager,
-		append(flags, "--controllers=statefulset-controller,pod-garbage-collector-controller,taint-eviction-controller")...)
+		append(flags, "--controllers=statefulset-controller,pod-garbage-collector-controller,taint-eviction-controller,daemonset-controller")...)
 	return errors.Join(schedulerErr, err)
 }

@@ -56,14 +56,22 @@ func InChassis(protocol Protocol) HostOption {
 
 // Fences puts the hosts on the agent's fence list.
 func Fences(targets ...*Host) HostOption {
-	return func(h *Host) {
-		h.lab.Must(os.MkdirAll(h.dir, 0o755))
-		var entries []string
-		for _, target := range targets {
-			entries = append(entries, h.fenceEntry(target))
-		}
-		Configured("fence: [" + strings.Join(entries, ", ") + "]")(h)
+	return func(h *Host) { Configured(h.fenceList(targets))(h) }
+}
+
+// Fence is Fences for a host from NewHost, so that hosts can list each other.
+func (h *Host) Fence(targets ...*Host) {
+	h.lab.t.Helper()
+	h.lab.Must(os.WriteFile(h.ConfigFile, []byte(h.lab.read(h.ConfigFile)+h.fenceList(targets)+"\n"), 0o644))
+}
+
+func (h *Host) fenceList(targets []*Host) string {
+	h.lab.Must(os.MkdirAll(h.dir, 0o755))
+	var entries []string
+	for _, target := range targets {
+		entries = append(entries, h.fenceEntry(target))
 	}
+	return "fence: [" + strings.Join(entries, ", ") + "]"
 }
 
 // PasswordFileFor is where a fencer has the password of the target's BMC.

@@ -1,0 +1,218 @@
+package binding
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
+)
+
+const serverUUID = "7f3a91c2-5be0-4d16-a8c4-02d95e6b71f3"
+
+func withFencer(f *Facts) {
+	server := lease.Server{UUID: serverUUID}
+	if f.Host.Status.Identity.UUID = serverUUID; f.Agent.Report != nil {
+		f.Agent.Report.Server = server
+	}
+	f.Fencers = []Fencer{{
+		Name: "f", Agent: lease.Agent{Report: &lease.Report{Fencer: &lease.Fencer{Instance: "i"}}},
+		Target: &lease.Target{Host: "h", State: lease.BMCReady, Server: server, Power: lease.PowerIsOn},
+	}}
+}
+
+func fencerGone(f *Facts)      { f.Fencers = nil }
+func fencerRestarted(f *Facts) { f.Fencers[0].Agent.Report.Fencer.Instance = "another" }
+func readsOff(f *Facts)        { f.Fencers[0].Target.Power = lease.PowerIsOff }
+
+func attempt(cause string, ago time.Duration) v1alpha1.Attempt {
+	at := metav1.NewTime(now.Add(-ago))
+	return v1alpha1.Attempt{ID: "a", Fencer: "f", Instance: "i", Action: v1alpha1.ActionPowerOff, Cause: cause, StartedAt: at, EndedAt: at}
+}
+
+func opened(cause string, ago time.Duration) edit {
+	return func(f *Facts) { f.Host.Spec.Fencing = &v1alpha1.Fencing{Open: []v1alpha1.Attempt{attempt(cause, ago)}} }
+}
+
+func ended(cause string, state v1alpha1.RequestState, ago time.Duration) edit {
+	return func(f *Facts) {
+		a := attempt(cause, ago)
+		a.State = state
+		f.Host.Spec.Fencing = &v1alpha1.Fencing{Last: &a}
+	}
+}
+
+func fencerSays(o lease.Outcome) edit {
+	return func(f *Facts) { f.Fencers[0].Target.Attempt = lease.RequestResult{ID: "a", Outcome: o} }
+}
+
+func briefPower(s Step) string {
+	switch {
+	case s.Action == OrderFencer:
+		return string(s.Order.Verb)
+	case s.Action == SetFencing && s.Event != nil:
+		return s.Event.Reason
+	case s.Action == SetFencing && s.Fencing != nil && len(s.Fencing.Open) > 0:
+		return "Open " + string(s.Fencing.Open[len(s.Fencing.Open)-1].Action)
+	case s.Remediation != nil:
+		return string(s.Remediation.Step)
+	}
+	return brief(s)
+}
+
+func TestFencingADeletion(t *testing.T) {
+	const release, done = "release/b", v1alpha1.RequestDone
+	writesImage := func(f *Facts) { f.Machine.Image, f.Machine.ProviderID = &Image{}, "" }
+	reboots := func(f *Facts) { f.Host.Status.Cleaning.Reboot = true }
+	undeleted := func(f *Facts) { f.Machine.Deleting = false }
+	tainted := func(f *Facts) { f.Node.OutOfService = TaintedByUs }
+	back := func(f *Facts) { f.Agent = given(withFencer).Agent }
+	for name, tc := range map[string]struct {
+		edits []edit
+		want  string
+	}{
+		"it is recorded first":                   {nil, "Open PowerOff"},
+		"not on a cache's word":                  {[]edit{cached(NodeObject)}, "Read"},
+		"silence alone is no order":              {[]edit{undeleted}, ""},
+		"nor is an uninstall":                    {[]edit{undeleted, vacating, func(f *Facts) { f.MachinesUninstalling = true }}, "HostSilent"},
+		"a blip is waited out":                   {[]edit{func(f *Facts) { f.Blip = true }}, "DrainNode"},
+		"a live kubelet is spared":               {[]edit{func(f *Facts) { f.Node.Heartbeat = true }}, "DrainNode"},
+		"so is a host that a hook guards":        {[]edit{func(f *Facts) { f.Machine.Hooked = true }}, "DrainNode"},
+		"and one that may be writing its disk":   {[]edit{writesImage}, "DrainNode"},
+		"until its time is up":                   {[]edit{writesImage, lost}, "Open PowerOff"},
+		"and one that reboots when cleaned":      {[]edit{releasing, reboots}, "HostSilent"},
+		"another server's BMC is not used":       {[]edit{func(f *Facts) { f.Fencers[0].Target.Server.UUID = "1" }}, "DrainNode"},
+		"an old word for off is asked for again": {[]edit{readsOff, func(f *Facts) { f.Node.Ready = true }}, "Open PowerOff"},
+
+		"the order follows":                  {[]edit{opened(release, 0)}, "fenceOff"},
+		"it waits for the fencer's slot":     {[]edit{opened(release, 0), func(f *Facts) { f.Fencers[0].Agent.Order = &lease.Order{} }}, "DrainNode"},
+		"a later process only answers":       {[]edit{opened(release, 0), fencerRestarted}, "withdraw"},
+		"so does one that comes late":        {[]edit{opened(release, time.Hour)}, "withdraw"},
+		"or after the host's return":         {[]edit{opened(release, 0), back}, "withdraw"},
+		"the clock waits for the answer":     {[]edit{opened(release, 0), fencerSays(lease.Running), releasing, lost}, "FencingOpen"},
+		"but not for a fencer that is gone":  {[]edit{opened(release, 0), fencerGone, releasing, lost}, "RemoveNode"},
+		"the answer closes it":               {[]edit{opened(release, 0), fencerSays(lease.Done), readsOff}, "FencerConfirmed"},
+		"once the dead host's lease is gone": {[]edit{opened(release, 0), fencerSays(lease.Done), readsOff, back}, "EvictAgent"},
+
+		"then the taint":                    {[]edit{ended(release, done, 0), readsOff}, "TaintNode"},
+		"not for another cause's":           {[]edit{ended("release/old", done, 0), readsOff}, "Open PowerOff"},
+		"nor for an old one":                {[]edit{ended(release, done, time.Hour), readsOff}, "Open PowerOff"},
+		"nor if the host is on again":       {[]edit{ended(release, done, 0)}, "DrainNode"},
+		"nor unconfirmed":                   {[]edit{ended(release, v1alpha1.RequestUnconfirmed, 0), readsOff}, "DrainNode"},
+		"the taint gets time to move Pods":  {[]edit{ended(release, done, 0), readsOff, tainted, stateful}, "Draining"},
+		"and then the deletion goes on":     {[]edit{ended(release, done, time.Minute), readsOff, tainted, stateful}, "Releasing"},
+		"a failure is tried again":          {[]edit{ended(release, v1alpha1.RequestFailed, time.Minute)}, "Open PowerOff"},
+		"a host that is back is not fenced": {[]edit{ended(release, done, 0), readsOff, back}, "SetFencing"},
+	} {
+		f := given(append([]edit{withFencer, deleted, silent, deadNode}, tc.edits...)...)
+		if got := briefPower(Next(f)); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func remedyAt(step v1alpha1.RemediationStep, try int32, ago time.Duration) edit {
+	return func(f *Facts) {
+		f.Host.Spec.Remediation = &v1alpha1.Remediation{Source: "s", BindingID: "b", Try: try, ID: "r", Step: step, Since: metav1.NewTime(now.Add(-ago))}
+	}
+}
+
+func unhealthy(f *Facts) { f.Remedy = &Remedy{ID: "s", Tries: 2, Timeout: 5 * time.Minute} }
+
+func TestRemediation(t *testing.T) {
+	const restarting, off, on, waiting = v1alpha1.RemediationRestarting, v1alpha1.RemediationPoweringOff, v1alpha1.RemediationPoweringOn, v1alpha1.RemediationWaiting
+	ownBMC := func(f *Facts) { f.Agent.Report.BMC.State = lease.BMCReady }
+	withdrawn := func(f *Facts) { f.Remedy = nil }
+	ready := func(since time.Duration) edit {
+		return func(f *Facts) { f.Node.Ready, f.Node.ReadySince = true, now.Add(-since) }
+	}
+	taint := func(t Taint) edit { return func(f *Facts) { f.Node.OutOfService = t } }
+	for name, tc := range map[string]struct {
+		edits []edit
+		want  string
+	}{
+		"a live agent goes first":                {[]edit{ownBMC}, "Restarting"},
+		"unless it has no BMC":                   {nil, "PoweringOff"},
+		"it gets the order":                      {[]edit{ownBMC, remedyAt(restarting, 1, 0)}, "powerCycle"},
+		"not on a cache's word":                  {[]edit{ownBMC, remedyAt(restarting, 1, 0), cached(RemedyObject)}, "Read"},
+		"a fencer follows its refusal":           {[]edit{ownBMC, remedyAt(restarting, 1, 0), answered(lease.Refused)}, "PoweringOff"},
+		"and its death":                          {[]edit{remedyAt(restarting, 1, 0), silent}, "PoweringOff"},
+		"but not its restart":                    {[]edit{remedyAt(waiting, 1, 0), silent}, ""},
+		"the fencer is asked":                    {[]edit{remedyAt(off, 1, 0), silent}, "Open PowerOff"},
+		"not for a Node that has come back":      {[]edit{remedyAt(off, 1, time.Minute), silent, ready(0)}, "Recovered"},
+		"nor once the request is gone":           {[]edit{remedyAt(off, 1, 0), silent, withdrawn}, "SetRemediation"},
+		"a host that may be off is turned on":    {[]edit{remedyAt(off, 1, 0), silent, withdrawn, ended("r", v1alpha1.RequestUnconfirmed, 0)}, "PoweringOn"},
+		"with no request too":                    {[]edit{remedyAt(on, 1, 0), silent, withdrawn, readsOff}, "Open PowerOn"},
+		"but not for a deleted Machine":          {[]edit{remedyAt(on, 1, 0), silent, deleted, fencerGone}, "SetRemediation"},
+		"an old Ready is no recovery":            {[]edit{remedyAt(waiting, 1, 0), silent, ready(time.Hour), taint(TaintedByUs)}, ""},
+		"a new one is":                           {[]edit{remedyAt(waiting, 1, time.Minute), ready(0)}, "Recovered"},
+		"and takes the taint off":                {[]edit{remedyAt(v1alpha1.RemediationRecovered, 1, 0), ready(0), taint(TaintedByUs)}, "UntaintNode"},
+		"but not an operator's":                  {[]edit{withdrawn, ready(0), taint(TaintedByAnother)}, ""},
+		"a Ready Node is not cycled again":       {[]edit{remedyAt(waiting, 1, time.Hour), ready(2 * time.Hour)}, "Recovered"},
+		"nor on a request that is long answered": {[]edit{remedyAt(v1alpha1.RemediationRecovered, 1, time.Hour)}, ""},
+		"the next try":                           {[]edit{remedyAt(waiting, 1, time.Hour), silent}, "PoweringOff"},
+		"the last":                               {[]edit{remedyAt(waiting, 2, time.Hour), silent}, "GaveUp"},
+		"a restored annotation is dropped":       {[]edit{from(Restored), func(f *Facts) { f.Machine.Unhealthy = true }}, "EndRemedy"},
+	} {
+		f := given(append([]edit{withFencer, unhealthy, deadNode}, tc.edits...)...)
+		if got := briefPower(Next(f)); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestFencingPromisesHoldForAnyFacts(t *testing.T) {
+	random, seen := rand.New(rand.NewPCG(8, 8)), map[Action]int{}
+	for range 50_000 {
+		f := randomFacts(random)
+		if f.Host == nil {
+			continue
+		}
+		cause, ago := []string{"release/b", "r"}[random.IntN(2)], time.Duration(random.IntN(3)*random.IntN(8))*time.Minute
+		steps := []v1alpha1.RemediationStep{v1alpha1.RemediationPoweringOff, v1alpha1.RemediationFenced, v1alpha1.RemediationPoweringOn}
+		withFencer(&f)
+		for _, e := range []edit{
+			ended(cause, []v1alpha1.RequestState{v1alpha1.RequestDone, v1alpha1.RequestUnconfirmed}[random.IntN(2)], ago), opened(cause, ago),
+			readsOff, fencerRestarted, unhealthy, remedyAt(steps[random.IntN(len(steps))], 1, ago), silent,
+		} {
+			if random.IntN(2) == 0 {
+				e(&f)
+			}
+		}
+		step, s, m := Next(f), f.fencing(), f.Tenant()
+		seen[step.Action]++
+		switch {
+		case step.Action == TaintNode && (s.Last == nil || s.Last.State != v1alpha1.RequestDone || f.Agent.Report != nil || f.stale(NodeObject|HostObject)):
+			t.Fatalf("a taint with no word from a BMC: %+v", f)
+		case step.Order.Verb == lease.FenceOff && (len(s.Open) == 0 || f.stale(HostObject|MachineObject) || f.Fencers[0].instance() != "i"):
+			t.Fatalf("a power-off that is not recorded or not fresh: %+v", f)
+		case step.Order.Verb == lease.FenceOff && (m == nil || !m.Deleting && !m.Vacating && f.Remedy == nil):
+			t.Fatalf("a power-off that nobody asked for: %+v", f)
+		case len(s.Open) > 0 && (Unavailable(f) == nil || f.stage() == v1alpha1.StageReserved && brief(step) == "Bound"):
+			t.Fatalf("a host is reused under an open attempt: %+v", f)
+		}
+	}
+	if seen[TaintNode] == 0 || seen[OrderFencer] == 0 {
+		t.Errorf("the facts led only to %v", seen)
+	}
+}
+
+func TestSameServer(t *testing.T) {
+	for name, tc := range map[string]struct {
+		bmc, host   lease.Server
+		same, known bool
+	}{
+		"a UUID in SMBIOS's order": {lease.Server{UUID: "C2913A7F-E05B-164D-A8C4-02D95E6B71F3"}, lease.Server{UUID: serverUUID}, true, true},
+		"the UUID decides":         {lease.Server{UUID: "0" + serverUUID[1:], Serial: "S"}, lease.Server{UUID: serverUUID, Serial: "S"}, false, true},
+		"Dell's service tag":       {lease.Server{Serial: "CN1", SKU: "tag"}, lease.Server{UUID: serverUUID, Serial: "TAG"}, true, true},
+		"one enclosure":            {lease.Server{Serial: "S", BoardSerial: "A"}, lease.Server{Serial: "S", BoardSerial: "B"}, false, true},
+		"nothing to compare":       {lease.Server{Serial: "S"}, lease.Server{UUID: serverUUID}, false, false},
+	} {
+		if same, known := sameServer(tc.bmc, tc.host); same != tc.same || known != tc.known {
+			t.Errorf("%s: got %t, %t", name, same, known)
+		}
+	}
+}
