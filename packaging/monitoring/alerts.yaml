@@ -37,6 +37,20 @@ groups:
         annotations:
           summary: An agent cannot use its BMC.
           description: The Host's condition BMCReady has the cause and the remedy.
+      - alert: HostleaseFencerFailing
+        expr: max by (namespace) (hostlease_host_conditions_false{condition="Fenceable",reason!="NoFencer"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: No fencer can use a host's BMC.
+          description: The Host's condition Fenceable has the cause and the remedy.
+      - alert: HostleaseRemediationGaveUp
+        expr: max by (namespace) (hostlease_host_conditions_false{condition="Remediated",reason="GaveUp"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Power cycles did not bring a Node back.
+          description: The Host's condition Remediated has the cause. Mend the server, or delete its Machine.
       - alert: HostleaseCertificateExpiring
         expr: max by (namespace) (hostlease_certificate_expiry_seconds) < 14 * 86400
         for: 1h

@@ -93,3 +93,26 @@ tests:
       - {eval_time: 100m, alertname: HostleaseBMCFailing}
       - {eval_time: 100m, alertname: HostleaseCertificateExpiring}
       - {eval_time: 100m, alertname: HostleaseEtcdUnavailable}
+  - interval: 1m
+    input_series:
+      - {series: 'hostlease_host_conditions_false{condition="Fenceable",reason="NoFencer"}', values: 1x120}
+      - {series: 'hostlease_host_conditions_false{condition="Fenceable",reason="Unauthorized"}', values: 0x40 1x80}
+      - {series: 'hostlease_host_conditions_false{condition="Remediated",reason="WaitingForNode"}', values: 1x120}
+      - {series: 'hostlease_host_conditions_false{condition="Remediated",reason="GaveUp"}', values: 0x40 1x80}
+    alert_rule_test:
+      - {eval_time: 40m, alertname: HostleaseFencerFailing}
+      - {eval_time: 40m, alertname: HostleaseRemediationGaveUp}
+      - eval_time: 80m
+        alertname: HostleaseFencerFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No fencer can use a host's BMC.
+              description: The Host's condition Fenceable has the cause and the remedy.
+      - eval_time: 80m
+        alertname: HostleaseRemediationGaveUp
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Power cycles did not bring a Node back.
+              description: The Host's condition Remediated has the cause. Mend the server, or delete its Machine.
