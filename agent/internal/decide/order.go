@@ -85,13 +85,14 @@ func onProvision(f Facts, o lease.Order, fresh Fresh) journal.State {
 		ID: fresh.Job, Phase: journal.Bootstrap, Binding: o.Binding,
 		Machine: o.Machine, ProviderID: o.ProviderID, KubernetesVersion: o.KubernetesVersion, Format: o.Format,
 	}
-	if why := refusal(f, o); why != "" {
+	switch why := refusal(f, o); {
+	case why != "":
 		s.Job.Phase, s.Job.Failure = journal.Refused, "nothing was run: "+why
-	} else if o.Verb == lease.Adopt {
+	case o.Verb == lease.Adopt:
 		s.Job.Phase, s.Job.Adopted = journal.Provisioned, true
-	} else if o.Verb == lease.Reinstall {
+	case o.Verb == lease.Reinstall:
 		s.Job.Phase = journal.Download
-	} else if f.HasProvisionHook {
+	case f.HasProvisionHook:
 		s.Job.Phase = journal.ProvisionHook
 	}
 	if s.Deprovisioned == o.Binding {

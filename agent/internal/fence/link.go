@@ -1,6 +1,7 @@
 package fence
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,12 +63,11 @@ func (l *Link) visit(ctx context.Context, use func(bmc.Conn, bmc.Info)) lease.Ta
 	if conn != nil {
 		defer func() { _ = ownbmc.Logout(ctx, conn, logoutLimit) }() // it expires
 	}
-	if !errors.Is(err, bmc.ErrUnreachable) {
-		l.unreachable = nil
-	} else if l.unreachable == nil {
-		l.unreachable = err
-	} else {
+	if errors.Is(err, bmc.ErrUnreachable) {
+		l.unreachable = cmp.Or(l.unreachable, err)
 		err = l.unreachable
+	} else {
+		l.unreachable = nil
 	}
 	heard := lease.Target{Host: l.Entry.Host, State: lease.BMCFailing}
 	if errors.Is(err, bmc.ErrUnauthorized) {

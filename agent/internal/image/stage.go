@@ -131,7 +131,7 @@ func (s *staging) unpack(ctx context.Context, served io.ReadCloser, total int64)
 	dst, fits, buf := s.raw, s.fits, make([]byte, chunk)
 	for size := int64(0); ctx.Err() == nil; {
 		n, readErr := fill(content, buf)
-		if readErr != nil && readErr != io.EOF {
+		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return undecodable(readErr)
 		}
 		if size == 0 && bytes.HasPrefix(buf[:n], qcow2Magic) {
@@ -153,7 +153,7 @@ func (s *staging) unpack(ctx context.Context, served io.ReadCloser, total int64)
 		if err := s.store(dst, buf[:n], size); err != nil {
 			return err
 		}
-		if size += int64(n); readErr == io.EOF {
+		if size += int64(n); readErr != nil {
 			return dst.Truncate(size)
 		}
 	}

@@ -19,6 +19,9 @@ func HostStatus(f Facts, wait *Condition) v1alpha1.HostStatus {
 	if f.Blip && !f.leaving() && f.remediated() == nil && meta.IsStatusConditionTrue(s.Conditions, string(v1alpha1.AgentConnected)) {
 		return s
 	}
+	if f.FencerBlip && f.Agent.Report == nil && !f.leaving() && f.remediated() == nil && s.Phase == v1alpha1.PhaseOff {
+		return s
+	}
 	unavailable := Unavailable(f)
 	s.Phase = phase(f, unavailable)
 	s.Power = power(f)

@@ -27,13 +27,14 @@ import (
 const (
 	byMachineID   store.Index = "machine"
 	byAdoptedNode store.Index = "node"
-	// byFencing has one value, attemptOpen.
-	byFencing   store.Index = "fencing"
-	attemptOpen             = "open"
+	byFencing     store.Index = "fencing"
 
 	// discoveryInterval is how often a Machine API that is absent is looked for.
 	discoveryInterval = 15 * time.Second
 )
+
+// attemptOpen is the one value of byFencing.
+const attemptOpen = "open"
 
 func newHostStore(c client.WithWatch, namespace string) *store.Store[v1alpha1.Host, *v1alpha1.Host] {
 	return store.New(store.Config[*v1alpha1.Host]{

@@ -91,11 +91,11 @@ func (f *Fleet) Revive() {
 	}
 	revive(&f.Coordinator.Daemon)
 	for _, s := range f.Servers {
-		s.supply.Lock()
+		s.power.Lock()
 		if !s.off {
 			revive(&s.Agent)
 		}
-		s.supply.Unlock()
+		s.power.Unlock()
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 
 // supply is a server's power. The lock keeps a start of its agent from crossing a power-off.
 type supply struct {
-	sync.Mutex
-	off bool
+	power sync.Mutex
+	off   bool
 	// BMCDelay is added to each of the BMC's answers.
 	BMCDelay atomic.Int64
 }
@@ -31,8 +31,8 @@ func (s *Server) wireBMC() {
 }
 
 func (s *Server) switchPower(on bool) {
-	s.supply.Lock()
-	defer s.supply.Unlock()
+	s.power.Lock()
+	defer s.power.Unlock()
 	if s.off = !on; on {
 		s.fleet.Note(history.BMCOn, s.Name, "")
 		return
@@ -44,8 +44,8 @@ func (s *Server) switchPower(on bool) {
 
 // Off reports whether the BMC has cut the server's power.
 func (s *Server) Off() bool {
-	s.supply.Lock()
-	defer s.supply.Unlock()
+	s.power.Lock()
+	defer s.power.Unlock()
 	return s.off
 }
 
