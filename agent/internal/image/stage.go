@@ -131,7 +131,7 @@ func (s *staging) unpack(ctx context.Context, served io.ReadCloser, total int64)
 	dst, fits, buf := s.raw, s.fits, make([]byte, chunk)
 	for size := int64(0); ctx.Err() == nil; {
 		n, readErr := fill(content, buf)
-		if readErr != nil && !errors.Is(readErr, io.EOF) {
+		if readErr != nil && readErr != io.EOF { //nolint:errorlint // a wrapped EOF is a stream that was cut short
 			return undecodable(readErr)
 		}
 		if size == 0 && bytes.HasPrefix(buf[:n], qcow2Magic) {
