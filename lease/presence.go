@@ -113,7 +113,8 @@ func (p *Presence) Run(ctx context.Context) {
 	}
 	for ctx.Err() == nil {
 		err := runSession(ctx, p)
-		p.update(func() { p.sessionsEnded++ })
+		// Together, or a Tenure that begins in between would vouch for the old session's order.
+		p.update(func() { p.sessionsEnded, p.key, p.order = p.sessionsEnded+1, nil, nil })
 		err = p.cause(ctx, err)
 		p.update(func() {
 			p.key, p.order, p.orderProblem = nil, nil, ""

@@ -111,6 +111,20 @@ func TestAnnotationCyclesThroughTheHostsOwnAgent(t *testing.T) {
 	wantNeverFenced(t, l, h)
 }
 
+func TestAnnotationFromBeforeTheCoordinatorCyclesNoHealthyHost(t *testing.T) {
+	const annotation = "host.metal3.io/external-remediation"
+	l, _, s := hostWithBMC(t)
+	m := l.CreateMachine("m")
+	l.WaitRunning(m)
+	l.Coordinator.Kill()
+	kubectl(t, l, "annotate", "machines.machine.openshift.io", m.Name, annotation+"=")
+	l.Coordinator.Replace()
+	l.Wait("the annotation to go, or a reset", func() bool {
+		return !metav1.HasAnnotation(m.Object().ObjectMeta, annotation) || len(s.Counts().Resets) > 0
+	})
+	wantResets(t, s)
+}
+
 var saysFenced = regexp.MustCompile(`(?i)\bfenced\b`)
 
 func wantNeverFenced(t *testing.T, l *lab.Lab, h *lab.Host) {

@@ -75,6 +75,9 @@ func (f Facts) quarantine() *Condition {
 		return nil
 	}
 	because := func(reason v1alpha1.Reason, cause string) *Condition {
+		if r.KeptFor != "" {
+			cause += ". Cleaning also wipes the data that it keeps for " + clip(string(r.KeptFor))
+		}
 		return notYet(v1alpha1.Available, reason, "%s. Once nothing on the host is needed and the cause is mended, run %s", cause, f.hostCommand("clean"))
 	}
 	switch {

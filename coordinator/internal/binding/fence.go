@@ -16,15 +16,21 @@ func (f Facts) fenced() bool {
 	return f.Binding() != nil && f.leaving() && f.confirmedOff(f.releaseCause())
 }
 
-// releaseWish powers off the dead host of a Machine that somebody deleted. One
-// that is off already is asked again, since that word may be old.
+// releaseWish powers off the dead host of a Machine that somebody deleted.
 func (f Facts) releaseWish() wish {
 	m := f.Tenant()
 	if m == nil || !m.Finalized || !m.Deleting && !m.Vacating || f.hostDeleting() || f.MachinesUninstalling || m.Origin == RestoredOrphan ||
-		f.Agent.Report != nil || f.Agent.Problem != nil || f.fenced() || !f.off() && !f.looksDead(m) {
+		f.Agent.Report != nil || f.Agent.Problem != nil || f.fenced() || !f.looksOff(m) && !f.looksDead(m) {
 		return wish{}
 	}
 	return wish{v1alpha1.ActionPowerOff, f.releaseCause(), MachineScope | NodeObject | MachineObject | HostObject}
+}
+
+// looksOff rests on a reading that may be old, so the BMC is asked again. Under
+// a hook that takes a power-off that somebody ordered.
+func (f Facts) looksOff(m *Machine) bool {
+	last := f.fencing().Last
+	return f.off() && (!m.Hooked || last != nil && last.Action == v1alpha1.ActionPowerOff)
 }
 
 // looksDead spares a host whose silence is expected, and one that a hook guards.

@@ -2,6 +2,7 @@ package binding
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,6 +68,7 @@ func TestFencingADeletion(t *testing.T) {
 	const release, done = "release/b", v1alpha1.RequestDone
 	writesImage := func(f *Facts) { f.Machine.Image, f.Machine.ProviderID = &Image{}, "" }
 	reboots := func(f *Facts) { f.Host.Status.Cleaning.Reboot = true }
+	hooked := func(f *Facts) { f.Machine.Hooked = true }
 	undeleted := func(f *Facts) { f.Machine.Deleting = false }
 	tainted := func(f *Facts) { f.Node.OutOfService = TaintedByUs }
 	back := func(f *Facts) { f.Agent = given(withFencer).Agent }
@@ -80,12 +82,14 @@ func TestFencingADeletion(t *testing.T) {
 		"nor is an uninstall":                    {[]edit{undeleted, vacating, func(f *Facts) { f.MachinesUninstalling = true }}, "HostSilent"},
 		"a blip is waited out":                   {[]edit{func(f *Facts) { f.Blip = true }}, "DrainNode"},
 		"a live kubelet is spared":               {[]edit{func(f *Facts) { f.Node.Heartbeat = true }}, "DrainNode"},
-		"so is a host that a hook guards":        {[]edit{func(f *Facts) { f.Machine.Hooked = true }}, "DrainNode"},
+		"so is a host that a hook guards":        {[]edit{hooked}, "DrainNode"},
 		"and one that may be writing its disk":   {[]edit{writesImage}, "DrainNode"},
 		"until its time is up":                   {[]edit{writesImage, lost}, "Open PowerOff"},
 		"and one that reboots when cleaned":      {[]edit{releasing, reboots}, "HostSilent"},
 		"another server's BMC is not used":       {[]edit{func(f *Facts) { f.Fencers[0].Target.Server.UUID = "1" }}, "DrainNode"},
 		"an old word for off is asked for again": {[]edit{readsOff, func(f *Facts) { f.Node.Ready = true }}, "Open PowerOff"},
+		"but not under a hook":                   {[]edit{readsOff, hooked}, "DrainNode"},
+		"unless an operator turned it off":       {[]edit{readsOff, hooked, ended("request/r", done, 0)}, "Open PowerOff"},
 
 		"the order follows":                  {[]edit{opened(release, 0)}, "fenceOff"},
 		"it waits for the fencer's slot":     {[]edit{opened(release, 0), func(f *Facts) { f.Fencers[0].Agent.Order = &lease.Order{} }}, "DrainNode"},
@@ -129,6 +133,14 @@ func TestRemediation(t *testing.T) {
 	ready := func(since time.Duration) edit {
 		return func(f *Facts) { f.Node.Ready, f.Node.ReadySince = true, now.Add(-since) }
 	}
+	old := func(f *Facts) { f.Remedy.Old = true }
+	annotation := func(f *Facts) { f.Remedy.Annotation = true }
+	startFailed := func(ago time.Duration) edit {
+		return func(f *Facts) {
+			ended("r", v1alpha1.RequestFailed, ago)(f)
+			f.Host.Spec.Fencing.Last.Action = v1alpha1.ActionPowerOn
+		}
+	}
 	taint := func(t Taint) edit { return func(f *Facts) { f.Node.OutOfService = t } }
 	for name, tc := range map[string]struct {
 		edits []edit
@@ -156,11 +168,32 @@ func TestRemediation(t *testing.T) {
 		"the next try":                           {[]edit{remedyAt(waiting, 1, time.Hour), silent}, "PoweringOff"},
 		"the last":                               {[]edit{remedyAt(waiting, 2, time.Hour), silent}, "GaveUp"},
 		"a restored annotation is dropped":       {[]edit{from(Restored), func(f *Facts) { f.Machine.Unhealthy = true }}, "EndRemedy"},
+
+		"an old annotation on a Ready Node is dropped": {[]edit{old, annotation, ready(0)}, "EndRemedy"},
+		"a new one counts":                      {[]edit{annotation, ready(0)}, "PoweringOff"},
+		"an old request counts for a dead Node": {[]edit{old}, "PoweringOff"},
+		"not for one that is out of sight":      {[]edit{old, noNode}, ""},
+		"a cluster's outage is no failed try":   {[]edit{remedyAt(waiting, 1, time.Hour), clusterDown}, ""},
+		"nor a relapse":                         {[]edit{remedyAt(v1alpha1.RemediationRecovered, 1, 0), clusterDown}, ""},
+		"a host that is off waits for a fencer": {[]edit{remedyAt(on, 2, time.Hour), silent, fencerGone}, ""},
+		"and is started when one is back":       {[]edit{remedyAt(on, 2, time.Hour), silent, readsOff, startFailed(time.Hour)}, "Open PowerOn"},
+		"only that one's failure ends the try":  {[]edit{remedyAt(on, 2, time.Hour), silent, readsOff, startFailed(0)}, "GaveUp"},
 	} {
 		f := given(append([]edit{withFencer, unhealthy, deadNode}, tc.edits...)...)
 		if got := briefPower(Next(f)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
+	}
+}
+
+func TestMessagesNameWhatIsAtStake(t *testing.T) {
+	off := given(withFencer, unhealthy, silent, readsOff, remedyAt(v1alpha1.RemediationGaveUp, 2, 0))
+	if got := StatusOfRemedy(off).Message; !strings.Contains(got, "host power on") {
+		t.Errorf("a host that is left off: %s", got)
+	}
+	kept := given(cleaningFailed(true), func(f *Facts) { f.Agent.Report.KeptFor = "workers" })
+	if got := Unavailable(kept).Message; !strings.Contains(got, "wipes the data that it keeps for workers") {
+		t.Errorf("a failed cleaning that kept data: %s", got)
 	}
 }
 

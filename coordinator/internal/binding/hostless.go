@@ -47,7 +47,8 @@ func nextHalfAdopted(f Facts, m *Machine) Step {
 		return releaseMachine(f, m)
 	}
 	return rest(notYet(v1alpha1.Provisioned, v1alpha1.ReasonHostMissing,
-		"The adoption is not complete. Repeat 'hostlease-coordinator adopt %s', or delete this Machine, which touches no Node", f.HostName))
+		"The adoption is not complete. Repeat 'hostlease-coordinator adopt %s --namespace %s' with the flags that it had, or delete this Machine, which touches no Node",
+		f.HostName, f.Namespace))
 }
 
 // nextOrphan leaves a running Node alone: its Host may be on its way back from a

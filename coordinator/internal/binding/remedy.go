@@ -18,9 +18,16 @@ type Remedy struct {
 	Timeout time.Duration
 	// Annotation says that it is ours to remove. Any other goes when the Node is well.
 	Annotation bool
-	// Restored says that it comes from a backup, and so may be long out of date.
-	Restored bool
+	// Old says that it may be long out of date: it comes from a backup, or is an
+	// annotation from a time when nobody acted on it.
+	Old bool
 }
+
+// Deaf says that a request would wait, for who knows how long.
+func Deaf(f Facts) bool { return f.paused() || f.Etcd != nil }
+
+// outdated says that nothing shows an old request to be right still.
+func (f Facts) outdated() bool { return f.Remedy.Old && (f.Node == nil || !f.kubeletSilent()) }
 
 const (
 	remedyEvidence = RemedyObject | MachineObject | HostObject
@@ -56,9 +63,13 @@ func (f Facts) stepOverdue(r *v1alpha1.Remediation) bool {
 	if asked := f.asked(); asked != nil {
 		limit = asked.Timeout
 	}
-	// The limit is for a boot. It never cuts a fencer short, nor leaves a host off.
+	// The limit is for a boot. It never cuts a fencer short, nor leaves a host
+	// off unless a fencer has just failed to start it.
 	if r.Step == v1alpha1.RemediationPoweringOn {
 		limit = max(limit, attemptLimit)
+		if a := f.outcome(wish{action: v1alpha1.ActionPowerOn, cause: r.ID}); a == nil || len(f.usableFencers()) == 0 || f.Now.Sub(a.EndedAt.Time) >= retryPause {
+			return false
+		}
 	}
 	return f.Now.Sub(r.Since.Time) >= limit+time.Second && !f.attemptAwaited() // Since is rounded down
 }
@@ -99,7 +110,11 @@ func nextRemedy(f Facts) (Step, bool) {
 		return Step{}, false
 	case r != nil:
 		return f.continueRemedy(r)
-	case f.Remedy == nil || f.Remedy.Restored && !f.kubeletSilent():
+	case f.Remedy == nil:
+		return Step{}, false
+	case f.outdated() && f.Remedy.Annotation: // a health check that still means it will ask again
+		return Step{Action: EndRemedy}, true
+	case f.outdated():
 		return Step{}, false
 	}
 	first := v1alpha1.Remediation{Source: f.Remedy.ID, BindingID: f.BindingID(), ID: f.NewID}
@@ -159,6 +174,8 @@ func (f Facts) continueRemedy(r *v1alpha1.Remediation) (Step, bool) {
 			return f.recovered(*r), true
 		case ownFailed && !f.attempted(r.ID):
 			return to(v1alpha1.RemediationPoweringOff)
+		case f.NodesDown != nil: // the Node may be back
+			return Step{}, false
 		}
 	default:
 		return f.afterRemedy(r, asked, overdue)
@@ -186,7 +203,7 @@ func (f Facts) afterRemedy(r *v1alpha1.Remediation, asked *Remedy, overdue bool)
 		return Step{Action: SetRemediation}, true
 	case !recovered && f.cameBack(r):
 		return f.recovered(*r), true
-	case recovered && !f.nodeReady() && !overdue && r.Try > 0:
+	case recovered && f.NodesDown == nil && !f.nodeReady() && !overdue && r.Try > 0:
 		return f.moveRemedy(*r, v1alpha1.RemediationWaiting), true
 	case recovered && asked.Annotation && f.Now.Sub(r.Since.Time) >= annotationDelay:
 		return Step{Action: EndRemedy}, true

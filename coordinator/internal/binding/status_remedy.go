@@ -10,6 +10,8 @@ import (
 func (f Facts) remedyTrouble(r *v1alpha1.Remediation) string {
 	answer, ownFailed := f.ownAnswer(r)
 	switch last := f.fencing().Last; {
+	case r.Step == v1alpha1.RemediationWaiting && f.NodesDown != nil:
+		return fmt.Sprintf("the Node is out of sight, because %v", f.NodesDown)
 	case r.Step == v1alpha1.RemediationWaiting:
 		return "the Node has not come back"
 	case r.Step == v1alpha1.RemediationRestarting:
@@ -34,6 +36,9 @@ func (f Facts) remedyMessage(r *v1alpha1.Remediation) string {
 		return "The Node is Ready again"
 	case v1alpha1.RemediationGaveUp:
 		text := fmt.Sprintf("Gave up after %d tries: %s", r.Try, r.Message)
+		if f.off() {
+			text += ". The host is off; to start it, run " + f.hostCommand("power on")
+		}
 		if m := f.Tenant(); m != nil {
 			text += ". The Machine is left to its owner; to replace it, run " + f.deleteCommand(m)
 		}
@@ -64,8 +69,8 @@ func StatusOfRemedy(f Facts) RemedyStatus {
 		return ignored("The Machine or its Host is paused")
 	case !f.remediable():
 		return ignored("The Machine has no Host")
-	case f.Remedy.Restored && !f.kubeletSilent():
-		return ignored("It comes from a backup, and the kubelet is alive. Delete it")
+	case f.outdated():
+		return ignored("It comes from a backup, and the kubelet is not known to be dead. Delete it")
 	case f.Etcd != nil:
 		return ignored("It waits for etcd")
 	}

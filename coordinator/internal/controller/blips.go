@@ -14,24 +14,32 @@ type blips struct {
 	longest time.Duration
 
 	mu    sync.Mutex
-	since map[string]time.Time
+	since map[string]absence
+}
+
+type absence struct {
+	began    time.Time
+	etcdDown bool
 }
 
 func newBlips(longest time.Duration) *blips {
-	return &blips{longest: longest, since: map[string]time.Time{}}
+	return &blips{longest: longest, since: map[string]absence{}}
 }
 
 // observe says whether an absence is still only a blip, and for how much longer.
-func (b *blips) observe(host string, away bool) (bool, time.Duration) {
+// An agent cannot come back without etcd, so its time starts anew when etcd does.
+func (b *blips) observe(host string, away, etcdDown bool) (bool, time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !away {
 		delete(b.since, host)
 		return false, 0
 	}
-	if b.since[host].IsZero() {
-		b.since[host] = time.Now()
+	a := b.since[host]
+	if a.began.IsZero() || a.etcdDown && !etcdDown {
+		a.began = time.Now()
 	}
-	left := min(blipPause+time.Duration(len(b.since))*blipPausePerAgent, b.longest) - time.Since(b.since[host])
+	b.since[host] = absence{a.began, etcdDown}
+	left := min(blipPause+time.Duration(len(b.since))*blipPausePerAgent, b.longest) - time.Since(a.began)
 	return left > 0, left
 }

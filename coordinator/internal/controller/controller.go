@@ -104,6 +104,7 @@ type Controller struct {
 	budgets   budgets
 	// blips are of agents, and fencerBlips of a host's last fencer.
 	blips, fencerBlips *blips
+	listening          listening
 
 	heardEtcd     chan struct{}
 	heardEtcdOnce sync.Once
@@ -140,6 +141,7 @@ func New(config Config) (*Controller, error) {
 		hosts:     newHostStore(kube, config.Namespace),
 		secrets:   newSecretStore(kube, config.Namespace),
 		budgets:   budgets{byHost: map[string]budget{}},
+		listening: listening{to: map[string]string{}},
 		publisher: newWakeable(),
 		nodes:     node.NewCluster(kube, clientset, config.StripNodeFinalizers),
 		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[key](10*time.Millisecond, 10*time.Second)),

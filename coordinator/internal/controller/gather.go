@@ -47,10 +47,11 @@ func (p *pass) gather() error {
 		p.facts = p.hostFacts(p.key.name)
 		err := p.setHost(p.hosts.Get(p.key.name))
 		var left time.Duration
-		if p.facts.Blip, left = p.blips.observe(p.key.name, p.facts.Host != nil && binding.Away(p.facts)); p.facts.Blip {
+		etcdDown := p.facts.Etcd != nil
+		if p.facts.Blip, left = p.blips.observe(p.key.name, p.facts.Host != nil && binding.Away(p.facts), etcdDown); p.facts.Blip {
 			p.queue.AddAfter(p.key, left)
 		}
-		if p.facts.FencerBlip, left = p.fencerBlips.observe(p.key.name, p.facts.Host != nil && binding.FencersAway(p.facts)); p.facts.FencerBlip {
+		if p.facts.FencerBlip, left = p.fencerBlips.observe(p.key.name, p.facts.Host != nil && binding.FencersAway(p.facts), etcdDown); p.facts.FencerBlip {
 			p.queue.AddAfter(p.key, left)
 		}
 		return err

@@ -60,15 +60,18 @@ func (p *pass) remediation() *infra.HostleaseRemediation {
 }
 
 func (p *pass) remedy() *binding.Remedy {
+	heard := p.key.kind == "" && p.listening.observe(p.facts)
 	if o := p.remediation(); o != nil {
 		stamp := o.Annotations[v1alpha1.AdoptedUIDAnnotation]
 		return &binding.Remedy{
 			ID: string(o.UID), Tries: o.Spec.Tries, Timeout: time.Duration(o.Spec.TimeoutSeconds) * time.Second,
-			Restored: stamp != "" && stamp != string(o.UID),
+			Old: stamp != "" && stamp != string(o.UID),
 		}
 	}
 	if m := p.facts.Tenant(); m != nil && m.Unhealthy {
-		return &binding.Remedy{ID: "annotation", Tries: infra.DefaultRemediationTries, Timeout: infra.DefaultRemediationTimeoutSeconds * time.Second, Annotation: true}
+		return &binding.Remedy{
+			ID: "annotation", Tries: infra.DefaultRemediationTries, Timeout: infra.DefaultRemediationTimeoutSeconds * time.Second, Annotation: true, Old: !heard,
+		}
 	}
 	return nil
 }
