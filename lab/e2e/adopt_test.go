@@ -73,6 +73,7 @@ func TestAdoptAndRelease(t *testing.T) {
 				for range 2 {
 					wantContains(t, adopt(t, l, 0, h.Name, "--node="+node), "adopted")
 				}
+				wantContains(t, adopt(t, l, 0, h.Name, "--node="+node, "--dry-run"), "adopted already")
 				m := l.Machine(h.Name)
 				l.Wait("the Machine to have the Node", func() bool { return m.State().Node == node })
 				n := lab.Get[corev1.Node](l, node)

@@ -41,6 +41,19 @@ func TestRollingUpdateWithNoSpare(t *testing.T) {
 	})
 }
 
+func TestHostReuseSetOnARunningMachine(t *testing.T) {
+	lab.UnderEachAPI(t, func(t *testing.T, api cluster.MachineAPI) {
+		l, h, m := oneRunning(t, lab.Under(api))
+		kind, patch := "hostleasemachine", `{"spec":{"hostReuse":true}}`
+		if api == cluster.OpenShift {
+			kind, patch = "machines.machine.openshift.io", `{"spec":{"providerSpec":{"value":{"hostReuse":true}}}}`
+		}
+		kubectl(t, l, "patch", kind, m.Name, "--type=merge", "--patch="+patch)
+		l.DeleteMachine(m)
+		l.WaitCondition(h, v1alpha1.DataKept, v1alpha1.ReasonKeptForPool)
+	})
+}
+
 func TestKeptHostComesBeforeASpareAndOutlastsItsHost(t *testing.T) {
 	l := lab.Start(t)
 	h, pool := l.AddHost("h"), l.CreatePool("storage", 1, lab.HostReuse)

@@ -13,7 +13,7 @@ import (
 
 func checkFence(ctx context.Context, c *config.Config) (Verdict, string) {
 	if len(c.Fence) == 0 {
-		return OK, "the list is empty, so this agent powers no other host"
+		return OK, "the list names no other host, so this agent powers none"
 	}
 	problems := make([]string, len(c.Fence))
 	var running sync.WaitGroup
@@ -28,5 +28,5 @@ func checkFence(ctx context.Context, c *config.Config) (Verdict, string) {
 	if problems = slices.DeleteFunc(problems, func(p string) bool { return p == "" }); len(problems) > 0 {
 		return Failed, strings.Join(problems, "; ") + "; check those entries of fence, and the route to the BMCs"
 	}
-	return OK, fmt.Sprintf("%d of %[1]d BMCs answer; each Host's condition Fenceable says whether it is the right one", len(c.Fence))
+	return OK, fmt.Sprintf("%d of %[1]d BMCs answer; each Host's condition Fenceable says whether the entry's name and BMC are right", len(c.Fence))
 }

@@ -44,7 +44,7 @@ type Plan struct {
 func Prepare(ctx context.Context, c client.Client, r Request) (*Plan, error) {
 	p := &Plan{Host: &v1alpha1.Host{}, Node: &corev1.Node{}, client: c}
 	if err := c.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, p.Host); store.Absent(err) {
-		return nil, fmt.Errorf("there is no Host %s in namespace %s; run 'hostlease-coordinator enroll %[1]s --out DIR', and install its agent", r.Name, r.Namespace)
+		return nil, fmt.Errorf("there is no Host %s in namespace %s; pass --namespace, or run 'hostlease-coordinator enroll %[1]s --out DIR' and install its agent", r.Name, r.Namespace)
 	} else if err != nil {
 		return nil, err
 	}

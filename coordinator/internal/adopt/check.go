@@ -47,7 +47,10 @@ func checkSameServer(h *v1alpha1.Host, n *corev1.Node) error {
 			different = append(different, fmt.Sprintf("its %s is %s, and the host's is %s", id.kind, id.node, id.host))
 		}
 	}
-	switch {
+	switch info := n.Status.NodeInfo; {
+	case info.MachineID == "" && info.SystemUUID == "":
+		return fmt.Errorf("nothing shows that Node %s is host %s: its kubelet has reported no machine ID or system UUID; "+
+			"check --node, and that the kubelet can read /etc/machine-id", n.Name, h.Name)
 	case len(same)+len(different) == 0:
 		return fmt.Errorf("nothing shows that Node %s is host %s: they have reported no machine ID or system UUID to compare; "+
 			"run this release of the agent as root, on a system with /etc/machine-id", n.Name, h.Name)

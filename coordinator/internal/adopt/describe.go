@@ -12,6 +12,10 @@ import (
 func (p *Plan) Describe() (string, error) {
 	var text strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&text, "# "+format+"\n", args...) }
+	if p.Host.Spec.Binding != nil && len(p.Create) == 0 {
+		say("Node %s is adopted already, as Machine %s. On the server, 'hostlease-agent clean --dry-run' lists what a release would remove.", p.Node.Name, p.Binding.Machine.Name)
+		return text.String(), nil
+	}
 	say("Host %s would be bound to Machine %s, for Node %s. Nothing runs or restarts on the server.", p.Host.Name, p.Binding.Machine.Name, p.Node.Name)
 	if id := p.Node.Spec.ProviderID; id != "" {
 		say("The Node keeps its providerID, %q.", id)

@@ -37,7 +37,8 @@ func Unavailable(f Facts) *Condition {
 	case f.hostDeleting():
 		return notYet(available, v1alpha1.ReasonDeleting, "The Host is being deleted")
 	case r.State == lease.InUse:
-		return notYet(available, v1alpha1.ReasonInUse, "%s. To erase that, run %s", clip(r.Message), f.hostCommand("clean"))
+		return notYet(available, v1alpha1.ReasonInUse, "%s. To keep a running Node, run 'hostlease-coordinator adopt %s --namespace %s'; to erase it all, run %s",
+			clip(r.Message), f.HostName, f.Namespace, f.hostCommand("clean"))
 	case r.State == lease.Deprovisioning:
 		return notYet(available, v1alpha1.ReasonCleaning, "The host is being cleaned")
 	case f.Host.Spec.Request != nil:

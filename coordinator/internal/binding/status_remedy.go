@@ -21,9 +21,11 @@ func (f Facts) remedyTrouble(r *v1alpha1.Remediation) string {
 	case len(f.usableFencers()) > 0:
 		return "the fencer has not answered yet"
 	}
-	own := "the host's own agent is silent or has no BMC"
+	own := "the host's own agent has no working BMC"
 	if ownFailed {
 		own = "the host's own agent says: " + clip(answer.Message)
+	} else if f.agentSilent() {
+		own = "the host's own agent is silent"
 	}
 	return "there is no way to confirm the power: " + own + ". " + f.fenceable().Message
 }
@@ -35,7 +37,10 @@ func (f Facts) remedyMessage(r *v1alpha1.Remediation) string {
 	case v1alpha1.RemediationRecovered:
 		return "The Node is Ready again"
 	case v1alpha1.RemediationGaveUp:
-		text := fmt.Sprintf("Gave up after %d tries: %s", r.Try, r.Message)
+		text := "Gave up: " + r.Message
+		if r.Try > 1 {
+			text = fmt.Sprintf("Gave up after %d tries: %s", r.Try, r.Message)
+		}
 		if f.off() {
 			text += ". The host is off; to start it, run " + f.hostCommand("power on")
 		}

@@ -47,7 +47,7 @@ func readProviderSpec(s machinev1.MachineSpec, namespace string, m *binding.Mach
 	case err != nil:
 		return err
 	case len(unknown) > 0:
-		return fmt.Errorf("%w (write userData.name, and hostSelector.matchLabels or .matchExpressions, in that letter case)", utilerrors.NewAggregate(unknown))
+		return fmt.Errorf("%w (write userData.name, hostSelector.matchLabels or .matchExpressions, image and hostReuse, in that letter case)", utilerrors.NewAggregate(unknown))
 	case spec.APIVersion != v1alpha1.GroupVersion.String():
 		return fmt.Errorf("apiVersion must be %s", v1alpha1.GroupVersion)
 	case spec.Kind != v1alpha1.ProviderSpecKind:
