@@ -33,7 +33,7 @@ func TestInvalidMachineFailsBeforeAnyHostIsBound(t *testing.T) {
 		"typo":     {providerSpec(`"userData":{"name":"x"},"hostSelecter":{}`), "hostSelecter"},
 		"no-data":  {providerSpec(`"hostSelector":{}`), "userData"},
 		"empty":    {lab.Script("\n"), "empty"},
-		"ignition": {lab.Script(`{"ignition":{"version":"3.2.0"}}`), "unsupported"},
+		"ignition": {lab.Script(`{"ignition":{"version":"3.2.0"}}`), "Give the Machine an image"},
 	} {
 		m := l.CreateMachine(name, tc.option)
 		l.WaitFailed(m)
