@@ -116,10 +116,7 @@ func (p *Presence) Run(ctx context.Context) {
 		// Together, or a Tenure that begins in between would vouch for the old session's order.
 		p.update(func() { p.sessionsEnded, p.key, p.order = p.sessionsEnded+1, nil, nil })
 		err = p.cause(ctx, err)
-		p.update(func() {
-			p.key, p.order, p.orderProblem = nil, nil, ""
-			p.link = Link{Err: err}
-		})
+		p.update(func() { p.orderProblem, p.link = "", Link{Err: err} })
 		pause(ctx, min(p.ttl/4, time.Second))
 	}
 }

@@ -67,11 +67,16 @@ func (f Facts) stepOverdue(r *v1alpha1.Remediation) bool {
 	// off unless a fencer has just failed to start it.
 	if r.Step == v1alpha1.RemediationPoweringOn {
 		limit = max(limit, attemptLimit)
-		if a := f.outcome(wish{action: v1alpha1.ActionPowerOn, cause: r.ID}); a == nil || len(f.usableFencers()) == 0 || f.Now.Sub(a.EndedAt.Time) >= retryPause {
+		if !f.startJustTried(r) {
 			return false
 		}
 	}
 	return f.Now.Sub(r.Since.Time) >= limit+time.Second && !f.attemptAwaited() // Since is rounded down
+}
+
+func (f Facts) startJustTried(r *v1alpha1.Remediation) bool {
+	a := f.outcome(wish{action: v1alpha1.ActionPowerOn, cause: r.ID})
+	return a != nil && len(f.usableFencers()) > 0 && f.Now.Sub(a.EndedAt.Time) < retryPause
 }
 
 // ownAnswer is what the host's own agent says of this try's power cycle.
