@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/pe"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -12,7 +13,10 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/hostlease/hostlease/agent/internal/firstboot"
+	"github.com/hostlease/hostlease/agent/internal/testneed"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -27,15 +31,6 @@ bios() { table linux; yes | head -c 440 | dd of=disk conv=notrunc status=none; }
 `
 
 var uefi = Host{DiskBytes: 1 << 30, SectorBytes: 512, UEFI: true}
-
-func need(t *testing.T, met bool, what string) {
-	t.Helper()
-	if !met && os.Getenv("CI") != "" {
-		t.Fatalf("this test needs %s", what)
-	} else if !met {
-		t.Skipf("this test needs %s", what)
-	}
-}
 
 func run(t *testing.T, dir, script string) string {
 	t.Helper()
@@ -64,7 +59,7 @@ func build(t *testing.T, script string) (raw *os.File, dir string) {
 	t.Helper()
 	for _, program := range []string{"sfdisk", "mkfs.vfat", "mcopy", "mke2fs"} {
 		_, err := exec.LookPath(program)
-		need(t, err == nil, program+", from fdisk, dosfstools, mtools and e2fsprogs")
+		testneed.Met(t, "fdisk, dosfstools, mtools and e2fsprogs", err)
 	}
 	dir = t.TempDir()
 	for name, data := range map[string][]byte{
@@ -151,7 +146,7 @@ func TestAnyDiskGetsASoundTableAndDrive(t *testing.T) {
 }
 
 func TestPlaceForTheData(t *testing.T) {
-	need(t, exec.Command("losetup", "--find").Run() == nil && os.Geteuid() == 0, "root and loop devices")
+	testneed.Met(t, "root and loop devices", errors.Join(exec.Command("losetup", "--find").Run(), unix.Access("/dev/loop-control", unix.W_OK)))
 	for name, tc := range map[string]struct {
 		system string
 		format lease.Format

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/testneed"
 )
 
 func TestMain(m *testing.M) {
@@ -73,8 +75,8 @@ func wantContent(t *testing.T, path string, want []byte) {
 func pack(t *testing.T, data []byte, script string) []byte {
 	t.Helper()
 	for _, tool := range []string{"qemu-img", "zstd", "xz", "bzip2"} {
-		if _, err := exec.LookPath(tool); err != nil && strings.Contains(script, tool) && os.Getenv("CI") == "" {
-			t.Skip(err)
+		if _, err := exec.LookPath(tool); strings.Contains(script, tool) {
+			testneed.Met(t, tool, err)
 		}
 	}
 	cmd := exec.Command("sh", "-ec", "mv file in; "+script)

@@ -10,15 +10,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/hostlease/hostlease/agent/internal/testneed"
 )
 
 // attach puts a loop device over a file, which needs root.
 func attach(t *testing.T, file string, flags ...string) string {
 	out, err := exec.Command("losetup", append(flags, "--find", "--show", file)...).CombinedOutput()
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skipf("no loop device: %v: %s", err, out)
-	}
-	must(t, err)
+	testneed.Met(t, "root and loop devices: "+string(out), err)
 	device := strings.TrimSpace(string(out))
 	t.Cleanup(func() { must(t, exec.Command("losetup", "--detach", device).Run()) })
 	return device

@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/testneed"
 )
 
 func must[T any](value T, err error) T {
@@ -135,11 +137,7 @@ func TestDeclines(t *testing.T) {
 
 func TestReadsTheKernel(t *testing.T) {
 	runtime.LockOSThread() // never unlocked, so the thread ends with the test
-	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("no network namespace: %v; run this test as root", err)
-	} else if err != nil {
-		t.Fatal(err)
-	}
+	testneed.Met(t, "root, for a network namespace", unix.Unshare(unix.CLONE_NEWNET))
 	eth := &netlink.Veth{LinkAttrs: attrs(10, "eth0", 0), PeerName: "switch"}
 	leased := address(10, "198.51.100.7/24", 0)
 	leased.ValidLft, leased.PreferedLft = 3600, 3600
