@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 )
 
 const (
@@ -81,8 +82,8 @@ func (r *rig) snapshot() (restore func()) {
 	}
 }
 
-func (r *rig) dial() *clientv3.Client {
-	client, err := Dial([]string{r.socket("c")[0].String()}, nil)
+func (r *rig) dial(options ...grpc.DialOption) *clientv3.Client {
+	client, err := Dial([]string{r.socket("c")[0].String()}, nil, options...)
 	r.must(err)
 	r.Cleanup(func() { _ = client.Close() })
 	return client
@@ -115,8 +116,8 @@ func idle(message string) Report { return Report{Journal: "j", State: Idle, Mess
 var scripts = &Claim{Formats: []Format{Script}}
 
 // join starts an agent whose report carries message.
-func (r *rig) join(host, message string) (p *Presence, stop func()) {
-	p = NewPresence(r.dial(), host, testTTL)
+func (r *rig) join(host, message string, options ...grpc.DialOption) (p *Presence, stop func()) {
+	p = NewPresence(r.dial(options...), host, testTTL)
 	p.changed = r.changed
 	p.Publish(idle(message), scripts)
 	return p, r.background(p.Run)
@@ -160,5 +161,11 @@ func (r *rig) stored(prefix string) *clientv3.GetResponse {
 func (r *rig) put(k, value string) {
 	r.Helper()
 	_, err := r.dial().Put(r.Context(), k, value)
+	r.must(err)
+}
+
+func (r *rig) revoke(host string) {
+	r.Helper()
+	_, err := r.dial().Revoke(r.Context(), leaseID(host))
 	r.must(err)
 }
