@@ -25,14 +25,16 @@ func TestProviderSpecErrorsNameTheField(t *testing.T) {
 	const data = `"userData":{"name":"s"},`
 	for fields, want := range map[string]string{
 		data + `"metadata":{"creationTimestamp":null},"hostReuse":false`: "",
+		data + `"hostReuse":"true"`:                                      "hostReuse must be true or false",
+		data + `"hostSelector":{"matchExpressions":{}}`:                  "hostSelector.matchExpressions must be a list",
 		data + `"HostSelector":{}`:                                       `"HostSelector"`,
 		data + `"hostSelector":{"rack":"r1"}`:                            `"hostSelector.rack"`,
-		data + `"hostSelector":{"matchLabels":{"a":1}}`:                  "hostSelector.matchLabels",
+		data + `"hostSelector":{"matchLabels":{"a":1}}`:                  "hostSelector.matchLabels must be text",
 		data + `"hostSelector":{"matchLabels":{"":"x"}}`:                 "hostSelector:",
 		data + `"image":{"url":"x"}`:                                     "image.url",
 		data + `"image":{"url":"https://i/x","checksum":"md5:00"}`:       "image.checksum",
 		data + `"image":{"url":"https://i/x","size":"4Gi","checksum":"SHA256:` + strings.Repeat("A", 64) + `\n"}`: "",
-		`"userData":"s"`:                              "userData",
+		`"userData":"s"`:                              "userData must be a mapping",
 		`"userData":{"name":"../s"}`:                  "userData.name",
 		`"userData":{"name":"s","namespace":"other"}`: "userData.namespace",
 	} {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -39,11 +40,20 @@ func ourGroup(s machinev1.MachineSpec) bool {
 	return strings.EqualFold(group, v1alpha1.GroupVersion.Group)
 }
 
+// yamlKinds says Go's types as users write them.
+var yamlKinds = map[reflect.Kind]string{
+	reflect.Bool: "true or false, with no quotes", reflect.String: "text; put it in quotes",
+	reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping",
+}
+
 // readProviderSpec fills in m. Its errors name the field.
 func readProviderSpec(s machinev1.MachineSpec, namespace string, m *binding.Machine) error {
 	var spec v1alpha1.MachineProviderSpec
 	unknown, err := strictjson.UnmarshalStrict(rawSpec(s), &spec)
+	mistyped, _ := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
+	case mistyped != nil && yamlKinds[mistyped.Type.Kind()] != "":
+		return fmt.Errorf("%s must be %s", mistyped.Field, yamlKinds[mistyped.Type.Kind()])
 	case err != nil:
 		return err
 	case len(unknown) > 0:
