@@ -84,7 +84,7 @@ func (o *runOptions) run(ctx context.Context) (err error) {
 			return err
 		}
 		defer etcd.Close()
-		o.leases.endpoints, options = []string{etcdserver.Endpoint}, []grpc.DialOption{etcd.Pipe}
+		o.leases.endpoints, options = []string{etcdserver.Endpoint}, etcd.Pipe
 		parts.Go(func() error {
 			select {
 			case <-etcd.Stopped():

@@ -21,8 +21,8 @@ const Endpoint = "embedded"
 
 // Server is a running etcd.
 type Server struct {
-	// Pipe leads a client to it.
-	Pipe grpc.DialOption
+	// Pipe leads a client to it, with a window that fits.
+	Pipe []grpc.DialOption
 
 	rpc     *grpc.Server
 	etcd    *embed.Etcd

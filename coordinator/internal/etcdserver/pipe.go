@@ -22,7 +22,10 @@ const (
 // servePipe serves etcd's protocol in memory, until Close.
 func (s *Server) servePipe() {
 	pipe := bufconn.Listen(pipeSize)
-	s.Pipe = grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) })
+	s.Pipe = []grpc.DialOption{
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+	}
 	s.rpc = v3rpc.Server(s.etcd.Server, nil, nil,
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second}))

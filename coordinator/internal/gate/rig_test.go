@@ -41,7 +41,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{T: t, ca: must(pki.New()), enrolments: map[string]string{}, changed: make(chan struct{}, 1)}
 	etcd := must(etcdserver.Start(t.Context(), t.TempDir()))
 	t.Cleanup(etcd.Close)
-	r.direct = must(lease.Dial([]string{etcdserver.Endpoint}, nil, etcd.Pipe))
+	r.direct = must(lease.Dial([]string{etcdserver.Endpoint}, nil, etcd.Pipe...))
 	t.Cleanup(func() { _ = r.direct.Close() })
 	r.gate = New(Config{
 		Etcd: r.direct.ActiveConnection(), Certificate: must(r.ca.IssueGate([]string{"127.0.0.1"})), ClientCAs: r.ca.Pool(),
