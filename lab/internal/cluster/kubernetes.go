@@ -58,7 +58,9 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	// Benchmarks should pay for the disk, as a real cluster does.
 	etcd.Configure().Disable("unsafe-no-fsync")
 
-	if c.Config, err = env.Start(); err != nil {
+	c.Config, err = env.Start()
+	// Start makes certificates for webhooks that it does not have, outside our folder.
+	if err := errors.Join(err, env.WebhookInstallOptions.Cleanup()); err != nil {
 		return err
 	}
 	return os.WriteFile(c.Kubeconfig, env.KubeConfig, 0o600)
