@@ -78,10 +78,10 @@ func (d *Daemon) Stop() {
 func (d *Daemon) Kill() { d.current.Load().Kill() }
 
 // Pause freezes the program until Resume.
-func (d *Daemon) Pause() { d.current.Load().Signal(syscall.SIGSTOP) }
+func (d *Daemon) Pause() { d.current.Load().Pause() }
 
 // Resume undoes Pause.
-func (d *Daemon) Resume() { d.current.Load().Signal(syscall.SIGCONT) }
+func (d *Daemon) Resume() { d.current.Load().Resume() }
 
 // Log returns the output of all the program's runs.
 func (d *Daemon) Log() string { return d.log().Text }

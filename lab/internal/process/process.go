@@ -3,11 +3,15 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Spec describes a program to run.
@@ -23,6 +27,8 @@ type Spec struct {
 type Process struct {
 	cmd    *exec.Cmd
 	exited chan struct{}
+	// pausing keeps a Resume from cancelling the stop that Pause waits for.
+	pausing sync.Mutex
 }
 
 // OpenLog opens the log of the program called name for appending.
@@ -85,6 +91,24 @@ func (p *Process) Killed() bool {
 // Signal sends a signal, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) {
 	_ = p.cmd.Process.Signal(signal) // fails only for an ended process
+}
+
+// Pause freezes the process, and waits until it is frozen: on a busy machine,
+// its other threads run on while one has yet to take the signal.
+func (p *Process) Pause() {
+	p.pausing.Lock()
+	defer p.pausing.Unlock()
+	p.Signal(syscall.SIGSTOP)
+	for err := error(unix.EINTR); errors.Is(err, unix.EINTR) && p.Running(); {
+		err = unix.Waitid(unix.P_PID, p.PID(), nil, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+	}
+}
+
+// Resume undoes Pause.
+func (p *Process) Resume() {
+	p.pausing.Lock()
+	defer p.pausing.Unlock()
+	p.Signal(syscall.SIGCONT)
 }
 
 // Kill ends the process without warning, and waits until it is gone.

@@ -1,6 +1,7 @@
 package process_test
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -70,5 +71,20 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestPauseReturnsOnceTheProcessIsFrozen(t *testing.T) {
+	p, err := process.Start(process.Spec{Name: "idle", Dir: t.TempDir(), Path: "sleep", Args: []string{"600"}})
+	must(t, err)
+	defer p.Kill()
+	for range 200 {
+		p.Pause()
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID()))
+		must(t, err)
+		if !strings.Contains(string(stat), ") T ") {
+			t.Fatalf("the process still runs: %s", stat)
+		}
+		p.Resume()
 	}
 }
