@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
@@ -66,8 +67,13 @@ func (p *Presence) Tenure() func(context.Context) error {
 	}
 	before := ended()
 	return func(ctx context.Context) error {
+		asked := time.Now()
 		if _, err := p.asOwner(clientv3.WithRequireLeader(ctx)); err != nil {
 			return err
+		}
+		// An answer outlasts a pause in the socket, and may be read before its timeout fires.
+		if time.Since(asked) >= p.ttl {
+			return errors.New("etcd's answer is older than leaseTTL")
 		}
 		if ended() != before {
 			return errLeaseLost

@@ -65,3 +65,23 @@ func TestNoOrderOutlastsItsSession(t *testing.T) {
 		t.Errorf("the agent took %+v after its session", o)
 	}
 }
+
+// A pause can fall between etcd's answer and its reading.
+func TestTenureTrustsNoOldAnswer(t *testing.T) {
+	type paused struct{}
+	r := newRig(t)
+	holdTheAnswer := grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any,
+		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+	) error {
+		err := invoke(ctx, method, request, reply, conn, options...)
+		if ctx.Value(paused{}) != nil {
+			<-ctx.Done()
+		}
+		return err
+	})
+	p, _ := r.join("h", "idle", holdTheAnswer)
+	r.seen("h", "idle")
+	if err := p.Tenure()(context.WithValue(t.Context(), paused{}, true)); err == nil {
+		t.Error("the tenure holds on an answer that is a whole TTL old")
+	}
+}
