@@ -15,8 +15,10 @@ SIMULATION := ./lab/simulation ./agent/simulated ./coordinator/simulated ./lease
 
 .PHONY: build test chaos simulate mutants fuzz test-race test-hosts test-vm test-install host-tools vm-tools lint generate demo bench package lab-tools cluster-api-tools
 
+# gRPC's unused trace pages run templates, for which the linker keeps every method.
 build:
-	go build -o bin/ ./agent/cmd/hostlease-agent ./coordinator/cmd/hostlease-coordinator
+	go build -o bin/ -tags grpcnotrace ./agent/cmd/hostlease-agent
+	go build -o bin/ ./coordinator/cmd/hostlease-coordinator
 
 # The race detector doubles the time of the end-to-end tests; test-race has them too.
 test: lab-tools cluster-api-tools
