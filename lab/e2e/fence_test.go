@@ -143,6 +143,8 @@ func TestDeletionFencesADeadHost(t *testing.T) {
 		l.Wait("the way out", func() bool { return containsAll(h.Condition(v1alpha1.Released).Message, "host power on "+h.Name) })
 		l.WaitEvent("that says fenced", func(e corev1.Event) bool { return e.Reason == "Fenced" })
 
+		// A host that is off cannot take this order, which must not bar the way out.
+		wantContains(t, l.CoordinatorCommand("host", "clean", h.Name, "--wait=0s").Stdout, "ordered, and Pending")
 		orderPower(t, l, h, "on", 0, "done")
 		h.Agent.Start()
 		l.WaitFree(h)

@@ -29,7 +29,8 @@ func Tend(f *fleet.Fleet) {
 			s.Enrol()
 			continue
 		}
-		if s.Off() && host.Spec.Request == nil {
+		// An order to clean would wait for this host's agent until it lapses.
+		if r := host.Spec.Request; s.Off() && (r == nil || r.Action == v1alpha1.ActionClean) {
 			powerOn(f, s, host)
 			continue
 		}
