@@ -17,6 +17,7 @@ import (
 	"github.com/hostlease/hostlease/lab/internal/ipmisim"
 	"github.com/hostlease/hostlease/lab/internal/process"
 	"github.com/hostlease/hostlease/lab/internal/redfish"
+	"github.com/hostlease/hostlease/lab/internal/testneed"
 	"github.com/hostlease/hostlease/lab/internal/tools"
 )
 
@@ -89,11 +90,7 @@ func quirky(t *testing.T, quirks ...redfish.Quirk) *redfish.Server {
 // simulate starts ipmi_sim.
 func simulate(t *testing.T) *ipmisim.Sim {
 	t.Helper()
-	err := ipmisim.Installed()
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip(err)
-	}
-	must(t, err)
+	testneed.Met(t, "an IPMI simulator", ipmisim.Installed())
 	s, err := ipmisim.Start(t.Context(), t.TempDir())
 	must(t, err)
 	t.Cleanup(s.Close)

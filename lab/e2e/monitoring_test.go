@@ -19,6 +19,7 @@ import (
 
 	"github.com/hostlease/hostlease/lab/internal/lab"
 	"github.com/hostlease/hostlease/lab/internal/process"
+	"github.com/hostlease/hostlease/lab/internal/testneed"
 )
 
 const monitoringDir = "../../packaging/monitoring"
@@ -26,11 +27,7 @@ const monitoringDir = "../../packaging/monitoring"
 func fromPrometheusPackage(t *testing.T, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skipf("%v; install the package prometheus", err)
-	} else if err != nil {
-		t.Fatal(err)
-	}
+	testneed.Met(t, "the package prometheus", err)
 	return path
 }
 

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/ipmisim"
 	"github.com/hostlease/hostlease/lab/internal/lab"
+	"github.com/hostlease/hostlease/lab/internal/testneed"
 )
 
 var (
@@ -25,11 +25,8 @@ var (
 )
 
 func needProtocol(t *testing.T, protocol lab.Protocol) {
-	if err := ipmisim.Installed(); protocol == lab.IPMI && err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal(err)
-		}
-		t.Skip(err)
+	if protocol == lab.IPMI {
+		testneed.Met(t, "an IPMI simulator", ipmisim.Installed())
 	}
 }
 
