@@ -17,8 +17,9 @@ type Agent struct {
 	// Place orders claims: the lowest is the oldest. It means nothing after a
 	// restore, so never store it.
 	Place int64
-	// Order is the order that the agent has yet to take, without its data.
-	Order *Order
+	// Order is what the agent has yet to take for its own host, without the
+	// sealed data, and FencerOrder what it has yet to take for another. Either may be nil.
+	Order, FencerOrder Order
 	// Ignored says that the agent has been told that it is ignored.
 	Ignored bool
 	// WantsCertificate says that Report.Renew has no answer yet.
@@ -28,6 +29,11 @@ type Agent struct {
 
 	reportRevision int64
 	toldGates      *Gates
+}
+
+// FencerBusy says that there is no room for a fencer's order now.
+func (a Agent) FencerBusy() bool {
+	return a.FencerOrder != nil || a.Order != nil && a.Report.fencerNonce() == ""
 }
 
 // stored is one key of a host, decoded.
@@ -49,6 +55,7 @@ type hostRecords struct {
 	report stored[Report]
 	claim  stored[Claim]
 	order  stored[sealedOrder]
+	fence  stored[sealedOrder]
 	notice stored[notice]
 
 	certificate stored[certificate]
@@ -68,6 +75,8 @@ func (h *hostRecords) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
 		h.certificate.set(name, kv, deleted)
 	case gatesSlot:
 		h.gates.set(name, kv, deleted)
+	case fenceSlot:
+		h.fence.set(name, kv, deleted)
 	case orderSlot:
 		h.order.set(name, kv, deleted)
 		if h.order.record != nil {
@@ -80,14 +89,14 @@ func (h *hostRecords) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
 
 func (h *hostRecords) empty() bool {
 	return h.report.modified == 0 && h.claim.modified == 0 && h.order.modified == 0 && h.notice.modified == 0 &&
-		h.certificate.modified == 0 && h.gates.modified == 0 && len(h.knocks) == 0
+		h.fence.modified == 0 && h.certificate.modified == 0 && h.gates.modified == 0 && len(h.knocks) == 0
 }
 
 func (h *hostRecords) agent() Agent {
 	a := Agent{
 		Report: h.report.record, reportRevision: h.report.modified, toldGates: h.gates.record,
 		Ignored: h.notice.modified != 0,
-		Problem: cmp.Or(h.report.err, h.claim.err, h.order.err),
+		Problem: cmp.Or(h.report.err, h.claim.err, h.order.err, h.fence.err),
 	}
 	if a.Report == nil {
 		return a
@@ -95,7 +104,14 @@ func (h *hostRecords) agent() Agent {
 	a.Claim, a.Place = h.claim.record, h.claim.created
 	a.WantsCertificate = len(a.Report.Renew) > 0 && (h.certificate.record == nil || !bytes.Equal(h.certificate.record.Old, a.Report.Renew))
 	if o := h.order.record; o != nil && o.Nonce == a.Report.Nonce {
-		a.Order = &o.Order
+		if o.Order.Verb().kind().forFencer {
+			a.FencerOrder = o.Order
+		} else {
+			a.Order = o.Order
+		}
+	}
+	if o := h.fence.record; o != nil && o.Nonce == a.Report.fencerNonce() {
+		a.FencerOrder = o.Order
 	}
 	if a.Problem == nil && a.Report.OrderProblem != "" {
 		a.Problem = errors.New("the agent says: " + a.Report.OrderProblem)

@@ -19,7 +19,7 @@ const maxTxnParts = 8
 var (
 	writableSlots  = []slot{ownerSlot, reportSlot, claimSlot}
 	deletableSlots = append(slices.Clip(writableSlots), orderSlot)
-	readableSlots  = append(slices.Clip(deletableSlots), noticeSlot, certificateSlot, gatesSlot)
+	readableSlots  = append(slices.Clip(deletableSlots), fenceSlot, noticeSlot, certificateSlot, gatesSlot)
 
 	errOthersKey   = errors.New("the key is not one of this host's own")
 	errOthersLease = errors.New("the lease is not this host's own")

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxBootstrapBytes bounds [Order.Bootstrap], and maxVariablesBytes the JSON of
-// [Order.Variables]. Sealed and encoded, that much still fits etcd's default request size.
+// MaxBootstrapBytes bounds [ProvisionOrder.Bootstrap], and maxVariablesBytes the JSON of
+// [ProvisionOrder.Variables]. Sealed and encoded, that much still fits etcd's default request size.
 const (
 	MaxBootstrapBytes = 1 << 20
 	maxVariablesBytes = 64 << 10

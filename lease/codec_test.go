@@ -40,17 +40,17 @@ func TestNoNameReachesAnotherHostsKeys(t *testing.T) {
 func TestSealedDataOpensForItsKeyAndBindingOnly(t *testing.T) {
 	mine, _ := newNonceKey()
 	other, _ := newNonceKey()
-	sealed, err := seal(mine.nonce, Order{Verb: Provision, Binding: "b", Bootstrap: []byte("secret")})
+	sealed, err := seal(mine.nonce, ProvisionOrder{Tenancy: Tenancy{Binding: "b"}, Bootstrap: []byte("secret")})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if o, err := mine.open(sealed); err != nil || string(o.Bootstrap) != "secret" {
-		t.Errorf("got %q, %v", o.Bootstrap, err)
+	if o, err := mine.open(sealed); err != nil || string(o.(ProvisionOrder).Bootstrap) != "secret" {
+		t.Errorf("got %+v, %v", o, err)
 	}
 	if _, err := other.open(sealed); err == nil {
 		t.Error("another key opened it")
 	}
-	sealed.Binding = "another"
+	sealed.Order = ProvisionOrder{Tenancy: Tenancy{Binding: "another"}}
 	if _, err := mine.open(sealed); err == nil {
 		t.Error("it opened for another binding")
 	}
@@ -59,7 +59,7 @@ func TestSealedDataOpensForItsKeyAndBindingOnly(t *testing.T) {
 func TestTheImageIsSealed(t *testing.T) {
 	key, _ := newNonceKey()
 	image := Image{URL: "https://user:hunter2@images.example/a", Checksum: "sha256:0"}
-	sealed, err := seal(key.nonce, Order{Verb: Reinstall, Binding: "b", Bootstrap: []byte("#!"), Image: image})
+	sealed, err := seal(key.nonce, ProvisionOrder{Tenancy: Tenancy{Binding: "b"}, Bootstrap: []byte("#!"), Image: image})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,8 +71,8 @@ func TestTheImageIsSealed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if o, err := key.open(*read); err != nil || o.Image != image {
-		t.Errorf("got %+v, %v", o.Image, err)
+	if o, err := key.open(*read); err != nil || o.(ProvisionOrder).Image != image {
+		t.Errorf("got %+v, %v", o, err)
 	}
 }
 

@@ -32,32 +32,39 @@ func wantWire[R record](t *testing.T, s slot, value R, text string) {
 var wireTime = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 
 func TestReleasedOrdersKeepTheirWireForm(t *testing.T) {
+	once := OneShot{Request: "r", Expires: wireTime}
+	tenancy := Tenancy{Binding: "b", Machine: "m", ProviderID: "hostlease://h/b", KubernetesVersion: "v1.34.3", Pool: "p"}
 	for fields, order := range map[string]Order{
-		`"verb":"writeImage","binding":"b"`:                    {Verb: WriteImage, Binding: "b"},
-		`"verb":"deprovision","binding":"b"`:                   {Verb: Deprovision, Binding: "b"},
-		`"verb":"deprovisionKeeping","binding":"b","pool":"p"`: {Verb: DeprovisionKeeping, Binding: "b", Pool: "p"},
-		`"verb":"adopt","binding":"b"`:                         {Verb: Adopt, Binding: "b"},
+		`"verb":"writeImage","binding":"b"`:                    WriteImageOrder{Binding: "b"},
+		`"verb":"deprovision","binding":"b"`:                   DeprovisionOrder{Binding: "b"},
+		`"verb":"deprovisionKeeping","binding":"b","pool":"p"`: DeprovisionOrder{Binding: "b", KeepFor: "p"},
+		`"verb":"adopt","binding":"b"`:                         AdoptOrder{Tenancy{Binding: "b"}},
 
-		`"verb":"clean","binding":"b","request":"r","expires":"2026-01-02T03:04:05Z"`: {Verb: Clean, Binding: "b", Request: "r", Expires: wireTime},
-		`"verb":"powerOff","request":"r","expires":"2026-01-02T03:04:05Z"`:            {Verb: PowerOff, Request: "r", Expires: wireTime},
-		`"verb":"powerCycle","request":"r","expires":"2026-01-02T03:04:05Z"`:          {Verb: PowerCycle, Request: "r", Expires: wireTime},
+		`"verb":"adopt","binding":"b","machine":"m","providerID":"hostlease://h/b","kubernetesVersion":"v1.34.3","pool":"p"`: AdoptOrder{tenancy},
 
-		`"verb":"fenceOn","request":"r","target":"h"`:    {Verb: FenceOn, Request: "r", Target: "h"},
-		`"verb":"fenceCycle","request":"r","target":"h"`: {Verb: FenceCycle, Request: "r", Target: "h"},
-		`"verb":"withdraw","request":"r","target":"h"`:   {Verb: Withdraw, Request: "r", Target: "h"},
-		`"verb":"fenceOff","request":"r","target":"h","server":{"uuid":"u","serial":"s","sku":"k","boardSerial":"b"}`: {
-			Verb: FenceOff, Request: "r", Target: "h", Server: Server{UUID: "u", Serial: "s", SKU: "k", BoardSerial: "b"},
+		`"verb":"clean","binding":"b","request":"r","expires":"2026-01-02T03:04:05Z"`:     CleanOrder{OneShot: OneShot{Binding: "b", Request: "r", Expires: wireTime}},
+		`"verb":"cleanKeeping","request":"r","expires":"2026-01-02T03:04:05Z","pool":"p"`: CleanOrder{OneShot: once, KeepFor: "p"},
+		`"verb":"powerOff","request":"r","expires":"2026-01-02T03:04:05Z"`:                PowerOrder{OneShot: once, Action: ActionOff},
+		`"verb":"powerCycle","request":"r","expires":"2026-01-02T03:04:05Z"`:              PowerOrder{OneShot: once, Action: ActionCycle},
+
+		`"verb":"fenceOn","request":"r","target":"h"`:    FenceOrder{Request: "r", Target: "h", Action: ActionOn},
+		`"verb":"fenceCycle","request":"r","target":"h"`: FenceOrder{Request: "r", Target: "h", Action: ActionCycle},
+		`"verb":"withdraw","request":"r","target":"h"`:   WithdrawOrder{Request: "r", Target: "h"},
+		`"verb":"fenceOff","request":"r","target":"h","server":{"uuid":"u","serial":"s","sku":"k","boardSerial":"b"}`: FenceOrder{
+			Request: "r", Target: "h", Server: Server{UUID: "u", Serial: "s", SKU: "k", BoardSerial: "b"}, Action: ActionOff,
 		},
 	} {
 		wantWire(t, orderSlot, sealedOrder{Order: order, Nonce: "n"}, `{`+fields+`,"nonce":"n"}`)
 	}
-	wantWire(t, orderSlot, sealedOrder{
-		Order: Order{Verb: Provision, Binding: "b", Machine: "m", ProviderID: "hostlease://h/b", KubernetesVersion: "v1.34.3", Pool: "p", Format: CloudConfig},
-		Nonce: "n", Sealed: []byte{1},
-	}, `{"verb":"provision","binding":"b","machine":"m","providerID":"hostlease://h/b","kubernetesVersion":"v1.34.3","pool":"p",
+	wantWire(t, orderSlot, sealedOrder{Order: ProvisionOrder{Tenancy: tenancy, Format: CloudConfig}, Nonce: "n", Sealed: []byte{1}},
+		`{"verb":"provision","binding":"b","machine":"m","providerID":"hostlease://h/b","kubernetesVersion":"v1.34.3","pool":"p",
 		"format":"cloud-config","nonce":"n","sealed":"AQ=="}`)
-	wantWire(t, orderSlot, sealedOrder{Order: Order{Verb: Reinstall, Binding: "b", Format: Ignition}, Nonce: "n", Sealed: []byte{1}, SealedImage: []byte{2}},
-		`{"verb":"reinstall","binding":"b","format":"ignition","nonce":"n","sealed":"AQ==","sealedImage":"Ag=="}`)
+	wantWire(t, orderSlot, sealedOrder{
+		Order: ProvisionOrder{Tenancy: Tenancy{Binding: "b", HostReuse: true}, Variables: map[string]string{"k": "v"}, Format: Script}, Nonce: "n", Sealed: []byte{1},
+	}, `{"verb":"provision","binding":"b","hostReuse":true,"variables":{"k":"v"},"format":"script","nonce":"n","sealed":"AQ=="}`)
+	wantWire(t, orderSlot, sealedOrder{
+		Order: ProvisionOrder{Tenancy: Tenancy{Binding: "b"}, Format: Ignition, Image: Image{URL: "(sealed)"}}, Nonce: "n", Sealed: []byte{1}, SealedImage: []byte{2},
+	}, `{"verb":"reinstall","binding":"b","format":"ignition","nonce":"n","sealed":"AQ==","sealedImage":"Ag=="}`)
 }
 
 func TestReleasedSealsOpen(t *testing.T) {
@@ -73,8 +80,8 @@ func TestReleasedSealsOpen(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := (&nonceKey{sealed.Nonce, private}).open(*sealed)
-	want := Order{Verb: Reinstall, Binding: "b", Format: Script, Bootstrap: []byte("#!/bin/sh"), Image: Image{URL: "https://images.example/a", Checksum: "sha256:0"}}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+	want := ProvisionOrder{Tenancy: Tenancy{Binding: "b"}, Format: Script, Bootstrap: []byte("#!/bin/sh"), Image: Image{URL: "https://images.example/a", Checksum: "sha256:0"}}
+	if diff := cmp.Diff(Order(want), got); err != nil || diff != "" {
 		t.Errorf("%v (-want +got)\n%s", err, diff)
 	}
 }
@@ -124,6 +131,7 @@ func TestReleasedWordsAndKeysStay(t *testing.T) {
 		{fmt.Sprint([]Power{PowerIsOn, PowerIsOff, PowerOffOrdered}), "[on off offOrdered]"},
 		{fmt.Sprint([]slot{ownerSlot, reportSlot, claimSlot, orderSlot, noticeSlot, certificateSlot}), "[owner report claim inbox/order inbox/notice inbox/certificate]"},
 		{key("worker-1", orderSlot), "/hostlease/hosts/worker-1/inbox/order"},
+		{key("worker-1", fenceSlot), "/hostlease/hosts/worker-1/inbox/fence"},
 		{fmt.Sprint(leaseID("worker-1")), "4389610717873884793"},
 	} {
 		if tc.got != tc.want {

@@ -26,6 +26,9 @@ type Fencer struct {
 	// Instance is new in each process, since what it has answered lives in memory.
 	Instance string   `json:"instance"`
 	Targets  []Target `json:"targets"`
+	// Nonce is that of the fencer's own inbox, and is set by the Presence. An
+	// older agent has none, and shares its host's inbox.
+	Nonce Nonce `json:"nonce,omitempty"`
 }
 
 // Target is what a fencer last heard from another host's BMC.
@@ -39,11 +42,6 @@ type Target struct {
 	Power  Power  `json:"power,omitempty"`
 	// Attempt answers the latest order for this host.
 	Attempt RequestResult `json:"attempt,omitzero"`
-}
-
-// ForFencer reports whether the verb concerns another host than the agent's own.
-func (v Verb) ForFencer() bool {
-	return v == FenceOff || v == FenceOn || v == FenceCycle || v == Withdraw
 }
 
 func (f *Fencer) validate() error {

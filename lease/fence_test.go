@@ -50,11 +50,11 @@ func TestNoOrderOutlastsItsSession(t *testing.T) {
 	})
 	p, _ := r.join("h", "idle", holdTheCheck)
 	seen := r.seen("h", "idle")
-	r.must(r.mirror.Send(t.Context(), "h", seen, Order{Verb: Deprovision, Binding: "b"}))
+	r.must(r.mirror.Send(t.Context(), "h", seen, DeprovisionOrder{Binding: "b"}))
 	r.wait("the order to arrive", func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		return p.order != nil
+		return p.own.order != nil
 	})
 
 	// Not a revocation: the watch would bring the order's deletion first.

@@ -25,7 +25,9 @@ var tightening = []bounds{
 const maxCertificateBytes = 8 << 10
 
 // exact reports whether a record is refused, not cut, if it is too large.
-func exact(s slot) bool { return s == orderSlot || s == certificateSlot || s == gatesSlot }
+func exact(s slot) bool {
+	return s == orderSlot || s == fenceSlot || s == certificateSlot || s == gatesSlot
+}
 
 // within returns a copy of r that is printable and keeps to b.
 func within[R record](r R, b bounds) R {

@@ -35,7 +35,8 @@ func FuzzRecord(f *testing.F) {
 		refusedOrReadsBack[notice](t, noticeSlot, data)
 		refusedOrReadsBack[certificate](t, certificateSlot, data)
 		if stored := refusedOrReadsBack[sealedOrder](t, orderSlot, data); stored != nil {
-			if o, err := key.open(*stored); err == nil && (o.Verb == Provision || o.Bootstrap != nil) {
+			o, _ := key.open(*stored)
+			if _, runs := o.(ProvisionOrder); runs {
 				t.Errorf("an order that nobody sealed to this agent gives it something to run: %+v", o)
 			}
 		}

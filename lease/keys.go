@@ -26,6 +26,7 @@ const (
 	// What the coordinator writes shares a prefix, so that one watch covers it.
 	inboxSlots slot = "inbox/"
 	orderSlot       = inboxSlots + "order"
+	fenceSlot       = inboxSlots + "fence"
 	noticeSlot      = inboxSlots + "notice"
 
 	certificateSlot = inboxSlots + "certificate"

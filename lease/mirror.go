@@ -81,11 +81,15 @@ func (m *Mirror) Send(ctx context.Context, host string, seen Agent, o Order) err
 	if seen.Report == nil {
 		return errors.New("an order needs a connected agent")
 	}
-	sealed, err := seal(seen.Report.Nonce, o)
+	inbox, nonce, err := seen.Report.address(o.Verb())
 	if err != nil {
 		return err
 	}
-	return m.put(ctx, host, seen, orderSlot, sealed)
+	sealed, err := seal(nonce, o)
+	if err != nil {
+		return err
+	}
+	return m.put(ctx, host, seen, inbox, sealed)
 }
 
 // Ignore tells the agent why it is ignored. An empty reason takes that back.

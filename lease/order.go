@@ -1,44 +1,129 @@
 package lease
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 )
 
-// Verb is what an order asks for.
+// Order tells an agent to do one thing. Each kind has a type in this file, whose
+// JSON is part of the protocol, and a row in kinds for each of its verbs.
+type Order interface {
+	Verb() Verb
+	ids() (BindingID, RequestID)
+	validate() error
+}
+
+// Verb names an order in etcd. An option that an older agent must not skip has
+// a verb of its own, which that agent refuses.
 type Verb string
 
 // The verbs.
 const (
-	// Provision applies the bootstrap data for a binding.
-	Provision Verb = "provision"
-	// Reinstall is Provision by way of [Order.Image].
-	Reinstall Verb = "reinstall"
-	// WriteImage has a host write the image that it has staged. A download may
-	// outlast its Machine, so the disk is overwritten only on this later order.
-	WriteImage Verb = "writeImage"
-	// Deprovision undoes a binding. If the host never started it, there is
-	// nothing to undo and nothing is touched.
-	Deprovision Verb = "deprovision"
-	// DeprovisionKeeping spares the disks that would be wiped, for [Order.Pool].
+	Provision          Verb = "provision"
+	Reinstall          Verb = "reinstall"
+	WriteImage         Verb = "writeImage"
+	Deprovision        Verb = "deprovision"
 	DeprovisionKeeping Verb = "deprovisionKeeping"
-	// Adopt makes what already runs on the host a binding's, and runs nothing.
-	Adopt Verb = "adopt"
-	// Clean is an operator's one-shot order to clean whatever the host holds.
-	Clean Verb = "clean"
-	// CleanKeeping is Clean, but spares the disks that would be wiped, for [Order.Pool].
-	CleanKeeping Verb = "cleanKeeping"
-	// PowerOff and PowerCycle are one-shot orders for the host's own BMC.
-	PowerOff   Verb = "powerOff"
-	PowerCycle Verb = "powerCycle"
-	// These three have a fencer power [Order.Target], and see the result.
-	FenceOff   Verb = "fenceOff"
-	FenceOn    Verb = "fenceOn"
-	FenceCycle Verb = "fenceCycle"
-	// Withdraw has a fencer answer an order that it must no longer start.
-	Withdraw Verb = "withdraw"
+	Adopt              Verb = "adopt"
+	Clean              Verb = "clean"
+	CleanKeeping       Verb = "cleanKeeping"
+	PowerOff           Verb = "powerOff"
+	PowerCycle         Verb = "powerCycle"
+	FenceOff           Verb = "fenceOff"
+	FenceOn            Verb = "fenceOn"
+	FenceCycle         Verb = "fenceCycle"
+	Withdraw           Verb = "withdraw"
 )
+
+type kind struct {
+	verb Verb
+	// blank is what the order's JSON is read into. It holds what the verb alone says.
+	blank Order
+	// everyAgent marks the verbs of the first release, whose agents list none.
+	everyAgent, forFencer bool
+}
+
+// kinds has the newest first, because a report that is too large loses the ends of its lists.
+var kinds = []kind{
+	{verb: CleanKeeping, blank: CleanOrder{}},
+	{verb: Provision, blank: ProvisionOrder{}, everyAgent: true},
+	{verb: Reinstall, blank: ProvisionOrder{Image: Image{URL: "(sealed)"}}, everyAgent: true},
+	{verb: WriteImage, blank: WriteImageOrder{}, everyAgent: true},
+	{verb: Deprovision, blank: DeprovisionOrder{}, everyAgent: true},
+	{verb: DeprovisionKeeping, blank: DeprovisionOrder{}, everyAgent: true},
+	{verb: Adopt, blank: AdoptOrder{}, everyAgent: true},
+	{verb: Clean, blank: CleanOrder{}, everyAgent: true},
+	{verb: PowerOff, blank: PowerOrder{Action: ActionOff}, everyAgent: true},
+	{verb: PowerCycle, blank: PowerOrder{Action: ActionCycle}, everyAgent: true},
+	{verb: FenceOff, blank: FenceOrder{Action: ActionOff}, everyAgent: true, forFencer: true},
+	{verb: FenceOn, blank: FenceOrder{Action: ActionOn}, everyAgent: true, forFencer: true},
+	{verb: FenceCycle, blank: FenceOrder{Action: ActionCycle}, everyAgent: true, forFencer: true},
+	{verb: Withdraw, blank: WithdrawOrder{}, everyAgent: true, forFencer: true},
+}
+
+// kind is zero for an unknown verb.
+func (v Verb) kind() kind {
+	if i := slices.IndexFunc(kinds, func(k kind) bool { return k.verb == v }); i >= 0 {
+		return kinds[i]
+	}
+	return kind{}
+}
+
+// Verbs returns all that this release knows, for [Report.Verbs].
+func Verbs() []Verb {
+	verbs := make([]Verb, len(kinds))
+	for i, k := range kinds {
+		verbs[i] = k.verb
+	}
+	return verbs
+}
+
+// Knows reports whether the agent takes orders with this verb.
+func (r *Report) Knows(v Verb) bool { return v.kind().everyAgent || slices.Contains(r.Verbs, v) }
+
+// BindingOf is empty for nil, and for an order that names no binding.
+func BindingOf(o Order) (b BindingID) {
+	if o != nil {
+		b, _ = o.ids()
+	}
+	return b
+}
+
+// RequestOf is empty for nil, and for an order that is about a binding alone.
+func RequestOf(o Order) (r RequestID) {
+	if o != nil {
+		_, r = o.ids()
+	}
+	return r
+}
+
+// SameOrder reports whether both are orders, with one verb, binding and request.
+func SameOrder(a, b Order) bool {
+	return a != nil && b != nil && a.Verb() == b.Verb() && BindingOf(a) == BindingOf(b) && RequestOf(a) == RequestOf(b)
+}
+
+func required[T ~string](value T, name string) error {
+	if value == "" {
+		return errors.New("it names no " + name)
+	}
+	return nil
+}
+
+// Tenancy says which Machine a host is to work for.
+type Tenancy struct {
+	Binding           BindingID `json:"binding"`
+	Machine           string    `json:"machine,omitempty"`
+	ProviderID        string    `json:"providerID,omitempty"`
+	KubernetesVersion string    `json:"kubernetesVersion,omitempty"`
+	// Pool is the Machine's. A host that keeps another pool's data refuses the order.
+	Pool      Pool `json:"pool,omitempty"`
+	HostReuse bool `json:"hostReuse,omitempty"`
+}
+
+func (t Tenancy) ids() (BindingID, RequestID) { return t.Binding, "" }
+func (t Tenancy) validate() error             { return required(t.Binding, "binding") }
 
 // Image is a disk image. Its checksum is a [Sum], or for an agent with
 // [Claim.ChecksumURLs] the URL of a checksum file. URLs may hold credentials.
@@ -47,74 +132,140 @@ type Image struct {
 	Checksum string `json:"checksum"`
 }
 
-// Order tells an agent to do one thing.
-type Order struct {
-	Verb Verb `json:"verb"`
-	// Binding is the Host's binding. A one-shot order may have none.
-	Binding BindingID `json:"binding,omitempty"`
-
-	// Request and Expires are set on one-shot orders.
-	Request RequestID `json:"request,omitempty"`
-	Expires time.Time `json:"expires,omitzero"`
-
-	Machine           string `json:"machine,omitempty"`
-	ProviderID        string `json:"providerID,omitempty"`
-	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
-	// Pool is the Machine's. A host that keeps another pool's data refuses it.
-	Pool Pool `json:"pool,omitempty"`
-
-	// HostReuse and Variables are the Machine's and the Host's.
-	HostReuse bool              `json:"hostReuse,omitempty"`
+// ProvisionOrder applies bootstrap data, by way of an image if it has one.
+type ProvisionOrder struct {
+	Tenancy
+	// Variables are the Host's.
 	Variables map[string]string `json:"variables,omitempty"`
-
-	// Target is the host that a fencer is to power, and Server what that host said of itself.
-	Target string `json:"target,omitempty"`
-	Server Server `json:"server,omitzero"`
-
-	Format Format `json:"format,omitempty"`
-	// Bootstrap reaches etcd only sealed, so a Mirror cannot give it back.
+	Format    Format            `json:"format,omitempty"`
+	// Bootstrap and Image reach etcd only sealed, so a Mirror cannot give them back.
 	Bootstrap []byte `json:"-"`
-	// Image is for Reinstall, and is sealed too.
-	Image Image `json:"-"`
+	Image     Image  `json:"-"`
 }
 
-// sealedOrder is an Order as stored: addressed to one nonce.
-type sealedOrder struct {
-	Order
-	Nonce       Nonce  `json:"nonce"`
-	Sealed      []byte `json:"sealed,omitempty"`
-	SealedImage []byte `json:"sealedImage,omitempty"`
-}
-
-func (o sealedOrder) validate() error {
-	switch o.Verb {
-	case Provision, Reinstall, WriteImage, Deprovision, DeprovisionKeeping, Adopt:
-		if o.Binding == "" || o.Verb == DeprovisionKeeping && o.Pool == "" {
-			return errors.New("it names no binding or no pool")
-		}
-	case FenceOff, FenceOn, FenceCycle, Withdraw:
-		if o.Request == "" || o.Target == "" {
-			return errors.New("it has no ID or no target")
-		}
-	case Clean, CleanKeeping, PowerOff, PowerCycle:
-		if o.Request == "" || o.Expires.IsZero() || o.Verb == CleanKeeping && o.Pool == "" {
-			return errors.New("it has no ID, no expiry or no pool")
-		}
-	default:
-		return fmt.Errorf("verb %.40q is unknown", o.Verb)
+// Verb is Reinstall or Provision.
+func (o ProvisionOrder) Verb() Verb {
+	if o.Image != (Image{}) {
+		return Reinstall
 	}
-	if (o.Verb == Provision || o.Verb == Reinstall) && len(o.Sealed) == 0 {
-		return errors.New("it has no bootstrap data")
-	}
-	if (o.Verb == Reinstall) != (len(o.SealedImage) > 0) {
-		return errors.New("its verb and its image disagree")
-	}
-	return checkTime(o.Expires)
+	return Provision
 }
 
-// notice tells an agent why the coordinator ignores it.
-type notice struct {
-	Message string `json:"message" lease:"message"`
+// AdoptOrder makes what already runs on the host a binding's, and runs nothing.
+type AdoptOrder struct{ Tenancy }
+
+// Verb is Adopt.
+func (AdoptOrder) Verb() Verb { return Adopt }
+
+// WriteImageOrder has a host write the image that it has staged. A download may
+// outlast its Machine, so the disk is overwritten only on this later order.
+type WriteImageOrder struct {
+	Binding BindingID `json:"binding"`
 }
 
-func (notice) validate() error { return nil }
+// Verb is WriteImage.
+func (WriteImageOrder) Verb() Verb                    { return WriteImage }
+func (o WriteImageOrder) ids() (BindingID, RequestID) { return o.Binding, "" }
+func (o WriteImageOrder) validate() error             { return required(o.Binding, "binding") }
+
+// DeprovisionOrder undoes a binding. If the host never started it, nothing is touched.
+type DeprovisionOrder struct {
+	Binding BindingID `json:"binding"`
+	// KeepFor spares the disks that would be wiped, for that pool.
+	KeepFor Pool `json:"pool,omitempty"`
+}
+
+// Verb is DeprovisionKeeping or Deprovision.
+func (o DeprovisionOrder) Verb() Verb {
+	if o.KeepFor != "" {
+		return DeprovisionKeeping
+	}
+	return Deprovision
+}
+
+func (o DeprovisionOrder) ids() (BindingID, RequestID) { return o.Binding, "" }
+func (o DeprovisionOrder) validate() error             { return required(o.Binding, "binding") }
+
+// OneShot identifies an order that is carried out at most once, and not after it expires.
+type OneShot struct {
+	// Binding is the Host's, if it has one.
+	Binding BindingID `json:"binding,omitempty"`
+	Request RequestID `json:"request"`
+	Expires time.Time `json:"expires"`
+}
+
+func (o OneShot) ids() (BindingID, RequestID) { return o.Binding, o.Request }
+
+func (o OneShot) validate() error {
+	if o.Expires.IsZero() {
+		return errors.New("it has no expiry")
+	}
+	return cmp.Or(required(o.Request, "request"), checkTime(o.Expires))
+}
+
+// CleanOrder is an operator's order to clean whatever the host holds.
+type CleanOrder struct {
+	OneShot
+	// KeepFor spares the disks that would be wiped, for that pool.
+	KeepFor Pool `json:"pool,omitempty"`
+}
+
+// Verb is CleanKeeping or Clean.
+func (o CleanOrder) Verb() Verb {
+	if o.KeepFor != "" {
+		return CleanKeeping
+	}
+	return Clean
+}
+
+// PowerAction is what a BMC is to do.
+type PowerAction string
+
+// The actions.
+const (
+	ActionOff   PowerAction = "off"
+	ActionOn    PowerAction = "on"
+	ActionCycle PowerAction = "cycle"
+)
+
+// PowerOrder is for the host's own BMC.
+type PowerOrder struct {
+	OneShot
+	Action PowerAction `json:"-"`
+}
+
+// Verb is empty for ActionOn, which no running host needs.
+func (o PowerOrder) Verb() Verb {
+	return map[PowerAction]Verb{ActionOff: PowerOff, ActionCycle: PowerCycle}[o.Action]
+}
+
+// FenceOrder has a fencer power another host, and see the result.
+type FenceOrder struct {
+	Request RequestID `json:"request"`
+	Target  string    `json:"target"`
+	// Server is what the target said of itself.
+	Server Server      `json:"server,omitzero"`
+	Action PowerAction `json:"-"`
+}
+
+// Verb follows the action.
+func (o FenceOrder) Verb() Verb {
+	return map[PowerAction]Verb{ActionOff: FenceOff, ActionOn: FenceOn, ActionCycle: FenceCycle}[o.Action]
+}
+
+func (o FenceOrder) ids() (BindingID, RequestID) { return "", o.Request }
+func (o FenceOrder) validate() error             { return WithdrawOrder{o.Request, o.Target}.validate() }
+
+// WithdrawOrder has a fencer answer a FenceOrder that it must no longer start.
+type WithdrawOrder struct {
+	Request RequestID `json:"request"`
+	Target  string    `json:"target"`
+}
+
+// Verb is Withdraw.
+func (WithdrawOrder) Verb() Verb                    { return Withdraw }
+func (o WithdrawOrder) ids() (BindingID, RequestID) { return "", o.Request }
+
+func (o WithdrawOrder) validate() error {
+	return cmp.Or(required(o.Request, "request"), required(o.Target, "target"))
+}

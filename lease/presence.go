@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -38,14 +39,13 @@ type Presence struct {
 	// failed tells a Route that a session has ended, and rerouted is its word that it has moved.
 	failed, rerouted signal
 
-	mu           sync.Mutex
-	report       *Report
-	claim        *Claim
-	key          *nonceKey // nil from Take until the next Publish
-	spent        bool
-	order        *Order
-	orderProblem string
-	link         Link
+	mu          sync.Mutex
+	report      *Report
+	claim       *Claim
+	own, fencer inbox
+	// spent holds from taking an order until the next Publish.
+	spent bool
+	link  Link
 	// flushed is the report that was last written.
 	flushed       string
 	sessionsEnded int
@@ -78,22 +78,26 @@ func (p *Presence) Publish(r Report, c *Claim) {
 	p.published.raise()
 }
 
-// Changed fires when Take or Link may have something new.
+// Changed fires when an inbox or Link may have something new.
 func (p *Presence) Changed() <-chan struct{} { return p.changed }
 
 // Take returns the order that is addressed to the current nonce, if there is
 // one, and spends that nonce. Journal the order and then call Publish: no other
 // order arrives before that, and this one is sent again unless the new report
-// answers it.
-func (p *Presence) Take() (Order, bool) {
+// answers it. An older coordinator sends a fencer's orders this way too.
+func (p *Presence) Take() (Order, bool) { return p.take(&p.own) }
+
+// TakeForFencer is Take for the fencer's inbox, which has a nonce of its own.
+func (p *Presence) TakeForFencer() (Order, bool) { return p.take(&p.fencer) }
+
+func (p *Presence) take(in *inbox) (Order, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.order == nil {
-		return Order{}, false
+	o := in.order
+	if o != nil {
+		*in, p.spent = inbox{}, true
 	}
-	o := *p.order
-	p.order, p.key, p.spent = nil, nil, true
-	return o, true
+	return o, o != nil
 }
 
 // Link returns the current standing.
@@ -130,10 +134,10 @@ func (p *Presence) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := runSession(ctx, p)
 		// Together, or a Tenure that begins in between would vouch for the old session's order.
-		p.update(func() { p.sessionsEnded, p.key, p.order = p.sessionsEnded+1, nil, nil })
+		p.update(func() { p.sessionsEnded, p.own, p.fencer = p.sessionsEnded+1, inbox{}, inbox{} })
 		p.failed.raise()
 		err = p.cause(ctx, err)
-		p.update(func() { p.orderProblem, p.link = "", Link{Err: err} })
+		p.update(func() { p.link = Link{Err: err} })
 		pause(ctx, min(p.ttl/4, time.Second))
 	}
 }
@@ -159,16 +163,17 @@ func (p *Presence) wanted() (records, bool, error) {
 	if p.spent || p.report == nil {
 		return records{}, false, nil
 	}
-	var err error
-	if p.key == nil {
-		if p.key, err = newNonceKey(); err != nil {
-			return records{}, false, err
-		}
-		p.orderProblem = ""
+	err := errors.Join(p.own.renew(), p.fencer.renew())
+	if err != nil {
+		return records{}, false, err
 	}
 	report := *p.report
-	report.CertificateExpires = p.expires
-	report.Nonce, report.OrderProblem, report.Renew = p.key.nonce, p.orderProblem, p.renewing
+	report.CertificateExpires, report.Renew = p.expires, p.renewing
+	report.Nonce, report.OrderProblem = p.own.key.nonce, cmp.Or(p.own.problem, p.fencer.problem)
+	if report.Fencer != nil {
+		report.Fencer = new(*report.Fencer)
+		report.Fencer.Nonce = p.fencer.key.nonce
+	}
 	want := records{nonce: report.Nonce}
 	if want.report, err = encode(reportSlot, report); err == nil && p.claim != nil {
 		want.claim, err = encode(claimSlot, p.claim)
@@ -193,23 +198,9 @@ func (p *Presence) deliver(s slot, value []byte) {
 				p.gateURLs = g.URLs
 			}
 		case orderSlot:
-			var err error
-			p.orderProblem = ""
-			if p.order, err = p.openOrder(value); err != nil {
-				p.orderProblem = err.Error()
-			}
+			p.own.receive(s, value)
+		case fenceSlot:
+			p.fencer.receive(s, value)
 		}
 	})
-}
-
-// openOrder returns nil for an order that is absent or stale.
-func (p *Presence) openOrder(value []byte) (*Order, error) {
-	if value == nil {
-		return nil, nil
-	}
-	sealed, err := decode[sealedOrder](orderSlot, value)
-	if err != nil {
-		return nil, err
-	}
-	return p.key.accept(*sealed)
 }

@@ -47,7 +47,7 @@ func TestALingeringReportOutlastsItsAgent(t *testing.T) {
 func TestReplayedOrderIsIgnored(t *testing.T) {
 	r := newRig(t)
 	p, _ := r.join("h", "before")
-	r.must(r.mirror.Send(t.Context(), "h", r.seen("h", "before"), Order{Verb: Deprovision, Binding: "old"}))
+	r.must(r.mirror.Send(t.Context(), "h", r.seen("h", "before"), DeprovisionOrder{Binding: "old"}))
 	replay := string(r.stored(key("h", orderSlot)).Kvs[0].Value)
 	r.taken(p)
 	p.Publish(idle("after"), scripts)
@@ -89,11 +89,11 @@ func TestBootstrapDataIsSealed(t *testing.T) {
 	p, _ := r.join("h", "idle")
 	secret := bytes.Repeat([]byte("CAKEY!"), MaxBootstrapBytes/6+1)[:MaxBootstrapBytes]
 	seen := r.seen("h", "idle")
-	if err := r.mirror.Send(t.Context(), "h", seen, Order{Verb: Provision, Binding: "b", Bootstrap: append(secret, 0)}); err == nil {
+	if err := r.mirror.Send(t.Context(), "h", seen, ProvisionOrder{Tenancy: Tenancy{Binding: "b"}, Bootstrap: append(secret, 0)}); err == nil {
 		t.Error("data over the limit was sent")
 	}
-	r.must(r.mirror.Send(t.Context(), "h", seen, Order{Verb: Provision, Binding: "b", Format: Script, Bootstrap: secret}))
-	if !bytes.Equal(r.taken(p).Bootstrap, secret) {
+	r.must(r.mirror.Send(t.Context(), "h", seen, ProvisionOrder{Tenancy: Tenancy{Binding: "b"}, Format: Script, Bootstrap: secret}))
+	if !bytes.Equal(r.taken(p).(ProvisionOrder).Bootstrap, secret) {
 		t.Error("the agent got other data")
 	}
 	value := string(r.stored(key("h", orderSlot)).Kvs[0].Value)

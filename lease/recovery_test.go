@@ -14,7 +14,7 @@ func (r *rig) orderArrives(p *Presence, message string) {
 	r.Helper()
 	r.wait("an order to arrive", func() bool {
 		if a := r.mirror.Agent("h"); a.Report != nil && a.Report.Message == message && a.Claim != nil && a.Order == nil {
-			_ = r.mirror.Send(r.Context(), "h", a, Order{Verb: Deprovision, Binding: "b"}) // a failure is followed by a change
+			_ = r.mirror.Send(r.Context(), "h", a, DeprovisionOrder{Binding: "b"}) // a failure is followed by a change
 		}
 		_, ok := p.Take()
 		return ok

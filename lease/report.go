@@ -53,7 +53,7 @@ type Report struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// Untouched says, in state ProvisioningFailed, that nothing was started.
 	Untouched bool `json:"untouched,omitempty"`
-	// Staged says, in state Provisioning, that the host waits for [WriteImage].
+	// Staged says, in state Provisioning, that the host waits for a [WriteImageOrder].
 	Staged bool `json:"staged,omitempty"`
 	// KeptFor is the pool whose data the host's disks hold.
 	KeptFor Pool `json:"keptFor,omitempty"`
@@ -84,7 +84,7 @@ type Report struct {
 	Gates *Gates `json:"gates,omitempty"`
 
 	AgentVersion string `json:"agentVersion,omitempty"`
-	// Verbs are those that the agent knows, of the ones that some agents do not.
+	// Verbs are those that the agent takes. An older agent lists few or none: ask [Report.Knows].
 	Verbs []Verb `json:"verbs,omitempty"`
 	// Addresses are the host's IP addresses, the Node's first.
 	Addresses []string  `json:"addresses,omitempty"`

@@ -23,7 +23,7 @@ type belief struct {
 // holds says that a read-back found what the session expected.
 func (b belief) holds(stored map[slot]string, revision int64) bool {
 	return revision >= b.revision && stored[reportSlot] == b.written.report && stored[claimSlot] == b.written.claim &&
-		!slices.ContainsFunc(inbox, func(name slot) bool { return stored[name] != b.inbox[name] })
+		!slices.ContainsFunc(watchedSlots, func(name slot) bool { return stored[name] != b.inbox[name] })
 }
 
 // probe is a Mirror's write whose echo on the watch proves that the watch is live.

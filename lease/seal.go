@@ -37,9 +37,9 @@ func newNonceKey() (*nonceKey, error) {
 func sealInfo(b BindingID) []byte  { return []byte("hostlease bootstrap " + b) }
 func imageInfo(b BindingID) []byte { return []byte("hostlease image " + b) }
 
-func seal(to Nonce, o Order) (sealedOrder, error) {
-	out := sealedOrder{Order: o, Nonce: to}
-	out.Bootstrap, out.Image = nil, Image{}
+func seal(to Nonce, order Order) (sealedOrder, error) {
+	out := sealedOrder{Order: order, Nonce: to}
+	o, _ := order.(ProvisionOrder)
 	if len(o.Bootstrap) == 0 {
 		return out, nil
 	}
@@ -68,33 +68,30 @@ func seal(to Nonce, o Order) (sealedOrder, error) {
 
 // accept returns nil for an order that does not echo this nonce. A nil key is
 // one that has been spent.
-func (k *nonceKey) accept(sealed sealedOrder) (*Order, error) {
+func (k *nonceKey) accept(sealed sealedOrder) (Order, error) {
 	if k == nil || sealed.Nonce != k.nonce {
 		return nil, nil
 	}
-	o, err := k.open(sealed)
-	if err != nil {
-		return nil, err
-	}
-	return &o, nil
+	return k.open(sealed)
 }
 
-func (k *nonceKey) open(o sealedOrder) (Order, error) {
-	if len(o.Sealed) == 0 {
-		return o.Order, nil
+func (k *nonceKey) open(sealed sealedOrder) (_ Order, err error) {
+	o, ok := sealed.Order.(ProvisionOrder)
+	if !ok {
+		return sealed.Order, nil
 	}
-	data, err := hpke.Open(k.private, kdf, aead, sealInfo(o.Binding), o.Sealed)
+	if o.Bootstrap, err = hpke.Open(k.private, kdf, aead, sealInfo(o.Binding), sealed.Sealed); err != nil {
+		return nil, fmt.Errorf("open the bootstrap data of binding %s: %w", o.Binding, err)
+	}
+	if len(sealed.SealedImage) == 0 {
+		return o, nil
+	}
+	image, err := hpke.Open(k.private, kdf, aead, imageInfo(o.Binding), sealed.SealedImage)
+	if err == nil {
+		err = json.Unmarshal(image, &o.Image)
+	}
 	if err != nil {
-		return Order{}, fmt.Errorf("open the bootstrap data of binding %s: %w", o.Binding, err)
+		return nil, fmt.Errorf("open the image of binding %s: %w", o.Binding, err)
 	}
-	if o.Bootstrap = data; len(o.SealedImage) == 0 {
-		return o.Order, nil
-	}
-	if data, err = hpke.Open(k.private, kdf, aead, imageInfo(o.Binding), o.SealedImage); err == nil {
-		err = json.Unmarshal(data, &o.Image)
-	}
-	if err != nil {
-		return Order{}, fmt.Errorf("open the image of binding %s: %w", o.Binding, err)
-	}
-	return o.Order, nil
+	return o, nil
 }

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-var inbox = []slot{orderSlot, noticeSlot, certificateSlot, gatesSlot}
+var watchedSlots = []slot{orderSlot, fenceSlot, noticeSlot, certificateSlot, gatesSlot}
 
 var errLeaseLost = errors.New("the lease in etcd was lost")
 
@@ -156,6 +156,7 @@ func (s *session) publish(ctx context.Context) error {
 	} else if want.claim != s.written.claim {
 		ops = append(ops, clientv3.OpPut(key(s.host, claimSlot), want.claim, clientv3.WithLease(s.lease)))
 	}
+	// A fencer's spent order stays. It holds no secret, and an older gate would refuse its deletion.
 	if want.nonce != s.written.nonce {
 		ops = append(ops, clientv3.OpDelete(key(s.host, orderSlot)))
 	}
@@ -186,7 +187,7 @@ func (s *session) readBack(ctx context.Context) error {
 	}
 	s.written.report, s.written.claim = stored[reportSlot], stored[claimSlot]
 	s.inbox = map[slot]string{}
-	for _, name := range inbox {
+	for _, name := range watchedSlots {
 		s.note(name, stored[name])
 	}
 

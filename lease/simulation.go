@@ -6,29 +6,49 @@ package lease
 
 // Accepts says whether an agent with the current nonce takes an order that echoes another.
 func Accepts(current, echoed Nonce) bool {
-	o, _ := (&nonceKey{nonce: current}).accept(sealedOrder{Nonce: echoed}) // nothing is sealed
+	o, _ := (&nonceKey{nonce: current}).accept(sealedOrder{Order: AdoptOrder{}, Nonce: echoed}) // nothing is sealed
 	return o != nil
 }
 
-// AgentOf returns a Mirror's view of these records. Any of them may be nil.
-func AgentOf(r *Report, c *Claim, place int64, o *Order, echoed Nonce) Agent {
-	h := hostRecords{report: stored[Report]{record: r}, claim: stored[Claim]{record: c, created: place}}
-	if o != nil {
-		h.order.record = &sealedOrder{Order: *o, Nonce: echoed}
+// Address says whether Send puts an order into the fencer's inbox, which nonce it echoes, or why Send refuses it.
+func Address(r *Report, o Order) (fencersInbox bool, _ Nonce, _ error) {
+	inbox, nonce, err := r.address(o.Verb())
+	return inbox == fenceSlot, nonce, err
+}
+
+// Posted is what an inbox holds in etcd. It is zero for an empty one.
+type Posted struct {
+	Order  Order
+	Echoed Nonce
+}
+
+func (p Posted) stored() (s stored[sealedOrder]) {
+	if p.Order != nil {
+		s.record = &sealedOrder{Order: p.Order, Nonce: p.Echoed}
 	}
+	return s
+}
+
+// AgentOf returns a Mirror's view of these records. Any of them may be absent.
+func AgentOf(r *Report, c *Claim, place int64, own, fencer Posted) Agent {
+	h := hostRecords{report: stored[Report]{record: r}, claim: stored[Claim]{record: c, created: place}, order: own.stored(), fence: fencer.stored()}
 	return h.agent()
 }
 
 // Values are those of a host's keys at a revision.
 type Values struct {
-	Report, Claim, Order string
-	Revision             int64
+	Report, Claim, Order, FencerOrder string
+	Revision                          int64
+}
+
+func (v Values) slots() map[slot]string {
+	return map[slot]string{reportSlot: v.Report, claimSlot: v.Claim, orderSlot: v.Order, fenceSlot: v.FencerOrder}
 }
 
 // Holds says whether a session that believes in v is content to read back stored.
 func (v Values) Holds(stored Values) bool {
-	b := belief{written: records{report: v.Report, claim: v.Claim}, inbox: map[slot]string{orderSlot: v.Order}, revision: v.Revision}
-	return b.holds(map[slot]string{reportSlot: stored.Report, claimSlot: stored.Claim, orderSlot: stored.Order}, stored.Revision)
+	b := belief{written: records{report: v.Report, claim: v.Claim}, inbox: v.slots(), revision: v.Revision}
+	return b.holds(stored.slots(), stored.Revision)
 }
 
 // Probe is a Mirror's.
