@@ -9,13 +9,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
-	"github.com/hostlease/hostlease/agent/internal/fence"
-	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/agent/internal/ownbmc"
+	"github.com/hostlease/hostlease/agent/internal/power/fence"
+	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/agent/internal/steps"
 	"github.com/hostlease/hostlease/lease"
@@ -35,7 +35,7 @@ type loop struct {
 	route    *lease.Route
 	presence *lease.Presence
 	journal  journal.File
-	host     host.Host
+	host     cleanup.Host
 	steps    *steps.Steps
 	bmc      *ownbmc.Monitor
 	fencer   *fence.Fencer

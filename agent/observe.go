@@ -1,7 +1,7 @@
 package agent
 
 import (
-	"github.com/hostlease/hostlease/agent/internal/imaged"
+	"github.com/hostlease/hostlease/agent/internal/imaging/imaged"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 )

@@ -8,7 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/lease"
 )
@@ -16,7 +16,7 @@ import (
 // Under a test root the reboot is over at once, so only a report that goes first shows it.
 func TestACleaningsRebootIsReportedFirst(t *testing.T) {
 	r := newRig(t)
-	boot, err := host.BootID()
+	boot, err := cleanup.BootID()
 	r.must(err)
 	r.must(os.MkdirAll(r.path("state"), 0o700))
 	r.must(journal.In(r.path("state")).Save(journal.State{

@@ -18,7 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/hostlease/hostlease/agent"
-	"github.com/hostlease/hostlease/agent/internal/supervise"
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/supervise"
 	"github.com/hostlease/hostlease/lease"
 )
 

@@ -17,15 +17,15 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
-	"github.com/hostlease/hostlease/agent/internal/fence"
 	"github.com/hostlease/hostlease/agent/internal/gates"
-	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/origin"
-	"github.com/hostlease/hostlease/agent/internal/ownbmc"
+	"github.com/hostlease/hostlease/agent/internal/power/fence"
+	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/renew"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/agent/internal/steps"
@@ -131,7 +131,7 @@ func newLoop(c *config.Config, route *lease.Route, learnt []string, log *slog.Lo
 	l.fencer, l.server, l.machineID = fence.New(c, log), ownbmc.Server(c.Root), inventory.MachineID(c.Root)
 	l.facts.HasProvisionHook, l.facts.HasDeprovisionHook = c.Hooks.Provision != "", c.Hooks.Deprovision != ""
 	var err error
-	if l.host, err = host.New(c.Root, c.Clean.KeepPaths); err != nil {
+	if l.host, err = cleanup.New(c.Root, c.Clean.KeepPaths); err != nil {
 		return nil, err
 	}
 	if l.steps, err = steps.New(c, l.host); err != nil {

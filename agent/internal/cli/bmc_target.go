@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
-	"github.com/hostlease/hostlease/agent/internal/ownbmc"
+	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/bmc"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hostlease/hostlease/agent/internal/firstboot"
-	"github.com/hostlease/hostlease/agent/internal/userdata"
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
+	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/lease"
 )
 

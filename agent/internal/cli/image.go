@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hostlease/hostlease/agent/internal/image"
+	"github.com/hostlease/hostlease/agent/internal/imaging/image"
 	"github.com/hostlease/hostlease/lease"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/hostlease/hostlease/agent/internal/ownbmc"
+	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/bmc"
 )
 

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 )
 
 // nodeName is Kubernetes' rule for a Node's name, an RFC 1123 subdomain.
@@ -53,8 +53,8 @@ func (c *Config) checkFolders() error {
 	if c.StateDir == "" {
 		return errors.New("stateDir is empty; name a folder, or remove the key")
 	}
-	for _, cleaned := range host.CleanablePaths() {
-		if host.Within(c.StateDir, filepath.Join(c.Root, cleaned)) {
+	for _, cleaned := range cleanup.CleanablePaths() {
+		if cleanup.Within(c.StateDir, filepath.Join(c.Root, cleaned)) {
 			return fmt.Errorf("stateDir %s is in %s, which cleaning removes; name another folder", c.StateDir, cleaned)
 		}
 	}
@@ -99,7 +99,7 @@ func (c *Config) checkKeepPaths() error {
 		if !filepath.IsAbs(path) || strings.ContainsAny(path, "*?") {
 			return fmt.Errorf("clean.keepPaths[%d] is %q; write a full path without wildcards, such as /var/lib/kubelet/plugins", i, path)
 		}
-		if path = filepath.Clean(path); host.Within(path, c.Root) {
+		if path = filepath.Clean(path); cleanup.Within(path, c.Root) {
 			path = filepath.Join("/", strings.TrimPrefix(path, c.Root))
 		}
 		c.Clean.KeepPaths[i] = path

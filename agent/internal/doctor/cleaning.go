@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/config"
-	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/lease"
 )
@@ -20,7 +20,7 @@ func checkCleaning(_ context.Context, c *config.Config) (Verdict, string) {
 	}
 	// A bound host has its tenant's mounts, which cleaning undoes.
 	state, _ := journal.In(c.StateDir).Load() // the check of the state reports that
-	h, err := host.New(c.Root, c.Clean.KeepPaths)
+	h, err := cleanup.New(c.Root, c.Clean.KeepPaths)
 	if err == nil {
 		err = h.CheckLayout(c.Hooks.Provision != "", c.Hooks.Deprovision != "" || state.Job.Phase != journal.Free || len(h.Evidence()) > 0)
 	}

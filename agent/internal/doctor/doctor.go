@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
-	"github.com/hostlease/hostlease/agent/internal/ownbmc"
+	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/bmc"
 	"github.com/hostlease/hostlease/lease"

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
-	"github.com/hostlease/hostlease/agent/internal/fence"
+	"github.com/hostlease/hostlease/agent/internal/power/fence"
 )
 
 func checkFence(ctx context.Context, c *config.Config) (Verdict, string) {

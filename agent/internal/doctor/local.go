@@ -17,10 +17,10 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
-	"github.com/hostlease/hostlease/agent/internal/imaged"
+	"github.com/hostlease/hostlease/agent/internal/imaging/imaged"
+	"github.com/hostlease/hostlease/agent/internal/imaging/reinstall"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/origin"
-	"github.com/hostlease/hostlease/agent/internal/reinstall"
 )
 
 func checkConfig(_ context.Context, c *config.Config) (Verdict, string) {

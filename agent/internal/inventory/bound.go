@@ -7,7 +7,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/hostlease/hostlease/agent/internal/netconfig"
+	"github.com/hostlease/hostlease/agent/internal/imaging/netconfig"
 )
 
 // masquerade has the addresses that OVN-Kubernetes gives every Node's br-ex, and may write in its profile.

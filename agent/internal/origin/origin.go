@@ -14,7 +14,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/durable"
-	"github.com/hostlease/hostlease/agent/internal/ownbmc"
+	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/bmc"
 	"github.com/hostlease/hostlease/lease"
 )

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/hostlease/hostlease/agent/internal/apply"
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/apply"
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
-	"github.com/hostlease/hostlease/agent/internal/userdata"
 )
 
 func (s *Steps) variables(providerID string, own map[string]string) userdata.Variables {

@@ -10,14 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/packages"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/undo"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
-	"github.com/hostlease/hostlease/agent/internal/firstboot"
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
+	"github.com/hostlease/hostlease/agent/internal/imaging/reinstall"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/agent/internal/packages"
-	"github.com/hostlease/hostlease/agent/internal/reinstall"
-	"github.com/hostlease/hostlease/agent/internal/undo"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -84,27 +84,27 @@ func removePods(ctx context.Context, t tenant) error {
 }
 
 // clearPods unmounts no volume that a container may still write to.
-func clearPods(ctx context.Context, h host.Host) error {
+func clearPods(ctx context.Context, h cleanup.Host) error {
 	if err := removePods(ctx, tenant{Host: h}); err != nil {
 		return err
 	}
 	return h.Volumes().Do(ctx)
 }
 
-func clearNetwork(ctx context.Context, h host.Host) (first error) {
+func clearNetwork(ctx context.Context, h cleanup.Host) (first error) {
 	for _, chore := range networkChores(h) {
 		first = cmp.Or(first, chore.Do(ctx))
 	}
 	return first
 }
 
-func networkChores(h host.Host) []host.Chore {
-	return []host.Chore{h.VirtualIPs(), h.Interfaces(), h.Rules(), h.NFTables()}
+func networkChores(h cleanup.Host) []cleanup.Chore {
+	return []cleanup.Chore{h.VirtualIPs(), h.Interfaces(), h.Rules(), h.NFTables()}
 }
 
 // removeTraces needs the kubelet and the containers stopped. It does all that
 // it safely can before it returns the first error.
-func (s *Steps) removeTraces(ctx context.Context, h host.Host, job journal.Job) error {
+func (s *Steps) removeTraces(ctx context.Context, h cleanup.Host, job journal.Job) error {
 	pods := h.CheckNoPods(ctx)
 	inRuntime := pods
 	if pods != nil {
@@ -161,7 +161,7 @@ func (s *Steps) removeTraces(ctx context.Context, h host.Host, job journal.Job) 
 	return cmp.Or(h.WipeDisks(ctx, disksToWipe(s.config, job)), h.CheckEtcdData(), h.CheckNoCredentials())
 }
 
-func (s *Steps) removeImages(ctx context.Context, h host.Host, job journal.Job) error {
+func (s *Steps) removeImages(ctx context.Context, h cleanup.Host, job journal.Job) error {
 	var removed error
 	err := s.carry(func(c *storedCarryover) {
 		if job.KeepDisks {
@@ -173,7 +173,7 @@ func (s *Steps) removeImages(ctx context.Context, h host.Host, job journal.Job) 
 	return cmp.Or(removed, err)
 }
 
-func (s *Steps) stopServices(ctx context.Context, h host.Host, spareRuntime bool) error {
+func (s *Steps) stopServices(ctx context.Context, h cleanup.Host, spareRuntime bool) error {
 	units, err := h.UnitsToRestore(ctx)
 	noted := s.carry(func(c *storedCarryover) {
 		c.Units = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Units, units))))
@@ -182,14 +182,14 @@ func (s *Steps) stopServices(ctx context.Context, h host.Host, spareRuntime bool
 }
 
 // conclude lists what is left, and returns the current boot if a reboot is to follow.
-func (s *Steps) conclude(ctx context.Context, h host.Host) (boot journal.BootID, _ error) {
+func (s *Steps) conclude(ctx context.Context, h cleanup.Host) (boot journal.BootID, _ error) {
 	policy := s.config.Clean.Reboot
 	var state []string
 	if policy == config.RebootAuto {
 		state = h.SettledKernelState(ctx)
 	}
 	if h.Real() && policy == config.RebootAlways || len(state) > 0 {
-		id, err := host.BootID()
+		id, err := cleanup.BootID()
 		if err != nil {
 			return "", fmt.Errorf("clean.reboot: %w", err)
 		}
@@ -215,7 +215,7 @@ func disksToWipe(c *config.Config, job journal.Job) []string {
 // reboot asks for one until the boot has changed, so a restart of the agent
 // neither skips it nor adds a second.
 func (s *Steps) reboot(ctx context.Context, job journal.Job) decide.Result {
-	boot, err := host.BootID()
+	boot, err := cleanup.BootID()
 	if err == nil && journal.BootID(boot) == job.BootID {
 		err = s.host.Reboot(ctx)
 	}
@@ -242,7 +242,7 @@ func (s *Steps) checkKernel(ctx context.Context, job journal.Job) error {
 
 // tenant is the host with all that is known of its tenant.
 type tenant struct {
-	host.Host
+	cleanup.Host
 	// unknown is why some of that is not. Processes are then stopped, and nothing is removed.
 	unknown error
 }

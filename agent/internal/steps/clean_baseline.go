@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/hostlease/hostlease/agent/internal/firstboot"
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
+	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/agent/internal/userdata"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -19,9 +19,9 @@ import (
 // that was done but not journalled runs again.
 type storedBaseline struct {
 	versioned
-	Binding lease.BindingID `json:"binding"`
-	Phase   journal.Phase   `json:"phase"`
-	Host    host.Baseline   `json:"host"`
+	Binding lease.BindingID  `json:"binding"`
+	Phase   journal.Phase    `json:"phase"`
+	Host    cleanup.Baseline `json:"host"`
 }
 
 func baselineFile(stateDir string) string { return filepath.Join(stateDir, "baseline.json") }
@@ -70,7 +70,7 @@ func readBaseline(stateDir string) (storedBaseline, error) {
 }
 
 // sinceBaseline returns the host whose cleaning spares what it had before the job's binding.
-func sinceBaseline(ctx context.Context, h host.Host, stateDir string, job journal.Job) (host.Host, error) {
+func sinceBaseline(ctx context.Context, h cleanup.Host, stateDir string, job journal.Job) (cleanup.Host, error) {
 	footprint, err := readFootprint(stateDir)
 	if h = h.After(footprint.Made); err != nil {
 		return h, err

@@ -10,7 +10,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 )
 
 // maxLeftovers keeps many tenants from filling the notes.
@@ -19,8 +19,8 @@ const maxLeftovers = 1000
 // storedCarryover is what one cleaning tells later ones, and the next provisioning.
 type storedCarryover struct {
 	versioned
-	Leftovers []host.Leftover `json:"leftovers,omitempty"`
-	Images    host.KeptImages `json:"images,omitempty"`
+	Leftovers []cleanup.Leftover `json:"leftovers,omitempty"`
+	Images    cleanup.KeptImages `json:"images,omitempty"`
 	// Units are to run again before the next bootstrap.
 	Units []string `json:"units,omitempty"`
 }
@@ -62,7 +62,7 @@ func (s *Steps) restoreUnits(ctx context.Context) {
 }
 
 // noteLeftovers puts those that were found before the earlier ones that stay.
-func (s *Steps) noteLeftovers(found []host.Leftover) error {
+func (s *Steps) noteLeftovers(found []cleanup.Leftover) error {
 	return s.carry(func(c *storedCarryover) {
 		for _, l := range s.host.Remaining(c.Leftovers) {
 			if l.Lasts() && !slices.Contains(found, l) {

@@ -8,18 +8,18 @@ import (
 	"path/filepath"
 	"reflect"
 
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 )
 
 type storedClues struct {
 	versioned
-	host.Clues
+	cleanup.Clues
 }
 
 // cluesFile stays until a cleaning succeeds.
 func cluesFile(stateDir string) string { return filepath.Join(stateDir, "clues.json") }
 
-func readClues(stateDir string) (host.Clues, error) {
+func readClues(stateDir string) (cleanup.Clues, error) {
 	stored, err := readNotes[storedClues](cluesFile(stateDir))
 	clues := stored.Clues
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -29,16 +29,16 @@ func readClues(stateDir string) (host.Clues, error) {
 }
 
 // noteClues returns the host that follows them, once they outlast their files.
-func (s *Steps) noteClues(ctx context.Context, h host.Host) (host.Host, error) {
+func (s *Steps) noteClues(ctx context.Context, h cleanup.Host) (cleanup.Host, error) {
 	old, err := readClues(s.config.StateDir)
-	h, clues := h.WithClues(h.WithHostPaths(ctx, old, host.SeenContainers{}))
+	h, clues := h.WithClues(h.WithHostPaths(ctx, old, cleanup.SeenContainers{}))
 	if err != nil {
 		return h, err
 	}
 	return h, s.saveClues(old, clues)
 }
 
-func (s *Steps) saveClues(old, clues host.Clues) error {
+func (s *Steps) saveClues(old, clues cleanup.Clues) error {
 	if reflect.DeepEqual(old, clues) {
 		return nil
 	}

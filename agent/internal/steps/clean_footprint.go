@@ -9,18 +9,18 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/supervise"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/agent/internal/supervise"
 )
 
 // storedFootprint has Before until the bootstrap has ended, and Made from then on.
 // It stays until a cleaning succeeds, so it outlasts a lost journal.
 type storedFootprint struct {
 	versioned
-	Run    supervise.Name  `json:"run"`
-	Before *host.Footprint `json:"before,omitempty"`
-	Made   host.Made       `json:"made,omitzero"`
+	Run    supervise.Name     `json:"run"`
+	Before *cleanup.Footprint `json:"before,omitempty"`
+	Made   cleanup.Made       `json:"made,omitzero"`
 }
 
 func footprintFile(stateDir string) string { return filepath.Join(stateDir, "footprint.json") }
@@ -60,7 +60,7 @@ func (s *Steps) afterBootstrap(ctx context.Context, lastSeen time.Time) error {
 		return err
 	}
 	defer holdHeap()()
-	note := func(ended time.Time, before *host.Footprint) error {
+	note := func(ended time.Time, before *cleanup.Footprint) error {
 		baseline, _ := readBaseline(s.config.StateDir) // the cleaning reports that
 		made, err := s.host.Since(baseline.Host).MadeSince(ctx, *stored.Before, ended)
 		if err == nil {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/config"
-	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/testneed"
 	"github.com/hostlease/hostlease/lease"
@@ -37,7 +37,7 @@ func (s *Steps) shell(t *testing.T, script string) {
 func setUp(t *testing.T, script string, keep ...string) *Steps {
 	t.Helper()
 	c := &config.Config{Root: t.TempDir(), StateDir: t.TempDir(), Clean: config.Clean{KeepPaths: keep}}
-	h, err := host.New(c.Root, keep)
+	h, err := cleanup.New(c.Root, keep)
 	must(t, err)
 	s, err := New(c, h)
 	must(t, err)

@@ -4,25 +4,25 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/packages"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/undo"
 	"github.com/hostlease/hostlease/agent/internal/config"
-	"github.com/hostlease/hostlease/agent/internal/firstboot"
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/agent/internal/packages"
-	"github.com/hostlease/hostlease/agent/internal/undo"
 )
 
 // PlanCleaning says what cleaning would do now, in order, and changes nothing.
 // It lists all that it can, and returns the first fault that cleaning would meet.
 func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan []string, first error) {
 	defer holdHeap()()
-	h, err := host.New(c.Root, c.Clean.KeepPaths)
+	h, err := cleanup.New(c.Root, c.Clean.KeepPaths)
 	if err != nil {
 		return nil, err
 	}
 	h, first = sinceBaseline(ctx, h, c.StateDir, job)
 	clues, err := readClues(c.StateDir)
-	h, _ = h.WithClues(h.WithHostPaths(ctx, clues, host.SeenContainers{}))
+	h, _ = h.WithClues(h.WithHostPaths(ctx, clues, cleanup.SeenContainers{}))
 	carried, carriedErr := readCarryover(c.StateDir)
 	if first = cmp.Or(first, err, carriedErr); job.KeepDisks {
 		h = h.KeepingVolumes()
@@ -55,7 +55,7 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 	if !job.KeepDisks {
 		add(h.Images(carried.Images).Pending(ctx))
 	}
-	for _, chore := range append([]host.Chore{h.Services(false), h.Shims(), h.Sandboxes()}, networkChores(h)...) {
+	for _, chore := range append([]cleanup.Chore{h.Services(false), h.Shims(), h.Sandboxes()}, networkChores(h)...) {
 		add(chore.Pending(ctx))
 	}
 	add(undo.For(c).Pending())
@@ -81,7 +81,7 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 		plan = append(plan, "reboot, if the kernel still has any of: "+firstFew(state))
 	default:
 		for _, name := range state {
-			left = append(left, host.Leftover{Text: name})
+			left = append(left, cleanup.Leftover{Text: name})
 		}
 	}
 	for _, l := range append(left, h.Remaining(carried.Leftovers)...) {

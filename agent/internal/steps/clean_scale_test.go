@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hostlease/hostlease/agent/internal/cleaning/undo"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
-	"github.com/hostlease/hostlease/agent/internal/undo"
 	"github.com/hostlease/hostlease/lease"
 )
 

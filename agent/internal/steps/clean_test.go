@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/undo"
 	"github.com/hostlease/hostlease/agent/internal/config"
-	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
-	"github.com/hostlease/hostlease/agent/internal/undo"
 )
 
 var release = journal.Job{ID: "j", Binding: "a", Phase: journal.Removal}
@@ -29,7 +29,7 @@ func must(t *testing.T, err error) {
 func provisioned(t *testing.T, files map[string]string, keep ...string) *Steps {
 	t.Helper()
 	c := &config.Config{Root: t.TempDir(), StateDir: t.TempDir(), Clean: config.Clean{KeepPaths: keep}}
-	h, err := host.New(c.Root, keep)
+	h, err := cleanup.New(c.Root, keep)
 	must(t, err)
 	s, err := New(c, h)
 	must(t, err)
@@ -52,7 +52,7 @@ func TestPodsAreClearedBeforeTheHook(t *testing.T) {
 	s.config.Hooks.Deprovision = s.at("missing")
 	t.Cleanup(func() { must(t, s.runs.EndAll(context.Background(), "")) })
 	var bounded, early bool
-	s.clearPods = func(ctx context.Context, _ host.Host) error {
+	s.clearPods = func(ctx context.Context, _ cleanup.Host) error {
 		runs, _ := os.ReadDir(string(s.runs))
 		_, bounded = ctx.Deadline()
 		early = len(runs) == 0
@@ -75,7 +75,7 @@ func TestANetworkFaultLeavesNoCredentials(t *testing.T) {
 	must(t, err)
 	must(t, cmp.Or(record.File("token"), record.Save(), os.WriteFile(s.at("token"), nil, 0o600)))
 
-	s.clearNetwork = func(context.Context, host.Host) error { return errors.New("iptables is locked") }
+	s.clearNetwork = func(context.Context, cleanup.Host) error { return errors.New("iptables is locked") }
 	for range 2 {
 		if got := s.removal(t.Context(), release); got.Failure != "iptables is locked" || s.has("token") || s.has("etc/kubernetes") {
 			t.Errorf("got %+v; token is left: %t, admin.conf: %t", got, s.has("token"), s.has("etc/kubernetes"))

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/decide"
-	"github.com/hostlease/hostlease/agent/internal/firstboot"
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
+	"github.com/hostlease/hostlease/agent/internal/imaging/reinstall"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/agent/internal/reinstall"
-	"github.com/hostlease/hostlease/agent/internal/userdata"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -66,7 +66,7 @@ func (s fromImage) step(ctx context.Context, job journal.Job) decide.Result {
 		}
 		return resultOf(firstboot.Wait(ctx, s.config, job.Format))
 	}
-	boot, err := host.BootID()
+	boot, err := cleanup.BootID()
 	switch {
 	case err != nil:
 		return resultOf(err)

@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"path/filepath"
 
-	"github.com/hostlease/hostlease/agent/internal/image"
+	"github.com/hostlease/hostlease/agent/internal/imaging/image"
 	"github.com/hostlease/hostlease/lease"
 )
 

@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/agent/internal/userdata"
 	"github.com/hostlease/hostlease/lease"
 )
 

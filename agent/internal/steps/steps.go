@@ -15,28 +15,28 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/supervise"
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
-	"github.com/hostlease/hostlease/agent/internal/host"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/agent/internal/supervise"
-	"github.com/hostlease/hostlease/agent/internal/userdata"
 	"github.com/hostlease/hostlease/lease"
 )
 
 // Steps works on one host.
 type Steps struct {
 	config   *config.Config
-	host     host.Host
+	host     cleanup.Host
 	runs     supervise.Runs
 	script   string
 	progress chan string
 	// These do nothing under a test root, so tests put faults in their place.
-	clearPods, clearNetwork func(context.Context, host.Host) error
+	clearPods, clearNetwork func(context.Context, cleanup.Host) error
 }
 
 // New prepares the state folder for steps.
-func New(c *config.Config, h host.Host) (*Steps, error) {
+func New(c *config.Config, h cleanup.Host) (*Steps, error) {
 	runs := filepath.Join(c.StateDir, "runs")
 	if err := os.MkdirAll(runs, 0o700); err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/hostlease/hostlease/agent/internal/host"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 )
 
@@ -29,10 +29,10 @@ func (s *Steps) Watch(ctx context.Context, job journal.Job) {
 		logs = watcher
 		defer logs.Close()
 	}
-	seen := host.SeenContainers{}
+	seen := cleanup.SeenContainers{}
 	for {
 		if logs.Events != nil {
-			_ = logs.Add(host.ContainerLogs) // no kubelet has run yet
+			_ = logs.Add(cleanup.ContainerLogs) // no kubelet has run yet
 		}
 		old, err := readClues(s.config.StateDir)
 		if err == nil {

@@ -1,0 +1,59 @@
+package cleanup
+
+import (
+	"net/netip"
+	"path/filepath"
+	"slices"
+)
+
+// namingFiles are where a control plane's virtual IP is written down.
+var namingFiles = []string{
+	"/etc/kubernetes/manifests/*", "/etc/kubernetes/*.conf",
+	"/var/lib/rancher/*/agent/pod-manifests/*", "/var/lib/rancher/*/server/manifests/*vip*", "/etc/rancher/*/config.yaml", "/etc/k0s/k0s.yaml",
+}
+
+// Clues are what the tenant's files say of its state elsewhere. Cleaning
+// removes those files, so a later try needs the clues of the earlier ones.
+type Clues struct {
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+	Bridges   []string     `json:"bridges,omitempty"`
+	EtcdData  []string     `json:"etcdData,omitempty"`
+	// Node says that there was one, with credentials.
+	Node bool `json:"node,omitempty"`
+	// Distributions names those that the tenant used.
+	Distributions []string `json:"distributions,omitempty"`
+	Moves         []Move   `json:"moves,omitempty"`
+	// HostPaths are those that Pods could write to.
+	HostPaths []string `json:"hostPaths,omitempty"`
+}
+
+// WithClues adds what the files say now to c, and returns the host whose
+// cleaning follows them all.
+func (h Host) WithClues(c Clues) (Host, Clues) {
+	for _, pattern := range namingFiles {
+		paths, _ := filepath.Glob(filepath.Join(h.root, pattern)) // fails only on a bad pattern
+		for _, path := range paths {
+			c.Addresses = union(c.Addresses, AddressesIn(readRegular(path)))
+		}
+	}
+	c.Bridges = union(c.Bridges, h.cniBridges())
+	c.EtcdData = union(c.EtcdData, h.etcdDataElsewhere())
+	c.Moves = union(c.Moves, slices.Concat(h.linkedMoves(), h.configuredMoves()))
+	c.Distributions = union(c.Distributions, h.usedDistributions(c.Moves))
+	c.Node = c.Node || len(h.heldEvidence(nil)) > 0
+	h.clues = c
+	return h, c
+}
+
+func union[T comparable](all, more []T) []T {
+	known := map[T]bool{}
+	for _, item := range all {
+		known[item] = true
+	}
+	for _, item := range more {
+		if !known[item] {
+			all, known[item] = append(all, item), true
+		}
+	}
+	return all
+}

@@ -1,0 +1,238 @@
+package cleanup
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	mebibyte = 1 << 20
+	gibibyte = 1 << 30
+	// wipedLength covers the labels of partition tables, file systems, RAID, LVM and ZFS, and LUKS's keys.
+	wipedLength = 16 * mebibyte
+	sectorSize  = 512 // sysfs counts in these, whatever the disk does
+)
+
+// cephLabels are where BlueStore keeps copies of its label.
+var cephLabels = []int64{gibibyte, 10 * gibibyte, 100 * gibibyte, 1000 * gibibyte}
+
+// device is a block device's number, as sysfs writes it: "8:16".
+type device string
+
+func deviceOf(major, minor uint32) device { return device(fmt.Sprintf("%d:%d", major, minor)) }
+
+func blockDevice(info fs.FileInfo) (device, bool) {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || info.Mode().Type() != fs.ModeDevice {
+		return "", false
+	}
+	return deviceOf(unix.Major(stat.Rdev), unix.Minor(stat.Rdev)), true
+}
+
+// extent is a disk or one of its partitions.
+type extent struct {
+	device        device
+	start, length int64
+}
+
+// disk is open exclusively, so nothing can mount it between check and wipe.
+type disk struct {
+	file    *os.File
+	extents []extent // the whole disk first
+}
+
+// WipeDisks makes the disks look empty. If it refuses one, it wipes none.
+func (h Host) WipeDisks(ctx context.Context, paths []string) error {
+	return h.eachDisk(paths, os.O_RDWR, func(d disk) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return d.wipe()
+	})
+}
+
+// PendingDisks says what WipeDisks would wipe, or why it would refuse now.
+func (h Host) PendingDisks(paths []string) (lines []string, _ error) {
+	err := h.eachDisk(paths, os.O_RDONLY, func(d disk) error {
+		lines = append(lines, "wipe disk "+d.file.Name())
+		return nil
+	})
+	return lines, err
+}
+
+// CheckDiskUnused returns why a disk of this machine must not be written now.
+func CheckDiskUnused(path string) error {
+	mounts, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return fmt.Errorf("list mounts: %w", err)
+	}
+	d, err := claimDisk(path, os.O_RDONLY, mounts)
+	if err != nil {
+		return fmt.Errorf("clean.wipeDisks has %s, but that %w", path, err)
+	}
+	return d.file.Close()
+}
+
+func (h Host) eachDisk(paths []string, mode int, act func(disk) error) error {
+	if !h.Real() || len(paths) == 0 {
+		return nil
+	}
+	mounts, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return fmt.Errorf("list mounts: %w", err)
+	}
+	var disks []disk
+	for _, path := range paths {
+		d, err := claimDisk(path, mode, mounts)
+		if err != nil {
+			return fmt.Errorf("clean.wipeDisks: no disk was wiped, because %s %w", path, err)
+		}
+		defer d.file.Close()
+		disks = append(disks, d)
+	}
+	for _, d := range disks {
+		if err := act(d); err != nil {
+			return fmt.Errorf("wipe %s: %w; check the disk, or take it out of clean.wipeDisks", d.file.Name(), err)
+		}
+	}
+	return nil
+}
+
+// claimDisk returns an error that reads on from the disk's name.
+func claimDisk(path string, mode int, mounts []*mountinfo.Info) (disk, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return disk{}, fmt.Errorf("is missing (%w); attach it, or correct the entry", errors.Unwrap(err))
+	}
+	number, ok := blockDevice(info)
+	if !ok {
+		return disk{}, errors.New("is not a block device; correct the entry")
+	}
+	extents, err := readExtents(filepath.Join("/sys/dev/block", string(number)))
+	if err == nil {
+		err = cmp.Or(checkUnmounted(extents, mounts), checkUnopened(extents))
+	}
+	if err != nil {
+		return disk{}, err
+	}
+	// The kernel refuses this for every holder that the checks above cannot name.
+	file, err := os.OpenFile(path, mode|os.O_EXCL, 0)
+	if errors.Is(err, syscall.EBUSY) {
+		return disk{}, errors.New("is in use, as by swap, LVM, RAID or an earlier entry; see 'lsblk', and free it in hooks.deprovision")
+	} else if err != nil {
+		return disk{}, fmt.Errorf("cannot be opened: %w", errors.Unwrap(err))
+	}
+	return disk{file, extents}, nil
+}
+
+// readExtents reads a disk's folder in sysfs.
+func readExtents(folder string) ([]extent, error) {
+	if _, err := os.Stat(filepath.Join(folder, "partition")); err == nil {
+		return nil, errors.New("is a partition; name a whole disk")
+	}
+	folders := []string{folder}
+	partitions, _ := filepath.Glob(filepath.Join(folder, "*", "partition")) // fails only on a bad pattern
+	for _, partition := range partitions {
+		folders = append(folders, filepath.Dir(partition))
+	}
+	var extents []extent
+	for _, folder := range folders {
+		start, _ := strconv.ParseInt(readAttribute(folder, "start"), 10, 64) // a whole disk has none
+		length, err := strconv.ParseInt(readAttribute(folder, "size"), 10, 64)
+		if err != nil || length == 0 {
+			return nil, fmt.Errorf("has no size in %s; attach it, or correct the entry", folder)
+		}
+		extents = append(extents, extent{device(readAttribute(folder, "dev")), start * sectorSize, length * sectorSize})
+	}
+	return extents, nil
+}
+
+func holds(extents []extent, d device) bool {
+	return slices.ContainsFunc(extents, func(e extent) bool { return e.device == d })
+}
+
+func checkUnmounted(extents []extent, mounts []*mountinfo.Info) (mounted error) {
+	for _, m := range mounts {
+		switch {
+		case !holds(extents, deviceOf(uint32(m.Major), uint32(m.Minor))):
+		case slices.Contains([]string{"/", "/boot", "/boot/efi", "/usr", "/sysroot"}, m.Mountpoint):
+			return fmt.Errorf("holds the running system (%s); take it out of the list", m.Mountpoint)
+		case mounted == nil:
+			mounted = fmt.Errorf("is mounted at %s; unmount it in hooks.deprovision, or take it out of the list", m.Mountpoint)
+		}
+	}
+	return mounted
+}
+
+// checkUnopened finds programs that use a raw disk without claiming it, as a hypervisor does.
+func checkUnopened(extents []extent) error {
+	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*") // fails only on a bad pattern
+	for _, path := range descriptors {
+		// Reading the link first keeps Stat off file systems that may hang.
+		if target, _ := os.Readlink(path); !strings.HasPrefix(target, "/dev/") {
+			continue
+		}
+		if info, err := os.Stat(path); err == nil {
+			if d, ok := blockDevice(info); ok && holds(extents, d) {
+				return fmt.Errorf("is in use by process %s; stop it in hooks.deprovision", strings.Split(path, "/")[2])
+			}
+		}
+	}
+	return nil
+}
+
+// labelAreas lists the partitions' areas before the disk's own, so that a wipe
+// that is cut short still finds the partitions on its next try.
+func labelAreas(extents []extent) (areas []extent) {
+	for _, e := range slices.Backward(extents) {
+		for _, offset := range slices.Concat(cephLabels, []int64{max(0, e.length-wipedLength), 0}) {
+			if offset < e.length {
+				areas = append(areas, extent{start: e.start + offset, length: min(wipedLength, e.length-offset)})
+			}
+		}
+	}
+	return areas
+}
+
+func (d disk) wipe() error {
+	zeros, areas := make([]byte, mebibyte), labelAreas(d.extents)
+	for _, a := range areas {
+		for done := int64(0); done < a.length; done += mebibyte {
+			if _, err := d.file.WriteAt(zeros[:min(mebibyte, a.length-done)], a.start+done); err != nil {
+				return err
+			}
+		}
+	}
+	// Dropping the cache makes the check read the disk.
+	fd := int(d.file.Fd())
+	if err := cmp.Or(d.file.Sync(), unix.IoctlSetInt(fd, unix.BLKFLSBUF, 0)); err != nil {
+		return err
+	}
+	for _, a := range areas {
+		data, err := io.ReadAll(io.NewSectionReader(d.file, a.start, a.length))
+		if err != nil {
+			return err
+		}
+		if len(bytes.TrimLeft(data, "\x00")) > 0 {
+			return fmt.Errorf("the zeros from byte %d do not read back", a.start)
+		}
+	}
+	if len(d.extents) > 1 {
+		return unix.IoctlSetInt(fd, unix.BLKRRPART, 0)
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package reinstall
+
+import (
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/imaging/image"
+)
+
+const (
+	// A disk that does not get through stepBytes in stallLimit counts as hung. That is
+	// under 1 MiB a second, and longer than the kernel takes to reset a controller.
+	stepBytes  = 256 << 20
+	stallLimit = 5 * time.Minute
+	// starveLimit gives PID 1 the time to deal with a stall itself.
+	starveLimit = stallLimit + time.Minute
+)
+
+// steps cuts ranges into the units of progress. Sync each, or the last one waits for all.
+func steps(ranges []image.Range) iter.Seq[image.Range] {
+	return func(yield func(image.Range) bool) {
+		for _, r := range ranges {
+			for at, end := r.Offset, r.Offset+r.Length; at < end; at += stepBytes {
+				if !yield(image.Range{Offset: at, Length: min(stepBytes, end-at)}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// pulse carries signs of progress to one listener. It needs room for one.
+type pulse chan struct{}
+
+func (p pulse) beat() {
+	select {
+	case p <- struct{}{}:
+	default:
+	}
+}
+
+// await returns what done brings, unless the pulse stops for longer than limit. It passes each beat on.
+func (p pulse) await(done <-chan error, limit time.Duration, next pulse) error {
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-p:
+			next.beat()
+		case <-time.After(limit):
+			return fmt.Errorf("no progress for %s; the disk or its controller may be failing", limit)
+		}
+	}
+}
+
+// feed keeps a watchdog quiet until the pulse has stopped for starveLimit.
+func (p pulse) feed(watchdog io.Writer) {
+	for last := time.Now(); time.Since(last) < starveLimit; {
+		select {
+		case <-p:
+			last = time.Now()
+		case <-time.After(time.Second):
+		}
+		_, _ = watchdog.Write([]byte{0}) // the host may have none
+	}
+}
+
+// guard restarts a host whose shutdown hangs. Even reboot(2) waits for the disks.
+func (p pulse) guard(verb string) {
+	watchdog, _ := os.OpenFile("/dev/watchdog0", os.O_WRONLY, 0) // systemd has left it running, if there is one
+	p.feed(watchdog)
+	if verb == "reboot" {
+		_ = os.WriteFile("/proc/sysrq-trigger", []byte("b"), 0o200) // without it, the watchdog's time runs out
+	}
+}
