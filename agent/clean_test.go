@@ -51,7 +51,7 @@ func TestCleaningStopsAfterThreeTriesUntilItIsOrderedAgain(t *testing.T) {
 	r.start()
 	r.provision("a", join)
 	r.awaitState(lease.Provisioned)
-	r.order(lease.Order{Verb: lease.Deprovision, Binding: "a"})
+	r.order(lease.DeprovisionOrder{Binding: "a"})
 	got := r.awaitState(lease.CleaningFailed)
 	r.want(got, lease.CleaningFailed, "a", "deprovision hook", "exit status 3", "volume is busy")
 	if !got.Report.Stopped || got.Report.Deprovisioned != "" {
@@ -59,7 +59,7 @@ func TestCleaningStopsAfterThreeTriesUntilItIsOrderedAgain(t *testing.T) {
 	}
 	r.halt()
 	r.start()
-	r.want(r.order(lease.Order{Verb: lease.Deprovision, Binding: "a"}), lease.CleaningFailed, "a")
+	r.want(r.order(lease.DeprovisionOrder{Binding: "a"}), lease.CleaningFailed, "a")
 	r.wantFile("ran", "provision\nbootstrap\ndeprovision\ndeprovision\ndeprovision\n")
 
 	r.write("mended", "yes")

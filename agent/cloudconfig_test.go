@@ -12,9 +12,9 @@ import (
 // cloudConfig orders a provisioning. Commands find the rig's folder in "..".
 func (r *rig) cloudConfig(b lease.BindingID, body string) lease.Agent {
 	r.Helper()
-	return r.order(lease.Order{
-		Verb: lease.Provision, Binding: b, Machine: "machine", ProviderID: "hostlease://worker-0/" + string(b),
-		Format: lease.CloudConfig, Bootstrap: []byte("## template: jinja\n#cloud-config\n" + body),
+	return r.order(lease.ProvisionOrder{
+		Tenancy: lease.Tenancy{Binding: b, Machine: "machine", ProviderID: "hostlease://worker-0/" + string(b)},
+		Format:  lease.CloudConfig, Bootstrap: []byte("## template: jinja\n#cloud-config\n" + body),
 	})
 }
 
@@ -117,7 +117,7 @@ func TestEachKindOfDataIsRenderedOnceAndApplied(t *testing.T) {
 			"\n--cut\n\n#cloud-config\nruncmd: [echo runcmd >>../ran]\nwrite_files: [{path: /site, content: last}]\n--cut--\n",
 	} {
 		r.write("ran", "")
-		r.order(lease.Order{Verb: lease.Provision, Binding: b, Format: lease.CloudInit, Bootstrap: []byte(data), Variables: map[string]string{"rack": "{{ name }}"}})
+		r.order(lease.ProvisionOrder{Tenancy: lease.Tenancy{Binding: b}, Format: lease.CloudInit, Bootstrap: []byte(data), Variables: map[string]string{"rack": "{{ name }}"}})
 		r.awaitState(lease.Provisioned)
 		r.wantFile("ran", map[lease.BindingID]string{"script": "{{ name }}\n", "multipart": "{{ name }}\nruncmd\nlast"}[b])
 		r.release(b)
@@ -125,7 +125,7 @@ func TestEachKindOfDataIsRenderedOnceAndApplied(t *testing.T) {
 	}
 	for _, verb := range []lease.Verb{lease.Provision, lease.Reinstall} {
 		b := lease.BindingID(verb)
-		o := lease.Order{Verb: verb, Binding: b, Format: lease.CloudInit, Bootstrap: []byte(template)}
+		o := lease.ProvisionOrder{Tenancy: lease.Tenancy{Binding: b}, Format: lease.CloudInit, Bootstrap: []byte(template)}
 		if verb == lease.Reinstall {
 			o.Image = lease.Image{URL: "http://127.0.0.1:1/disk", Checksum: "sha256:" + strings.Repeat("0", 64)}
 		}

@@ -26,7 +26,7 @@ func TestADamagedJournalNeverReadsAsEmpty(t *testing.T) {
 
 	r.want(r.start(), lease.JournalDamaged, "", "cut short")
 	r.want(r.provision("b", ""), lease.JournalDamaged, "")
-	if got := r.order(lease.Order{Verb: lease.Deprovision, Binding: "a"}); got.Report.Deprovisioned != "" {
+	if got := r.order(lease.DeprovisionOrder{Binding: "a"}); got.Report.Deprovisioned != "" {
 		t.Error("a host that cannot know what it started said that nothing is left")
 	}
 	r.wantOutcome(r.clean("late", "a", -time.Second), lease.Refused)

@@ -59,11 +59,21 @@ type loop struct {
 	// unsaved is a step's result that the journal has yet to take.
 	unsaved *decide.Result
 
-	// No order is taken until resume fires. The coordinator sends an unanswered
-	// order again at once, so without a pause the two would spin. While the
-	// journal cannot be written, each pause leads to the next, and orders wait.
-	resume <-chan time.Time
-	pause  time.Duration
+	// Each inbox has its pause. While the journal cannot be written, each of the
+	// host's own leads to the next, and its orders wait.
+	pause, fencerPause backoff
+}
+
+// backoff keeps orders from being taken until over fires. The coordinator sends
+// an unanswered order again at once, so without a pause the two would spin.
+type backoff struct {
+	over   <-chan time.Time
+	length time.Duration
+}
+
+func (b *backoff) start() {
+	b.length = min(max(2*b.length, firstPause), lastPause)
+	b.over = time.After(b.length)
 }
 
 func (l *loop) run(ctx context.Context) {
@@ -71,7 +81,7 @@ func (l *loop) run(ctx context.Context) {
 	recheck := time.NewTicker(l.config.LeaseTTL)
 	defer recheck.Stop()
 	watchdog := systemd.WatchdogTicks()
-	firstWord := time.After(firstWordLimit)
+	bmcOverdue := time.After(bmcWait)
 	systemd.NotifyReady()
 	for {
 		if !l.holdReboot() {
@@ -83,11 +93,12 @@ func (l *loop) run(ctx context.Context) {
 			return
 		case <-l.presence.Changed():
 			l.learnGates()
+			l.takeFencerOrder()
 			l.takeOrder()
 		case l.facts.BMC = <-l.bmc.News():
 			l.facts.AwaitingBMC = false
 		case <-l.fencer.News():
-		case <-firstWord:
+		case <-bmcOverdue:
 			l.facts.AwaitingBMC = false
 		case <-l.power.due:
 			l.sendPower()
@@ -101,8 +112,11 @@ func (l *loop) run(ctx context.Context) {
 			l.unsaved = &result
 			l.saveResult()
 		case l.facts.Progress = <-l.steps.Progress():
-		case <-l.resume:
-			l.resume = nil
+		case <-l.fencerPause.over:
+			l.fencerPause.over = nil
+			l.takeFencerOrder()
+		case <-l.pause.over:
+			l.pause.over = nil
 			l.saveResult()
 			l.takeOrder()
 		case <-recheck.C:
@@ -130,7 +144,7 @@ func fresh() decide.Fresh {
 }
 
 func (l *loop) takeOrder() {
-	if l.resume != nil || l.power.busy() {
+	if l.pause.over != nil || l.power.busy() {
 		return
 	}
 	tenure := l.presence.Tenure()
@@ -138,33 +152,45 @@ func (l *loop) takeOrder() {
 	if !ok {
 		return
 	}
-	if order.Verb.ForFencer() {
-		l.takeFenceOrder(order, tenure)
+	if order.Verb().ForFencer() { // from an older coordinator
+		l.passToFencer(order, tenure, &l.pause)
 		return
 	}
 	l.lookForTenants()
-	order, l.facts.BadData = l.steps.Prepare(order)
+	if o, ok := order.(lease.ProvisionOrder); ok {
+		order, l.facts.BadData = l.steps.Prepare(o)
+	}
 	next := decide.OnOrder(l.facts, order, fresh())
-	log := l.log.With("verb", order.Verb, "binding", order.Binding, "machine", order.Machine, "request", order.Request)
+	log := l.log.With("verb", order.Verb(), "binding", lease.BindingOf(order), "request", lease.RequestOf(order))
 	if next.Equal(l.facts.Journal) {
 		log.Info("The order changes nothing", "state", l.shown.State)
-		l.backOff()
+		l.pause.start()
 	} else if l.commit(next, order) {
-		log.Info("Took an order")
-		l.pause = 0
+		log.Info("Took an order", "machine", next.Job.Machine)
+		l.pause.length = 0
 		if next.Power.Request != "" {
-			l.power.due = time.After(lastWordLimit)
+			l.power.due = time.After(reportWait)
 		}
 	}
 }
 
-func (l *loop) takeFenceOrder(order lease.Order, guard fence.Guard) {
-	if l.fencer.Take(order, guard) {
-		l.pause = 0
+func (l *loop) takeFencerOrder() {
+	if l.fencerPause.over != nil {
 		return
 	}
-	l.log.Warn("Ignoring an order for a host that is not on the fence list, or is busy", "host", order.Target, "attempt", order.Request)
-	l.backOff()
+	tenure := l.presence.Tenure()
+	if order, ok := l.presence.TakeForFencer(); ok {
+		l.passToFencer(order, tenure, &l.fencerPause)
+	}
+}
+
+func (l *loop) passToFencer(order lease.Order, guard fence.Guard, pause *backoff) {
+	if l.fencer.Take(order, guard) {
+		pause.length = 0
+		return
+	}
+	l.log.Warn("Ignoring an order for a host that is not on the fence list, or is busy", "attempt", lease.RequestOf(order), "order", order)
+	pause.start()
 }
 
 // saveResult journals the last step's result. With none, it finds out whether
@@ -172,21 +198,21 @@ func (l *loop) takeFenceOrder(order lease.Order, guard fence.Guard) {
 func (l *loop) saveResult() {
 	switch {
 	case l.unsaved != nil:
-		if l.commit(decide.OnResult(l.facts.Journal, *l.unsaved), lease.Order{}) {
+		if l.commit(decide.OnResult(l.facts.Journal, *l.unsaved), nil) {
 			l.unsaved = nil
 		}
 	case l.facts.Unwritable != nil:
-		l.commit(l.facts.Journal, lease.Order{})
+		l.commit(l.facts.Journal, nil)
 	}
 }
 
-// commit makes next the state, if it reaches the disk.
+// commit makes next the state, if it reaches the disk. cause is nil unless an order led to it.
 func (l *loop) commit(next journal.State, cause lease.Order) bool {
 	defer l.dropSpentBootstrap()
 	next = decide.Timed(l.facts.Journal, next, clock.Now())
 	if err := l.save(next, cause); err != nil {
 		l.facts.Unwritable = l.stateDirFault(err)
-		l.backOff()
+		l.pause.start()
 		return false
 	}
 	l.facts.Journal, l.facts.Unwritable, l.facts.Progress = next, nil, ""
@@ -210,23 +236,18 @@ func (l *loop) stateDirFault(err error) error {
 
 func (l *loop) save(next journal.State, cause lease.Order) error {
 	var err error
-	switch {
+	switch o, provisions := cause.(lease.ProvisionOrder); {
 	case next.ID == "":
 		return nil // a damaged journal stays as it is; a refusal lives in memory
 	case l.facts.Damage != nil:
 		err = l.journal.KeepAside(clock.Now())
-	case next.Job.Phase.Provisioning() && next.Job.ID != l.facts.Journal.Job.ID:
-		err = l.steps.StoreBootstrap(cause)
+	case provisions && next.Job.Phase.Provisioning() && next.Job.ID != l.facts.Journal.Job.ID:
+		err = l.steps.StoreBootstrap(o)
 	}
 	if err != nil {
 		return err
 	}
 	return l.journal.Save(next)
-}
-
-func (l *loop) backOff() {
-	l.pause = min(max(2*l.pause, firstPause), lastPause)
-	l.resume = time.After(l.pause)
 }
 
 func (l *loop) dropSpentBootstrap() {

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// firstWordLimit is how long a new agent holds its claim back for its BMC.
-	firstWordLimit = 5 * time.Second
-	// lastWordLimit is how long a power command waits for the report to reach etcd.
-	lastWordLimit = 3 * time.Second
+	// bmcWait is how long a new agent holds its claim back for its BMC.
+	bmcWait = 5 * time.Second
+	// reportWait is how long a power command waits for the report to reach etcd.
+	reportWait = 3 * time.Second
 )
 
 var powerActions = map[lease.Verb]bmc.Action{lease.PowerOff: bmc.TurnOff, lease.PowerCycle: bmc.Cycle}
@@ -65,6 +65,6 @@ func (l *loop) powerAnswered(err error) {
 		l.log.Error("The power command failed", "error", err)
 		l.facts.Journal = decide.OnPowerResult(l.facts.Journal, err.Error())
 	}
-	l.commit(l.facts.Journal, lease.Order{})
+	l.commit(l.facts.Journal, nil)
 	l.takeOrder()
 }

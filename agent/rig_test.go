@@ -184,22 +184,22 @@ func (r *rig) order(o lease.Order) lease.Agent {
 
 func (r *rig) provision(b lease.BindingID, body string) lease.Agent {
 	r.Helper()
-	return r.order(lease.Order{
-		Verb: lease.Provision, Binding: b, Machine: "machine-" + string(b), ProviderID: "hostlease://worker-0/" + string(b),
-		KubernetesVersion: "v1.34.3", Format: lease.Script, Bootstrap: []byte(r.script("echo bootstrap >>$RIG/ran\n" + body)),
+	return r.order(lease.ProvisionOrder{
+		Tenancy: lease.Tenancy{Binding: b, Machine: "machine-" + string(b), ProviderID: "hostlease://worker-0/" + string(b), KubernetesVersion: "v1.34.3"},
+		Format:  lease.Script, Bootstrap: []byte(r.script("echo bootstrap >>$RIG/ran\n" + body)),
 	})
 }
 
 func (r *rig) release(b lease.BindingID) lease.Agent {
 	r.Helper()
-	r.order(lease.Order{Verb: lease.Deprovision, Binding: b})
+	r.order(lease.DeprovisionOrder{Binding: b})
 	return r.await("the release of "+string(b), func(got lease.Report) bool { return got.Deprovisioned == b })
 }
 
 // clean returns the agent as it stands once the request has ended.
 func (r *rig) clean(id lease.RequestID, b lease.BindingID, validFor time.Duration) lease.Agent {
 	r.Helper()
-	r.order(lease.Order{Verb: lease.Clean, Request: id, Binding: b, Expires: time.Now().Add(validFor)})
+	r.order(lease.CleanOrder{OneShot: lease.OneShot{Request: id, Binding: b, Expires: time.Now().Add(validFor)}})
 	return r.await("the end of request "+string(id), func(got lease.Report) bool {
 		return got.Request != nil && got.Request.ID == id && got.Request.Outcome != lease.Running
 	})

@@ -104,7 +104,7 @@ func (h *hostRecords) agent() Agent {
 	a.Claim, a.Place = h.claim.record, h.claim.created
 	a.WantsCertificate = len(a.Report.Renew) > 0 && (h.certificate.record == nil || !bytes.Equal(h.certificate.record.Old, a.Report.Renew))
 	if o := h.order.record; o != nil && o.Nonce == a.Report.Nonce {
-		if o.Order.Verb().kind().forFencer {
+		if o.Order.Verb().ForFencer() {
 			a.FencerOrder = o.Order
 		} else {
 			a.Order = o.Order

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// MaxTTL bounds a lease, and so how long a revoked key can keep a host's name.
-const MaxTTL = 10 * time.Minute
+// maxTTL bounds a lease, and so how long a revoked key can keep a host's name.
+const maxTTL = 10 * time.Minute
 
 const maxTxnParts = 8
 
@@ -45,8 +45,8 @@ func Allow(host string, request proto.Message) error {
 			return nil
 		}
 	case *pb.LeaseGrantRequest:
-		if r.GetTTL() > int64(MaxTTL/time.Second) {
-			return fmt.Errorf("a lease's TTL is at most %s", MaxTTL)
+		if r.GetTTL() > int64(maxTTL/time.Second) {
+			return fmt.Errorf("a lease's TTL is at most %s", maxTTL)
 		}
 		return allowLease(host, r.GetID())
 	case *pb.LeaseKeepAliveRequest:

@@ -28,13 +28,18 @@ func EnrolAgain(host string) string {
 	return fmt.Sprintf("run 'hostlease-coordinator enroll %s --out DIR --namespace NAMESPACE', and install the files that it writes; that touches no workload", host)
 }
 
-func foreignHost(host string) Refusal {
-	return Refusal("this host's certificate is from another CA than the gate's, or is not valid yet; " + EnrolAgain(host))
+// foreignCA is a Refusal because the host and the gate trust different CAs.
+type foreignCA struct{ Refusal }
+
+func (f foreignCA) Unwrap() error { return f.Refusal }
+
+func foreignHost(host string) error {
+	return foreignCA{Refusal("this host's certificate is from another CA than the gate's, or is not valid yet; " + EnrolAgain(host))}
 }
 
-func foreignGate(host string) Refusal {
-	return Refusal("the gate's certificate is from another CA than the one in etcd.caFile. After a restore, see the Host's condition AgentConnected. " +
-		"Otherwise, if etcd.endpoints is right, " + EnrolAgain(host))
+func foreignGate(host string) error {
+	return foreignCA{Refusal("the gate's certificate is from another CA than the one in etcd.caFile. After a restore, see the Host's condition AgentConnected. " +
+		"Otherwise, if etcd.endpoints is right, " + EnrolAgain(host))}
 }
 
 // Check reads one of the host's own keys, to show that etcd can be reached with

@@ -22,8 +22,8 @@ func TellTime() metadata.MD {
 	return metadata.Pairs(timeHeader, time.Now().UTC().Format(time.RFC3339Nano))
 }
 
-// ReadGateClock reads the header of an answer that has just come.
-func ReadGateClock(header metadata.MD) GateClock {
+// readGateClock reads the header of an answer that has just come.
+func readGateClock(header metadata.MD) GateClock {
 	for _, text := range header.Get(timeHeader) {
 		if said, err := time.Parse(time.RFC3339Nano, text); err == nil {
 			return GateClock{said, time.Now()}

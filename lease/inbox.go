@@ -16,7 +16,7 @@ func (r *Report) address(v Verb) (slot, Nonce, error) {
 	switch {
 	case !r.Knows(v):
 		return "", "", fmt.Errorf("the agent does not know the order %q; upgrade hostlease-agent on that host", v)
-	case v.kind().forFencer && r.fencerNonce() != "":
+	case v.ForFencer() && r.fencerNonce() != "":
 		return fenceSlot, r.fencerNonce(), nil
 	}
 	return orderSlot, r.Nonce, nil

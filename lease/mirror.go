@@ -35,12 +35,12 @@ type Mirror struct {
 	err   error
 }
 
-// ErrNotSynced is a Mirror's error until its first attempt to read etcd ends.
-var ErrNotSynced = errors.New("etcd has not answered yet")
+// errNotSynced is a Mirror's error until its first attempt to read etcd ends.
+var errNotSynced = errors.New("etcd has not answered yet")
 
 // NewMirror returns an empty Mirror, which Run fills.
 func NewMirror(client *clientv3.Client, config MirrorConfig) *Mirror {
-	return &Mirror{client: client, config: config, hosts: map[string]*hostRecords{}, err: ErrNotSynced}
+	return &Mirror{client: client, config: config, hosts: map[string]*hostRecords{}, err: errNotSynced}
 }
 
 // Run follows etcd until ctx ends.
@@ -143,7 +143,7 @@ func (m *Mirror) timeout() time.Duration { return max(m.config.ProbeInterval, 2*
 
 func (m *Mirror) setErr(err error) {
 	m.mu.Lock()
-	flipped := (err == nil) != (m.err == nil) || errors.Is(m.err, ErrNotSynced)
+	flipped := (err == nil) != (m.err == nil) || errors.Is(m.err, errNotSynced)
 	m.err = err
 	m.mu.Unlock()
 	if flipped && m.config.OnHealth != nil {

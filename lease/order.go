@@ -71,6 +71,9 @@ func (v Verb) kind() kind {
 	return kind{}
 }
 
+// ForFencer reports whether the verb concerns another host than the agent's own.
+func (v Verb) ForFencer() bool { return v.kind().forFencer }
+
 // Verbs returns all that this release knows, for [Report.Verbs].
 func Verbs() []Verb {
 	verbs := make([]Verb, len(kinds))

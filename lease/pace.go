@@ -30,12 +30,12 @@ func (p *pace) due(urls []string, fault error, now time.Time) []string {
 }
 
 // rest grows with the refusal's age, so that a move, which begins with one, is followed quickly.
-func (p *pace) rest(answer Answer, host string, now time.Time) {
+func (p *pace) rest(answer Answer, now time.Time) {
 	if p.since.IsZero() || !isRefusal(answer.Err) {
 		return
 	}
 	longest := refusedRest
-	if errors.Is(answer.Err, foreignGate(host)) || errors.Is(answer.Err, foreignHost(host)) {
+	if _, foreign := errors.AsType[foreignCA](answer.Err); foreign {
 		longest = foreignRest
 	}
 	p.next[answer.URL] = now.Add(about(min(firstSearchPause+now.Sub(p.since)/4, longest)))

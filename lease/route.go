@@ -118,7 +118,7 @@ func (r *Route) search(ctx context.Context, host string, now time.Time) (better 
 	ctx, cancel = context.WithCancel(ctx)
 	defer cancel()
 	for answer := range Survey(ctx, slices.DeleteFunc(r.pace.due(urls, fault, now), inUse), config, host) {
-		r.pace.rest(answer, host, now)
+		r.pace.rest(answer, now)
 		switch {
 		case answer.Err == nil:
 			return answer.URL, true

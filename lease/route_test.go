@@ -63,7 +63,7 @@ func TestPaceRetriesWhatMayYetAdmit(t *testing.T) {
 	for fault, longest := range map[error]time.Duration{errors.New("dead"): 0, foreignGate("h"): 2 * foreignRest, foreignHost("h"): 2 * foreignRest} {
 		var p pace
 		p.due(urls, refused, start)
-		p.rest(Answer{URL: "a", Err: fault}, "h", later)
+		p.rest(Answer{URL: "a", Err: fault}, later)
 		if len(p.due(urls, refused, later.Add(longest))) == 0 {
 			t.Errorf("after %q, an address rests for more than %s", fault, longest)
 		}

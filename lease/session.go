@@ -99,7 +99,7 @@ func (s *session) acquire(ctx context.Context) error {
 	var header metadata.MD
 	_, err := clientv3.RetryLeaseClient(s.client).LeaseGrant(s.introduced(ctx),
 		&pb.LeaseGrantRequest{ID: int64(s.lease), TTL: int64((s.ttl + time.Second - 1) / time.Second)}, grpc.Header(&header))
-	s.setGateClock(ReadGateClock(header))
+	s.setGateClock(readGateClock(header))
 	if err != nil && !errors.Is(rpctypes.Error(err), rpctypes.ErrLeaseExist) {
 		return fmt.Errorf("take a lease in etcd at %v: %w", s.client.Endpoints(), err)
 	}

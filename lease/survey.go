@@ -81,5 +81,5 @@ func checkAt(ctx context.Context, url string, config *tls.Config, host string) (
 	defer cancel()
 	var header metadata.MD
 	err = Check(ctx, client, host, grpc.Header(&header))
-	return ReadGateClock(header), err
+	return readGateClock(header), err
 }

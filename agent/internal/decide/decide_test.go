@@ -14,16 +14,18 @@ import (
 
 var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func provision(b lease.BindingID) lease.Order {
-	return lease.Order{Verb: lease.Provision, Binding: b, Format: lease.Script, Bootstrap: []byte("#!/bin/sh")}
+var image = lease.Image{URL: "https://images.example/a"}
+
+func provision(b lease.BindingID) lease.ProvisionOrder {
+	return lease.ProvisionOrder{Tenancy: lease.Tenancy{Binding: b}, Format: lease.Script, Bootstrap: []byte("#!/bin/sh")}
 }
 
 func deprovision(b lease.BindingID) lease.Order {
-	return lease.Order{Verb: lease.Deprovision, Binding: b}
+	return lease.DeprovisionOrder{Binding: b}
 }
 
 func clean(id lease.RequestID, b lease.BindingID, validFor time.Duration) lease.Order {
-	return lease.Order{Verb: lease.Clean, Request: id, Binding: b, Expires: now.Add(validFor)}
+	return lease.CleanOrder{OneShot: lease.OneShot{Request: id, Binding: b, Expires: now.Add(validFor)}}
 }
 
 // in is a host in a phase of binding "a", which has finished "old" and request "done".

@@ -13,7 +13,7 @@ import (
 func TestAReinstallPassesThroughItsPhases(t *testing.T) {
 	f := in(journal.Free)
 	f.HasProvisionHook = true
-	s := OnOrder(f, lease.Order{Verb: lease.Reinstall, Binding: "a", Format: lease.Ignition}, Fresh{Job: "job"})
+	s := OnOrder(f, lease.ProvisionOrder{Tenancy: lease.Tenancy{Binding: "a"}, Format: lease.Ignition, Image: image}, Fresh{Job: "job"})
 	for _, want := range []journal.Job{
 		{Phase: journal.Download}, {Phase: journal.Staged, BootID: "boot"}, {Phase: journal.Reinstall, BootID: "boot"},
 		{Phase: journal.FirstBoot}, {Phase: journal.Provisioned},
@@ -22,7 +22,7 @@ func TestAReinstallPassesThroughItsPhases(t *testing.T) {
 			t.Fatalf("got %+v, want %+v", s.Job, want)
 		}
 		if s.Job.Phase == journal.Staged {
-			s = OnOrder(Facts{Journal: s}, lease.Order{Verb: lease.WriteImage, Binding: "a"}, Fresh{})
+			s = OnOrder(Facts{Journal: s}, lease.WriteImageOrder{Binding: "a"}, Fresh{})
 		} else {
 			s = OnResult(s, Result{RebootFrom: "boot"})
 		}
@@ -31,7 +31,7 @@ func TestAReinstallPassesThroughItsPhases(t *testing.T) {
 
 func TestOnlyAFreshOrderWritesTheDisk(t *testing.T) {
 	write := func(phase journal.Phase, b lease.BindingID) journal.State {
-		return OnOrder(in(phase), lease.Order{Verb: lease.WriteImage, Binding: b}, Fresh{})
+		return OnOrder(in(phase), lease.WriteImageOrder{Binding: b}, Fresh{})
 	}
 	start := func(phase journal.Phase, boot journal.BootID) journal.State {
 		s := in(phase).Journal
@@ -55,7 +55,7 @@ func TestOnlyAFreshOrderWritesTheDisk(t *testing.T) {
 }
 
 func TestIgnitionIsNeverAppliedInPlace(t *testing.T) {
-	s := OnOrder(in(journal.Free), lease.Order{Verb: lease.Provision, Binding: "a", Format: lease.Ignition}, Fresh{Job: "job"})
+	s := OnOrder(in(journal.Free), lease.ProvisionOrder{Tenancy: lease.Tenancy{Binding: "a"}, Format: lease.Ignition}, Fresh{Job: "job"})
 	if s.Job.Phase != journal.Refused {
 		t.Errorf("got %+v", s.Job)
 	}
@@ -78,10 +78,10 @@ func TestAHostThatWasNotWrittenIsNotCleaned(t *testing.T) {
 }
 
 func TestNoOrderDisturbsTheWrite(t *testing.T) {
-	cycle := lease.Order{Verb: lease.PowerCycle, Request: "r", Expires: now.Add(time.Minute)}
+	cycle := lease.PowerOrder{OneShot: lease.OneShot{Request: "r", Expires: now.Add(time.Minute)}, Action: lease.ActionCycle}
 	for _, o := range []lease.Order{deprovision("a"), clean("r", "a", time.Minute), cycle} {
 		if f := in(journal.Reinstall); !OnOrder(f, o, Fresh{Now: now, Job: "next"}).Equal(f.Journal) {
-			t.Errorf("%s changed a journal that is being carried", o.Verb)
+			t.Errorf("%s changed a journal that is being carried", o.Verb())
 		}
 	}
 	s := OnOrder(in(journal.Download), cycle, Fresh{Now: now})
@@ -93,9 +93,14 @@ func TestNoOrderDisturbsTheWrite(t *testing.T) {
 func TestAnImagedHostTakesOnlyImages(t *testing.T) {
 	f := in(journal.Free)
 	f.Imaged, f.Room = true, lease.Room{DiskBytes: 1, MemoryBytes: 1}
-	for verb, want := range map[lease.Verb]journal.Phase{lease.Provision: journal.Refused, lease.Reinstall: journal.Download, lease.Adopt: journal.Provisioned} {
-		if s := OnOrder(f, lease.Order{Verb: verb, Binding: "a", Format: lease.CloudConfig}, Fresh{Job: "job"}); s.Job.Phase != want {
-			t.Errorf("%s: got %s, want %s", verb, s.Job.Phase, want)
+	tenancy := lease.Tenancy{Binding: "a"}
+	for want, o := range map[journal.Phase]lease.Order{
+		journal.Refused:     lease.ProvisionOrder{Tenancy: tenancy, Format: lease.CloudConfig},
+		journal.Download:    lease.ProvisionOrder{Tenancy: tenancy, Format: lease.CloudConfig, Image: image},
+		journal.Provisioned: lease.AdoptOrder{Tenancy: tenancy},
+	} {
+		if s := OnOrder(f, o, Fresh{Job: "job"}); s.Job.Phase != want {
+			t.Errorf("%s: got %s, want %s", o.Verb(), s.Job.Phase, want)
 		}
 	}
 	if r, claim := Report(f); claim == nil || !claim.ImageOnly || !strings.Contains(r.Message, "only Machines with an image") {

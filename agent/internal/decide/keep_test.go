@@ -17,7 +17,7 @@ func obey(f Facts, o lease.Order) Facts {
 }
 
 func TestKeptDataIsForItsPoolAlone(t *testing.T) {
-	kept := obey(in(journal.Provisioned), lease.Order{Verb: lease.DeprovisionKeeping, Binding: "a", Pool: "ours"})
+	kept := obey(in(journal.Provisioned), lease.DeprovisionOrder{Binding: "a", KeepFor: "ours"})
 	forPool := func(pool lease.Pool) lease.Order {
 		o := provision("b")
 		o.Pool = pool
@@ -46,7 +46,7 @@ func TestKeptDataIsForItsPoolAlone(t *testing.T) {
 func TestAdoptionRunsNothing(t *testing.T) {
 	f := in(journal.Free)
 	f.Evidence, f.HasProvisionHook = []string{"/etc/kubernetes/kubelet.conf"}, true
-	if f.Journal = OnOrder(f, lease.Order{Verb: lease.Adopt, Binding: "b"}, Fresh{Job: "j"}); f.Journal.Job.Phase != journal.Provisioned {
+	if f.Journal = OnOrder(f, lease.AdoptOrder{Tenancy: lease.Tenancy{Binding: "b"}}, Fresh{Job: "j"}); f.Journal.Job.Phase != journal.Provisioned {
 		t.Errorf("got %+v", f.Journal.Job)
 	}
 	if job := OnOrder(f, deprovision("b"), Fresh{Job: "k"}).Job; !job.Adopted || !job.Phase.Cleaning() {

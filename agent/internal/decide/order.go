@@ -67,74 +67,89 @@ type Fresh struct {
 // OnOrder returns the state that answers an order. One that changes nothing
 // was a repeat, or cannot be obeyed. A damaged journal is replaced only by a
 // state with an ID.
-func OnOrder(f Facts, o lease.Order, fresh Fresh) journal.State {
-	switch {
-	case f.Journal.Job.Phase == journal.Reinstall:
-		// The journal is on its way into the new system, where the order comes again.
-	case o.Verb == lease.Clean, o.Verb == lease.CleanKeeping:
+func OnOrder(f Facts, order lease.Order, fresh Fresh) journal.State {
+	if f.Journal.Job.Phase == journal.Reinstall {
+		return f.Journal // it is on its way into the new system, where the order comes again
+	}
+	switch o := order.(type) {
+	case lease.CleanOrder:
 		return onClean(f, o, fresh)
-	case o.Verb == lease.PowerOff, o.Verb == lease.PowerCycle:
+	case lease.PowerOrder:
 		return onPower(f, o, fresh)
-	case f.Damage != nil:
-		// Nobody can tell what was started.
-	case o.Verb == lease.Provision, o.Verb == lease.Reinstall, o.Verb == lease.Adopt:
+	}
+	if f.Damage != nil {
+		return f.Journal // nobody can tell what was started
+	}
+	switch o := order.(type) {
+	case lease.ProvisionOrder:
 		return onProvision(f, o, fresh)
-	case o.Verb == lease.WriteImage && f.Journal.Job.Phase == journal.Staged && f.Journal.Job.Binding == o.Binding:
-		f.Journal.Job.Phase = journal.Reinstall
-	case o.Verb == lease.Deprovision, o.Verb == lease.DeprovisionKeeping:
+	case lease.AdoptOrder:
+		return bind(f, o.Tenancy, journal.Job{ID: fresh.Job, Phase: journal.Provisioned, Adopted: true}, "")
+	case lease.WriteImageOrder:
+		return onWriteImage(f.Journal, o)
+	case lease.DeprovisionOrder:
 		return onDeprovision(f, o, fresh)
 	}
 	return f.Journal
 }
 
-func onProvision(f Facts, o lease.Order, fresh Fresh) journal.State {
-	s := f.Journal
-	// The power cut would kill a bootstrap, which cannot be repeated. The order comes again.
-	if s.Job.Phase != journal.Free || f.GoingDown {
-		return s
+func onProvision(f Facts, o lease.ProvisionOrder, fresh Fresh) journal.State {
+	job := journal.Job{ID: fresh.Job, Phase: journal.Bootstrap, Format: o.Format}
+	if o.Verb() == lease.Reinstall {
+		job.Phase = journal.Download
+	} else if f.HasProvisionHook {
+		job.Phase = journal.ProvisionHook
 	}
-	s.Job = journal.Job{
-		ID: fresh.Job, Phase: journal.Bootstrap, Binding: o.Binding,
-		Machine: o.Machine, ProviderID: o.ProviderID, KubernetesVersion: o.KubernetesVersion, Format: o.Format,
-		HostReuse: o.HostReuse || s.KeptFor != "",
-	}
-	switch why := refusal(f, o); {
-	case why != "":
-		s.Job.Phase, s.Job.Failure = journal.Refused, message("nothing was run: "+lease.Printable(why))
-	case o.Verb == lease.Adopt:
-		s.Job.Phase, s.Job.Adopted = journal.Provisioned, true
-	case o.Verb == lease.Reinstall:
-		s.Job.Phase = journal.Download
-	case f.HasProvisionHook:
-		s.Job.Phase = journal.ProvisionHook
-	}
-	if s.Deprovisioned == o.Binding {
-		s.Deprovisioned = "" // or its release would look answered, and never come
-	}
-	return s
+	return bind(f, o.Tenancy, job, provisionRefusal(f, o))
 }
 
-func refusal(f Facts, o lease.Order) string {
-	switch {
-	case slices.Contains(f.Journal.Finished, o.Binding):
-		return fmt.Sprintf("binding %s has already ended on this host; delete the Machine", o.Binding)
-	case f.Journal.KeptFor != "" && f.Journal.KeptFor != o.Pool:
-		return fmt.Sprintf("the host keeps the data of %s; delete the Machine", f.Journal.KeptFor)
-	case o.Verb == lease.Adopt:
+func provisionRefusal(f Facts, o lease.ProvisionOrder) string {
+	switch hasImage := o.Verb() == lease.Reinstall; {
 	case len(f.Evidence) > 0:
 		return inUse(f.Evidence)
-	case f.Imaged && o.Verb != lease.Reinstall:
+	case f.Imaged && !hasImage:
 		return "the host " + ImageOnly + "; delete the Machine"
 	case f.BadData != nil:
 		return f.BadData.Error()
-	case o.Format == lease.CloudConfig, o.Format == lease.CloudInit, o.Format == lease.Ignition && o.Verb == lease.Reinstall:
+	case o.Format == lease.CloudConfig, o.Format == lease.CloudInit, o.Format == lease.Ignition && hasImage:
 	case o.Format != lease.Script || !bytes.HasPrefix(o.Bootstrap, []byte("#!")):
 		return "the bootstrap data is not a script; start it with a line such as #!/bin/sh, or use cloud-config"
 	}
 	return ""
 }
 
-func onDeprovision(f Facts, o lease.Order, fresh Fresh) journal.State {
+// bind gives a free host the job for a Machine, or records why it is refused.
+func bind(f Facts, t lease.Tenancy, job journal.Job, refusal string) journal.State {
+	s := f.Journal
+	switch {
+	case s.Job.Phase != journal.Free:
+		return s
+	case f.GoingDown: // the power cut would kill a bootstrap, which cannot be repeated; the order comes again
+		return s
+	case slices.Contains(s.Finished, t.Binding):
+		refusal = fmt.Sprintf("binding %s has already ended on this host; delete the Machine", t.Binding)
+	case s.KeptFor != "" && s.KeptFor != t.Pool:
+		refusal = fmt.Sprintf("the host keeps the data of %s; delete the Machine", s.KeptFor)
+	}
+	job.Binding, job.Machine, job.ProviderID, job.KubernetesVersion = t.Binding, t.Machine, t.ProviderID, t.KubernetesVersion
+	job.HostReuse = t.HostReuse || s.KeptFor != ""
+	if refusal != "" {
+		job.Phase, job.Adopted, job.Failure = journal.Refused, false, message("nothing was run: "+lease.Printable(refusal))
+	}
+	if s.Job = job; s.Deprovisioned == t.Binding {
+		s.Deprovisioned = "" // or its release would look answered, and never come
+	}
+	return s
+}
+
+func onWriteImage(s journal.State, o lease.WriteImageOrder) journal.State {
+	if s.Job.Phase == journal.Staged && s.Job.Binding == o.Binding {
+		s.Job.Phase = journal.Reinstall
+	}
+	return s
+}
+
+func onDeprovision(f Facts, o lease.DeprovisionOrder, fresh Fresh) journal.State {
 	s, b := f.Journal, o.Binding
 	switch phase := s.Job.Phase; {
 	case s.Job.Binding != b:
@@ -145,14 +160,14 @@ func onDeprovision(f Facts, o lease.Order, fresh Fresh) journal.State {
 	case phase.Cleaning() || phase == journal.CleaningFailed:
 		return s
 	}
-	if s.Job = cleaningJob(f, fresh); o.Verb == lease.DeprovisionKeeping {
-		s.Job.KeepDisks, s.KeptFor = true, o.Pool
+	if s.Job = cleaningJob(f, fresh); o.KeepFor != "" {
+		s.Job.KeepDisks, s.KeptFor = true, o.KeepFor
 	}
 	return s
 }
 
 // answerOld answers a one-shot order that has been taken before, or has lapsed.
-func answerOld(s journal.State, o lease.Order, fresh Fresh) (journal.State, bool) {
+func answerOld(s journal.State, o lease.OneShot, fresh Fresh) (journal.State, bool) {
 	if i := slices.IndexFunc(s.Requests, hasID(o.Request)); i >= 0 {
 		return answer(s, s.Requests[i]), true
 	}
@@ -164,17 +179,17 @@ func answerOld(s journal.State, o lease.Order, fresh Fresh) (journal.State, bool
 	return s, false
 }
 
-func onClean(f Facts, o lease.Order, fresh Fresh) journal.State {
+func onClean(f Facts, o lease.CleanOrder, fresh Fresh) journal.State {
 	s := f.Journal
-	if answered, ok := answerOld(s, o, fresh); ok {
+	if answered, ok := answerOld(s, o.OneShot, fresh); ok {
 		return answered
 	}
 	if s.Job.Phase.Cleaning() {
 		s = answer(s, lease.RequestResult{ID: s.Job.Request, Outcome: lease.Failed, Message: "a later order took its place"})
 	}
 	s.ID = cmp.Or(s.ID, fresh.Journal)
-	if s.Job = cleaningJob(f, fresh); o.Verb == lease.CleanKeeping {
-		s.Job.KeepDisks, s.KeptFor = true, cmp.Or(s.KeptFor, o.Pool)
+	if s.Job = cleaningJob(f, fresh); o.KeepFor != "" {
+		s.Job.KeepDisks, s.KeptFor = true, cmp.Or(s.KeptFor, o.KeepFor)
 	}
 	s.Job.Request, s.Job.RequestBinding = o.Request, o.Binding
 	s.Job.Binding = cmp.Or(s.Job.Binding, o.Binding)

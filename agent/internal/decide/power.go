@@ -8,9 +8,9 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-func onPower(f Facts, o lease.Order, fresh Fresh) journal.State {
+func onPower(f Facts, o lease.PowerOrder, fresh Fresh) journal.State {
 	s := f.Journal
-	if answered, ok := answerOld(s, o, fresh); ok {
+	if answered, ok := answerOld(s, o.OneShot, fresh); ok {
 		return answered
 	}
 	refuse := func(why string) journal.State {
@@ -24,7 +24,7 @@ func onPower(f Facts, o lease.Order, fresh Fresh) journal.State {
 	case state == lease.BMCAbsent, state == lease.BMCForeign, state == lease.BMCUnproven:
 		return refuse(f.BMC.Problem)
 	}
-	s.Power = journal.Power{Request: o.Request, Verb: o.Verb, BootID: fresh.BootID}
+	s.Power = journal.Power{Request: o.Request, Verb: o.Verb(), BootID: fresh.BootID}
 	return answer(s, lease.RequestResult{ID: o.Request, Outcome: lease.Running})
 }
 

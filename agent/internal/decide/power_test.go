@@ -11,8 +11,8 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-func powerOrder(verb lease.Verb, id lease.RequestID, validFor time.Duration) lease.Order {
-	return lease.Order{Verb: verb, Request: id, Expires: now.Add(validFor)}
+func powerOrder(action lease.PowerAction, id lease.RequestID, validFor time.Duration) lease.Order {
+	return lease.PowerOrder{OneShot: lease.OneShot{Request: id, Expires: now.Add(validFor)}, Action: action}
 }
 
 func withBMC(state lease.BMCState) Facts {
@@ -22,7 +22,7 @@ func withBMC(state lease.BMCState) Facts {
 }
 
 func TestOnPowerOrder(t *testing.T) {
-	ready, cycle := withBMC(lease.BMCReady), powerOrder(lease.PowerCycle, "new", time.Minute)
+	ready, cycle := withBMC(lease.BMCReady), powerOrder(lease.ActionCycle, "new", time.Minute)
 	for name, tc := range map[string]struct {
 		facts Facts
 		order lease.Order
@@ -30,8 +30,8 @@ func TestOnPowerOrder(t *testing.T) {
 	}{
 		"a fresh order is journalled":    {ready, cycle, lease.Running},
 		"a failing BMC gets another try": {withBMC(lease.BMCFailing), cycle, lease.Running},
-		"a lapsed order runs nothing":    {ready, powerOrder(lease.PowerOff, "new", -time.Second), lease.Refused},
-		"a repeat gets its old answer":   {ready, powerOrder(lease.PowerCycle, "done", time.Minute), lease.Done},
+		"a lapsed order runs nothing":    {ready, powerOrder(lease.ActionOff, "new", -time.Second), lease.Refused},
+		"a repeat gets its old answer":   {ready, powerOrder(lease.ActionCycle, "done", time.Minute), lease.Done},
 		"no BMC":                         {withBMC(lease.BMCAbsent), cycle, lease.Refused},
 		"another server's BMC":           {withBMC(lease.BMCForeign), cycle, lease.Refused},
 		"an unproven BMC":                {withBMC(lease.BMCUnproven), cycle, lease.Refused},
@@ -45,18 +45,18 @@ func TestOnPowerOrder(t *testing.T) {
 }
 
 func TestEndOfPowerOrder(t *testing.T) {
-	taken := func(verb lease.Verb) journal.State {
-		return OnOrder(withBMC(lease.BMCReady), powerOrder(verb, "new", time.Minute), Fresh{Now: now, BootID: "first"})
+	taken := func(action lease.PowerAction) journal.State {
+		return OnOrder(withBMC(lease.BMCReady), powerOrder(action, "new", time.Minute), Fresh{Now: now, BootID: "first"})
 	}
 	for name, tc := range map[string]struct {
 		got  journal.State
 		want lease.Outcome
 	}{
-		"an accepted cycle":            {OnPowerResult(taken(lease.PowerCycle), ""), lease.Done},
-		"a host never sees itself off": {OnPowerResult(taken(lease.PowerOff), ""), lease.Unconfirmed},
-		"a refusal":                    {OnPowerResult(taken(lease.PowerOff), "no"), lease.Failed},
-		"the agent restarted":          {OnStart(taken(lease.PowerCycle), "first"), lease.Unconfirmed},
-		"the host restarted":           {OnStart(taken(lease.PowerCycle), "second"), lease.Done},
+		"an accepted cycle":            {OnPowerResult(taken(lease.ActionCycle), ""), lease.Done},
+		"a host never sees itself off": {OnPowerResult(taken(lease.ActionOff), ""), lease.Unconfirmed},
+		"a refusal":                    {OnPowerResult(taken(lease.ActionOff), "no"), lease.Failed},
+		"the agent restarted":          {OnStart(taken(lease.ActionCycle), "first"), lease.Unconfirmed},
+		"the host restarted":           {OnStart(taken(lease.ActionCycle), "second"), lease.Done},
 		"a start with no order open":   {OnStart(in(journal.Free).Journal, "second"), lease.Done},
 	} {
 		if gistOf(tc.got).Request != tc.want || tc.got.Power != (journal.Power{}) {
@@ -89,7 +89,7 @@ func TestNoPowerOrderIsTakenTwice(t *testing.T) {
 		taken := 0
 		for range 60 {
 			id, validFor := lease.RequestID(fmt.Sprint(random.IntN(30))), time.Duration(random.IntN(8)-1)*time.Minute
-			o := powerOrder([]lease.Verb{lease.PowerOff, lease.PowerCycle}[random.IntN(2)], id, validFor)
+			o := powerOrder([]lease.PowerAction{lease.ActionOff, lease.ActionCycle}[random.IntN(2)], id, validFor)
 			f.BMC.State = []lease.BMCState{lease.BMCReady, lease.BMCReady, lease.BMCForeign}[random.IntN(3)]
 			if f.Journal = OnOrder(f, o, Fresh{Now: now, BootID: "first"}); f.Journal.Power.Request != "" {
 				taken++
@@ -110,7 +110,7 @@ func TestNoPowerOrderIsTakenTwice(t *testing.T) {
 
 func TestNoBootstrapStartsJustBeforeThePowerGoes(t *testing.T) {
 	f := Facts{Journal: journal.State{ID: "j"}, GoingDown: true}
-	order := lease.Order{Verb: lease.Provision, Binding: "b", Format: lease.Script, Bootstrap: []byte("#!/bin/sh")}
+	order := lease.ProvisionOrder{Tenancy: lease.Tenancy{Binding: "b"}, Format: lease.Script, Bootstrap: []byte("#!/bin/sh")}
 	if s := OnOrder(f, order, Fresh{Now: now}); !s.Equal(f.Journal) {
 		t.Errorf("it took the order: %+v", s.Job)
 	}

@@ -58,17 +58,17 @@ func (w *world) turn(n int) error {
 	}
 	b, id := lease.BindingID(fmt.Sprint(n/8+w.IntN(3))), lease.RequestID(fmt.Sprint(w.IntN(8)))
 	reinstall := provision(b)
-	reinstall.Verb = lease.Reinstall
+	reinstall.Image = image
 	o := []lease.Order{
 		provision(b), reinstall, deprovision(b), deprovision(b), clean(id, b, time.Minute), clean(id, "", -time.Minute),
-		{Verb: lease.WriteImage, Binding: b},
+		lease.WriteImageOrder{Binding: b},
 	}[w.IntN(7)]
 	w.facts.Journal = OnOrder(w.facts, o, Fresh{Now: now, Job: journal.JobID(fmt.Sprint(n))})
-	repeated := w.requested[o.Request]
-	w.requested[o.Request] = repeated || before.Phase != journal.Reinstall // which takes no order
+	repeated := w.requested[lease.RequestOf(o)]
+	w.requested[lease.RequestOf(o)] = repeated || before.Phase != journal.Reinstall // which takes no order
 
 	switch job := w.facts.Journal.Job; {
-	case job.Phase == journal.Reinstall && before.Phase != job.Phase && (o.Verb != lease.WriteImage || o.Binding != job.Binding):
+	case job.Phase == journal.Reinstall && before.Phase != job.Phase && (o.Verb() != lease.WriteImage || lease.BindingOf(o) != job.Binding):
 		return errors.New("the write began without its own order")
 	case job.ID == before.ID:
 	case job.Phase.Provisioning():
@@ -78,12 +78,12 @@ func (w *world) turn(n int) error {
 		if w.started[job.Binding] = true; !job.Phase.Staging() {
 			w.dirty = job.Binding
 		}
-	case job.Phase.Cleaning() && o.Verb == lease.Clean:
-		if repeated || o.Expires.Before(now) {
+	case job.Phase.Cleaning() && o.Verb() == lease.Clean:
+		if repeated || o.(lease.CleanOrder).Expires.Before(now) {
 			return errors.New("a request ran twice, or after it lapsed")
 		}
 	case job.Phase.Cleaning():
-		if o.Verb != lease.Deprovision || o.Binding != w.dirty {
+		if o.Verb() != lease.Deprovision || lease.BindingOf(o) != w.dirty {
 			return errors.New("cleaning began without an order for the binding that was started")
 		}
 	}

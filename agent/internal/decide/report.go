@@ -36,7 +36,7 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 	r := lease.Report{
 		Journal: s.ID, State: reported[job.Phase].state, Binding: job.Binding,
 		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Untouched: job.Phase == journal.Refused, Message: progress(job),
-		Timings: s.Timings, Staged: job.Phase == journal.Staged, KeptFor: s.KeptFor, Verbs: []lease.Verb{lease.CleanKeeping},
+		Timings: s.Timings, Staged: job.Phase == journal.Staged, KeptFor: s.KeptFor, Verbs: lease.Verbs(),
 		Leftovers: lease.Lines(f.Leftovers, lease.MaxLines),
 	}
 	if job.Phase == journal.Download && f.Progress != "" {

@@ -48,7 +48,7 @@ func setUp(t *testing.T, script string, keep ...string) *Steps {
 
 func (s *Steps) bootstrap(t *testing.T, script string) {
 	t.Helper()
-	must(t, s.StoreBootstrap(lease.Order{Bootstrap: []byte(shellHelpers + script)}))
+	must(t, s.StoreBootstrap(lease.ProvisionOrder{Bootstrap: []byte(shellHelpers + script)}))
 	if got := s.Run(t.Context(), journal.Job{ID: "p", Binding: release.Binding, Phase: journal.Bootstrap}); got.Failure != "" {
 		t.Fatal(got.Failure)
 	}
@@ -215,7 +215,7 @@ func (s *Steps) wantLeftovers(t *testing.T, paths ...string) {
 
 func TestABootstrapThatIsCancelledLosesItsUnitsToo(t *testing.T) {
 	s := setUp(t, "mkfifo started")
-	must(t, s.StoreBootstrap(lease.Order{Bootstrap: []byte(shellHelpers + "put etc/systemd/system/vpn.service; echo >started; sleep 600")}))
+	must(t, s.StoreBootstrap(lease.ProvisionOrder{Bootstrap: []byte(shellHelpers + "put etc/systemd/system/vpn.service; echo >started; sleep 600")}))
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		_, _ = os.ReadFile(s.at("started")) // the test fails below

@@ -113,7 +113,7 @@ func TestAnOverlongPathIsRefused(t *testing.T) {
 		strings.Repeat("/a", 64): false, strings.Repeat("/a", 65): true, strings.Repeat("/a", 100_000): true,
 		"/a/" + strings.Repeat("b", 256): true, strings.Repeat("/"+strings.Repeat("b", 200), 21): true,
 	} {
-		_, err := s.Prepare(lease.Order{Format: lease.CloudConfig, Bootstrap: []byte("#cloud-config\nwrite_files: [{path: " + path + "}]")})
+		_, err := s.Prepare(lease.ProvisionOrder{Format: lease.CloudConfig, Bootstrap: []byte("#cloud-config\nwrite_files: [{path: " + path + "}]")})
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "at most 64 parts") {
 			t.Errorf("a path of %d bytes gave %.200v", len(path), err)
 		}

@@ -50,7 +50,7 @@ func (s *Steps) Unstage(job journal.Job) {
 }
 
 // check leaves the host's part to the first step, which may take its time and changes nothing either.
-func (fromImage) check(_ context.Context, _ lease.Order, d userdata.Document) error {
+func (fromImage) check(_ context.Context, _ lease.ProvisionOrder, d userdata.Document) error {
 	_, err := d.ForImage()
 	return err
 }

@@ -30,7 +30,7 @@ func TestAChecksumFileIsReadOnceForABinding(t *testing.T) {
 	write(s.imageFile(), `{"version":1,"image":{"url":"https://i/os","checksum":"`+first+`"}}`)
 	want("a", first)
 
-	if err := s.StoreBootstrap(lease.Order{Verb: lease.Reinstall, Image: lease.Image{URL: "https://i/os", Checksum: "file://" + list}}); err != nil {
+	if err := s.StoreBootstrap(lease.ProvisionOrder{Image: lease.Image{URL: "https://i/os", Checksum: "file://" + list}}); err != nil {
 		t.Fatal(err)
 	}
 	write(list, first)

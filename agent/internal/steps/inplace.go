@@ -14,7 +14,7 @@ import (
 // inPlace applies the bootstrap data to the running system.
 type inPlace struct{ *Steps }
 
-func (s inPlace) check(ctx context.Context, o lease.Order, d userdata.Document) error {
+func (s inPlace) check(ctx context.Context, o lease.ProvisionOrder, d userdata.Document) error {
 	return s.task(o.ProviderID, o.HostReuse).Check(ctx, d, s.config.Hooks.Provision != "")
 }
 

@@ -50,7 +50,7 @@ func New(c *config.Config, h cleanup.Host) (*Steps, error) {
 // provisioner gives a host its Machine's system, in one step or several.
 type provisioner interface {
 	// check returns why the order cannot be carried out. It changes nothing.
-	check(context.Context, lease.Order, userdata.Document) error
+	check(context.Context, lease.ProvisionOrder, userdata.Document) error
 	step(context.Context, journal.Job) decide.Result
 }
 
@@ -66,7 +66,7 @@ const checkLimit = 10 * time.Second
 
 // Prepare unpacks and renders the order's bootstrap data, if it has any, so that
 // no step does. It returns why that data cannot be applied.
-func (s *Steps) Prepare(o lease.Order) (lease.Order, error) {
+func (s *Steps) Prepare(o lease.ProvisionOrder) (lease.ProvisionOrder, error) {
 	if !slices.Contains([]lease.Format{lease.Script, lease.CloudConfig, lease.CloudInit}, o.Format) {
 		return o, nil
 	}
@@ -74,7 +74,7 @@ func (s *Steps) Prepare(o lease.Order) (lease.Order, error) {
 	defer cancel()
 	d, err := userdata.Read(ctx, o.Bootstrap, s.variables(o.ProviderID, o.Variables))
 	if err == nil {
-		err = s.provisioner(o.Verb == lease.Reinstall).check(ctx, o, d)
+		err = s.provisioner(o.Verb() == lease.Reinstall).check(ctx, o, d)
 	}
 	if err != nil && o.Format == lease.CloudConfig {
 		return o, fmt.Errorf("the cloud-config was refused: %w", err)

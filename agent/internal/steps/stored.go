@@ -22,8 +22,8 @@ func (s *Steps) imageFile() string { return filepath.Join(filepath.Dir(s.script)
 // StoreBootstrap keeps the order's secrets for the steps. Call it before the job
 // is journalled: the order does not come again, and saving the journal syncs
 // the folder that the two share.
-func (s *Steps) StoreBootstrap(o lease.Order) error {
-	if err := storeSecret(s.script, o.Bootstrap, 0o700); err != nil || o.Verb != lease.Reinstall {
+func (s *Steps) StoreBootstrap(o lease.ProvisionOrder) error {
+	if err := storeSecret(s.script, o.Bootstrap, 0o700); err != nil || o.Verb() != lease.Reinstall {
 		return err
 	}
 	data, err := json.Marshal(storedImage{versioned{notesVersion}, o.Image})

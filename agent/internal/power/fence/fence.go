@@ -8,7 +8,6 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -16,46 +15,39 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-// remembered bounds the answers that are kept for each host.
-const remembered = 32
-
 // Guard returns nil while an order may still be carried out.
 type Guard func(context.Context) error
 
 // Fencer has a goroutine for each host, so that a slow BMC holds up no other.
 type Fencer struct {
-	instance string
-	log      *slog.Logger
+	log *slog.Logger
 	// A host is looked at once per interval, and has limit to reach a power state.
 	interval, limit time.Duration
 	news            chan struct{}
+	entries         []config.Fenced
+	// orders has room for the one attempt that a host can have running.
+	orders map[string]chan order
 
-	mu      sync.Mutex
-	targets []*target
-}
-
-type target struct {
-	link   Link
-	orders chan order
-	// The Fencer's mutex guards these.
-	shown    lease.Target
-	answered []lease.RequestResult
+	mu    sync.Mutex
+	state *State
 }
 
 type order struct {
-	lease.Order
+	lease.FenceOrder
 	guard Guard
 }
 
 // New returns the Fencer of a config, whose list may be empty.
 func New(c *config.Config, log *slog.Logger) *Fencer {
 	f := &Fencer{
-		instance: rand.Text(), log: log, news: make(chan struct{}, 1),
+		log: log, news: make(chan struct{}, 1), entries: c.Fence, orders: map[string]chan order{},
 		interval: 4 * c.LeaseTTL, limit: min(max(3*c.LeaseTTL, 10*time.Second), 45*time.Second),
 	}
+	var hosts []string
 	for _, entry := range c.Fence {
-		f.targets = append(f.targets, &target{link: Link{Entry: entry}, orders: make(chan order, 1), shown: lease.Target{Host: entry.Host}})
+		hosts, f.orders[entry.Host] = append(hosts, entry.Host), make(chan order, 1)
 	}
+	f.state = NewState(rand.Text(), hosts)
 	return f
 }
 
@@ -64,85 +56,59 @@ func (f *Fencer) News() <-chan struct{} { return f.news }
 
 // Report is nil for an agent that fences nobody.
 func (f *Fencer) Report() *lease.Fencer {
-	if len(f.targets) == 0 {
-		return nil
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	r := &lease.Fencer{Instance: f.instance}
-	for _, t := range f.targets {
-		r.Targets = append(r.Targets, t.shown)
-	}
-	return r
+	return f.state.Report()
 }
 
 // Take starts an order or answers it, and says whether Report has changed.
 func (f *Fencer) Take(o lease.Order, guard Guard) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	i := slices.IndexFunc(f.targets, func(t *target) bool { return t.shown.Host == o.Target })
-	if i < 0 {
-		return false
+	changed, start := f.state.OnOrder(o)
+	if o, ok := o.(lease.FenceOrder); ok && start {
+		f.orders[o.Target] <- order{o, guard}
 	}
-	t := f.targets[i]
-	if t.shown.Attempt.ID == o.Request || t.shown.Attempt.Outcome == lease.Running {
-		return false
-	}
-	switch old := slices.IndexFunc(t.answered, func(r lease.RequestResult) bool { return r.ID == o.Request }); {
-	case old >= 0:
-		t.shown.Attempt = t.answered[old]
-	case o.Verb == lease.Withdraw:
-		t.answer(lease.RequestResult{ID: o.Request, Outcome: lease.Unconfirmed, Message: "it was withdrawn, or the fencer has restarted since"})
-	default:
-		t.shown.Attempt = lease.RequestResult{ID: o.Request, Outcome: lease.Running}
-		t.orders <- order{o, guard}
-	}
-	return true
-}
-
-func (t *target) answer(r lease.RequestResult) {
-	t.shown.Attempt, t.answered = r, append(t.answered[max(0, len(t.answered)-remembered):], r)
+	return changed
 }
 
 // Run checks the BMCs and carries out the orders until ctx ends.
 func (f *Fencer) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, t := range f.targets {
-		running.Go(func() { f.serve(ctx, t) })
+	for _, entry := range f.entries {
+		running.Go(func() { f.serve(ctx, &Link{Entry: entry}) })
 	}
 	running.Wait()
 }
 
-func (f *Fencer) serve(ctx context.Context, t *target) {
-	log := f.log.With("host", t.link.Entry.Host)
+func (f *Fencer) serve(ctx context.Context, link *Link) {
+	log := f.log.With("host", link.Entry.Host)
+	var heard lease.Target
 	for due := time.After(0); ; due = time.After(f.interval) {
-		var heard lease.Target
+		before := heard.Problem
 		select {
 		case <-ctx.Done():
-			return
 		case <-due:
-			heard = t.link.Check(ctx)
-		case o := <-t.orders:
-			log.Warn("Powering another host", "verb", o.Verb, "attempt", o.Request)
-			heard = t.link.carryOut(ctx, o, f.limit)
+			heard = link.Check(ctx)
+		case o := <-f.orders[link.Entry.Host]:
+			log.Warn("Powering another host", "verb", o.Verb(), "attempt", o.Request)
+			heard = link.carryOut(ctx, o, f.limit)
 			log.Info("The attempt has ended", "attempt", o.Request, "outcome", heard.Attempt.Outcome, "message", heard.Attempt.Message)
 		}
-		if ctx.Err() == nil {
-			f.post(t, heard, log)
+		if ctx.Err() != nil {
+			return
 		}
+		if heard.Problem != before {
+			log.Info("Another host's BMC", "state", heard.State, "problem", heard.Problem)
+		}
+		f.post(heard)
 	}
 }
 
-func (f *Fencer) post(t *target, heard lease.Target, log *slog.Logger) {
+func (f *Fencer) post(heard lease.Target) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if heard.Attempt.ID != "" {
-		t.answer(heard.Attempt)
-	}
-	if heard.Attempt = t.shown.Attempt; heard.Problem != t.shown.Problem {
-		log.Info("Another host's BMC", "state", heard.State, "problem", heard.Problem)
-	}
-	t.shown = heard
+	f.state.OnHeard(heard)
 	select {
 	case f.news <- struct{}{}:
 	default:

@@ -20,7 +20,7 @@ const (
 
 var (
 	powers  = map[bmc.Power]lease.Power{bmc.On: lease.PowerIsOn, bmc.Off: lease.PowerIsOff}
-	actions = map[lease.Verb]bmc.Action{lease.FenceOff: bmc.TurnOff, lease.FenceOn: bmc.TurnOn, lease.FenceCycle: bmc.Cycle}
+	actions = map[lease.PowerAction]bmc.Action{lease.ActionOff: bmc.TurnOff, lease.ActionOn: bmc.TurnOn, lease.ActionCycle: bmc.Cycle}
 )
 
 // Link is the way to one entry's BMC. It logs in for each visit, since a session
@@ -93,31 +93,23 @@ func (l *Link) carryOut(ctx context.Context, o order, limit time.Duration) lease
 		err   error
 	)
 	heard := l.visit(ctx, func(conn bmc.Conn, info bmc.Info) {
-		if err = bmc.Prove(info, bmc.Identity{UUID: o.Server.UUID, Serial: o.Server.Serial, BoardSerial: o.Server.BoardSerial}); err != nil {
+		if err = Prove(o.FenceOrder, info); err != nil {
 			return
 		}
-		if o.Verb == lease.FenceCycle {
+		if o.Action == lease.ActionCycle {
 			limit *= 2
 		}
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		power = &guarded{Switch: conn, order: o}
-		err = bmc.Change(ctx, power, actions[o.Verb], nil)
+		err = bmc.Change(ctx, power, actions[o.Action], nil)
 	})
 	if power != nil {
 		if heard.Power = ""; err == nil || errors.Is(err, bmc.ErrUnchanged) {
 			heard.Power = powers[power.seen]
 		}
 	}
-	heard.Attempt = lease.RequestResult{ID: o.Request, Outcome: lease.Done}
-	switch {
-	case heard.Problem != "":
-		heard.Attempt.Outcome, heard.Attempt.Message = lease.Failed, heard.Problem
-	case errors.Is(err, bmc.ErrNotConfirmed) && !errors.Is(err, bmc.ErrUnchanged):
-		heard.Attempt.Outcome, heard.Attempt.Message = lease.Unconfirmed, brief(err)
-	case err != nil:
-		heard.Attempt.Outcome, heard.Attempt.Message = lease.Failed, brief(err)
-	}
+	heard.Attempt = Result(o.FenceOrder, heard.Problem, err)
 	return heard
 }
 
@@ -138,7 +130,7 @@ func (g *guarded) Power(ctx context.Context) (bmc.Power, error) {
 }
 
 func (g *guarded) Send(ctx context.Context, a bmc.Action) error {
-	if g.order.Verb == lease.FenceCycle && a == bmc.TurnOn { // half a cycle would strand the host
+	if !NeedsGuard(g.order.FenceOrder, a) {
 		return g.Switch.Send(ctx, a)
 	}
 	if err := g.order.guard(ctx); err != nil {
