@@ -233,6 +233,10 @@ const (
 type MachineReference struct {
 	// Kind is the kind and API group of the object that holds the binding.
 	Kind MachineKind `json:"kind"`
+	// Namespace is that object's namespace, if it is not the Host's own.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
 	// Name is that object's name.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253

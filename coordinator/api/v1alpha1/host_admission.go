@@ -3,6 +3,9 @@ package v1alpha1
 // AuthorityAnnotation, on a Host, has the ID of the CA that signed its certificate.
 const AuthorityAnnotation = "hostlease.io/ca"
 
+// InvitedAnnotation, on a Host, names an enrolment that is approved as soon as it knocks.
+const InvitedAnnotation = "hostlease.io/invited"
+
 // Reasons of AgentConnected and Available for an agent that the gate keeps out.
 const (
 	ReasonPendingApproval Reason = "PendingApproval"

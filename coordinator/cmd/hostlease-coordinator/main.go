@@ -8,11 +8,12 @@ import (
 	"syscall"
 
 	"github.com/hostlease/hostlease/coordinator/internal/cli"
+	"github.com/hostlease/hostlease/coordinator/internal/serve"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	status := cli.Main(ctx, os.Args[1:])
+	status := cli.Main(ctx, os.Args[1:], serve.Command)
 	stop()
 	os.Exit(status)
 }

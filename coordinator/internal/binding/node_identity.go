@@ -20,22 +20,6 @@ type Server struct {
 	MachineID, SystemUUID string
 }
 
-// Server returns what the facts know of the host.
-func (f Facts) Server() Server {
-	s := Server{Host: f.HostName, NodeName: f.NodeName(), ProviderID: f.ProviderID(), Adopted: f.adopted() != nil}
-	if m := f.Tenant(); m != nil && m.LinkedNode != nil {
-		s.Linked = m.LinkedNode.Name
-	}
-	if f.Host == nil {
-		return s
-	}
-	s.IPs, s.MachineID, s.SystemUUID = f.Host.Status.Addresses, f.Host.Status.Identity.MachineID, f.recorded().Identity.UUID
-	if r := f.report(); r != nil {
-		s.IPs, s.MachineID, s.SystemUUID = r.Addresses, r.MachineID, r.Server.UUID
-	}
-	return s
-}
-
 // Match is how much a Node has to do with a Server.
 type Match uint8
 
@@ -190,10 +174,10 @@ func (s Server) Pick(nodes []*Node) int {
 	return best
 }
 
-// mismatch says why a Namesake is not taken for the server's.
-func (s Server) mismatch(n *Node) string {
+// Mismatch says why a Namesake is not taken for the server's.
+func (s Server) Mismatch(n *Node) string {
 	differs := func(what, ofNode, ofHost string) string {
-		return fmt.Sprintf("its %s is %s, and the host's is %s", what, clip(ofNode), clip(ofHost))
+		return fmt.Sprintf("its %s is %s, and the host's is %s", what, Quote(ofNode), Quote(ofHost))
 	}
 	switch c := s.compare(n); {
 	case c.uuid == conflicts:

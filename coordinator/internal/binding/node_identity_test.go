@@ -5,11 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
 
-var thisServer = Server{Host: "h", NodeName: "h", ProviderID: ProviderID("h", "b"), IPs: []string{"192.0.2.1", "2001:db8::1"}, MachineID: "m", SystemUUID: "u"}
+var thisServer = Server{Host: "h", NodeName: "h", ProviderID: ProviderID("h", "b", nil), IPs: []string{"192.0.2.1", "2001:db8::1"}, MachineID: "m", SystemUUID: "u"}
 
 func TestMatchOfNodeAndServer(t *testing.T) {
 	here, there := []string{"192.0.2.1"}, []string{"192.0.2.2"}
@@ -17,9 +15,9 @@ func TestMatchOfNodeAndServer(t *testing.T) {
 		node Node
 		want Match
 	}{
-		"the providerID settles it":               {Node{Name: "x", ProviderID: ProviderID("h", "b"), IPs: there, MachineID: "other"}, Certain},
-		"another tenant's only names the host":    {Node{Name: "x", ProviderID: ProviderID("h", "c"), IPs: here, MachineID: "m"}, Namesake},
-		"another host's is that host's":           {Node{Name: "h.example.com", ProviderID: ProviderID("g", "c"), IPs: here, MachineID: "m"}, Unrelated},
+		"the providerID settles it":               {Node{Name: "x", ProviderID: ProviderID("h", "b", nil), IPs: there, MachineID: "other"}, Certain},
+		"another tenant's only names the host":    {Node{Name: "x", ProviderID: ProviderID("h", "c", nil), IPs: here, MachineID: "m"}, Namesake},
+		"another host's is that host's":           {Node{Name: "h.example.com", ProviderID: ProviderID("g", "c", nil), IPs: here, MachineID: "m"}, Unrelated},
 		"the name and no providerID":              {Node{Name: "h"}, Certain},
 		"also on a tunnel's address":              {Node{Name: "h", IPs: there}, Certain},
 		"but not with another machine ID":         {Node{Name: "h", IPs: here, MachineID: "other"}, Namesake},
@@ -53,7 +51,7 @@ func TestPickNeverTakesAnotherServersNodeForOurs(t *testing.T) {
 		nodes := make([]*Node, 4)
 		for i, name := range []string{"h", "h.example.com", "h.example.org", "x"} {
 			nodes[i] = &Node{
-				Name: name, Ready: random.IntN(2) == 0, ProviderID: oneOf("", "rke2://h", ProviderID("h", "c"), ProviderID("g", "b")),
+				Name: name, Ready: random.IntN(2) == 0, ProviderID: oneOf("", "rke2://h", ProviderID("h", "c", nil), ProviderID("g", "b", nil)),
 				IPs: strings.Fields(oneOf("", "192.0.2.1", "192.0.2.2")), MachineID: oneOf("", "m", "other"), SystemUUID: oneOf("", "u", "other"),
 			}
 		}
@@ -75,44 +73,3 @@ func TestPickNeverTakesAnotherServersNodeForOurs(t *testing.T) {
 }
 
 // onHost gives the host an address, and a Node that has it.
-func onHost(name, providerID string) edit {
-	return func(f *Facts) {
-		f.Host.Status.Addresses = []string{"192.0.2.1"}
-		if r := f.Agent.Report; r != nil {
-			r.Addresses = f.Host.Status.Addresses
-		}
-		f.Node = &Node{Name: name, ProviderID: providerID, IPs: f.Host.Status.Addresses, Ready: true}
-	}
-}
-
-func TestNodeUnderAnotherIdentity(t *testing.T) {
-	fqdn, rke2, byAddress := onHost("h.example.com", ""), onHost("h", "rke2://h"), onHost("x", "")
-	elsewhere := func(f *Facts) { f.Agent.Report.MachineID, f.Node.MachineID = "m", "other" }
-	laterTenant := func(f *Facts) { f.Agent.Report.Binding, f.Agent.Report.Deprovisioned = "c", "b" }
-	for name, tc := range map[string]struct {
-		facts Facts
-		want  string
-		link  v1alpha1.Reason
-	}{
-		"an FQDN gets the providerID":         {given(fqdn), "LabelNode", ""},
-		"unless another Node is linked by it": {given(fqdn, linked), "", v1alpha1.ReasonProviderIDMissing},
-		"an address alone does not":           {given(byAddress), "", v1alpha1.ReasonProviderIDMissing},
-		"but has the Node drained":            {given(deleted, byAddress), "DrainNode", v1alpha1.ReasonProviderIDMissing},
-		"and never deleted":                   {given(releasing, cleaned, byAddress), "ReleaseMachine", v1alpha1.ReasonProviderIDMissing},
-		"a foreign providerID is drained":     {given(deleted, rke2), "DrainNode", v1alpha1.ReasonProviderIDForeign},
-		"and deleted":                         {given(releasing, cleaned, rke2), "RemoveNode", v1alpha1.ReasonProviderIDForeign},
-		"once the Host is read again":         {given(releasing, cleaned, rke2, cached(HostObject)), "Read", v1alpha1.ReasonProviderIDForeign},
-		"not if a later tenant has the host":  {given(deleted, rke2, laterTenant), "Releasing", ""},
-		"nor if it is another server's":       {given(deleted, rke2, elsewhere), "Releasing", v1alpha1.ReasonNodeMismatch},
-		"it keeps the host from a new tenant": {given(reserved, fqdn), "NodeExists", ""},
-		"and from being cleaned":              {given(noMachine, fqdn, requested(0)), "CleanRefused", v1alpha1.ReasonProviderIDMissing},
-	} {
-		var link v1alpha1.Reason
-		if c := tc.facts.nodeLink(); c != nil {
-			link = c.Reason
-		}
-		if got := brief(Next(tc.facts)); got != tc.want || link != tc.link {
-			t.Errorf("%s: got %q and %q, want %q and %q", name, got, link, tc.want, tc.link)
-		}
-	}
-}

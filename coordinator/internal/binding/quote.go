@@ -14,8 +14,8 @@ var secrets = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b` +
 	`|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z))` +
 	`|(?m:(?:^[A-Za-z0-9+/=]+\r?\n)+)-----END [A-Z ]*PRIVATE KEY-----`)
 
-// clip makes an agent's text fit for a status, which more people can read than
+// Quote makes an agent's text fit for a status, which more people can read than
 // a Secret. It keeps both ends: the step that failed, and the last of its output.
-func clip(s string) string {
+func Quote(s string) string {
 	return lease.Message(secrets.ReplaceAllLiteralString(s, "[masked]"), 3<<10)
 }

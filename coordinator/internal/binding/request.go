@@ -3,7 +3,6 @@ package binding
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -26,9 +25,9 @@ var requestStates = map[lease.Outcome]v1alpha1.RequestState{
 	lease.Unconfirmed: v1alpha1.RequestUnconfirmed,
 }
 
-var requestVerbs = map[v1alpha1.Action]lease.Verb{
-	v1alpha1.ActionClean: lease.Clean, v1alpha1.ActionCleanKeepingData: lease.CleanKeeping,
-	v1alpha1.ActionPowerOff: lease.PowerOff, v1alpha1.ActionPowerCycle: lease.PowerCycle,
+// StateOf is the state of a request with that outcome.
+func StateOf(o lease.Outcome) v1alpha1.RequestState {
+	return cmp.Or(requestStates[o], v1alpha1.RequestFailed)
 }
 
 // RequestClosed says that a request has its outcome.
@@ -36,8 +35,8 @@ func RequestClosed(s v1alpha1.RequestState) bool {
 	return s != v1alpha1.RequestPending && s != v1alpha1.RequestRunning
 }
 
-// answer takes any agent's word, since a clean is how a new journal is accepted.
-func (f Facts) answer() *lease.RequestResult {
+// Answer takes any agent's word, since a clean is how a new journal is accepted.
+func (f *HostFacts) Answer() *lease.RequestResult {
 	req, r := f.Host.Spec.Request, f.Agent.Report
 	if req == nil || r == nil || r.Request == nil || string(r.Request.ID) != req.ID {
 		return nil
@@ -45,151 +44,124 @@ func (f Facts) answer() *lease.RequestResult {
 	return r.Request
 }
 
-func (f Facts) cleanRunning() bool {
-	a := f.answer()
+func (f *HostFacts) CleanRunning() bool {
+	a := f.Answer()
 	return a != nil && a.Outcome == lease.Running && f.Host.Spec.Request.Action.Cleans()
 }
 
-// RequestStatus returns how the Host's latest request stands.
-func RequestStatus(f Facts) *v1alpha1.RequestStatus {
-	req, last := f.Host.Spec.Request, f.Host.Status.LastRequest
-	known := req != nil && last != nil && last.ID == req.ID
-	if req == nil || known && RequestClosed(last.State) {
+// Misdated says why the Host's request must not start for its time, or returns "".
+func (f *HostFacts) Misdated() string {
+	if f.Now.Sub(f.Host.Spec.Request.RequestedAt.Time) < -requestSkew {
+		return "requestedAt is in the future. Set the clock right, and ask again under a new id"
+	}
+	return ""
+}
+
+// Misaddressed is Misdated for the binding that the request names.
+func (f *HostFacts) Misaddressed() string {
+	if named := f.Host.Spec.Request.BindingID; named != f.BindingID() {
+		return fmt.Sprintf("It names binding %q, but the Host has %q. Look at the Host, and ask again under a new id", named, f.BindingID())
+	}
+	return ""
+}
+
+// StoredOutcome returns the status of the Host's request if that is final, else nil.
+func (f *HostFacts) StoredOutcome() *v1alpha1.RequestStatus {
+	if last := f.Host.Status.LastRequest; last != nil && last.ID == f.Host.Spec.Request.ID && RequestClosed(last.State) {
 		return last
 	}
+	return nil
+}
+
+// RequestStatus returns how the Host's request stands by its agent's word and the
+// clock. A refusal counts only until the agent has taken it.
+func (f *HostFacts) RequestStatus(refusal string) *v1alpha1.RequestStatus {
+	req, last := f.Host.Spec.Request, f.Host.Status.LastRequest
 	s := &v1alpha1.RequestStatus{ID: req.ID, Action: req.Action, State: v1alpha1.RequestPending, Message: "Waiting for the agent"}
-	age := f.Now.Sub(req.RequestedAt.Time)
-	taken, refusal := known && last.State == v1alpha1.RequestRunning, f.refusal(req, age)
-	switch a := f.answer(); {
-	case f.attempted(requestCause(req.ID)):
-		s.State, s.Message = f.fencerAnswer(req)
+	lapsed := f.Now.Sub(req.RequestedAt.Time) > RequestLifetime
+	taken := last != nil && last.ID == req.ID && last.State == v1alpha1.RequestRunning
+	switch a := f.Answer(); {
+	case f.StoredOutcome() != nil:
+		return last
 	case a != nil:
-		s.State, s.Message = cmp.Or(requestStates[a.Outcome], v1alpha1.RequestFailed), clip(a.Message)
+		s.State, s.Message = StateOf(a.Outcome), Quote(a.Message)
 	// What an agent has taken is never sent again, whatever a restored etcd says.
-	case taken && (age > RequestLifetime || req.Action == v1alpha1.ActionPowerOff && f.Agent.Report == nil && f.Etcd == nil):
+	case taken && (lapsed || req.Action == v1alpha1.ActionPowerOff && f.Agent.Report == nil && f.Etcd == nil):
 		s.State, s.Message = v1alpha1.RequestUnconfirmed, "The agent took the order, and has not told of it since"
 	case taken:
 		return last
-	case age > RequestLifetime:
+	case lapsed:
 		s.State, s.Message = v1alpha1.RequestExpired, fmt.Sprintf("The agent did not take it within %s. Ask again", RequestLifetime)
 	case refusal != "":
 		s.State, s.Message = v1alpha1.RequestRefused, refusal
-	case f.byFencer(req):
-		s.Message = "Waiting for a fencer"
-	case req.Action == v1alpha1.ActionPowerOn:
-		s.State, s.Message = v1alpha1.RequestDone, "The host is on already: its agent is connected"
 	}
 	return s
 }
 
-func (f Facts) refusal(req *v1alpha1.Request, age time.Duration) string {
-	switch {
-	case age < -requestSkew:
-		return "requestedAt is in the future. Set the clock right, and ask again under a new id"
-	case req.Action.Cleans() && CleanRefusal(f) != "":
-		return CleanRefusal(f)
-	case req.Action == v1alpha1.ActionCleanKeepingData && f.keepDataRefusal() != "":
-		return f.keepDataRefusal()
-	case req.BindingID != f.BindingID():
-		return fmt.Sprintf("It names binding %q, but the Host has %q. Look at the Host, and ask again under a new id", req.BindingID, f.BindingID())
-	case f.byFencer(req) && req.Action != v1alpha1.ActionPowerOn && f.mayBeWriting():
-		return fmt.Sprintf("The host may be writing an image, and a power cut would leave it without a system. "+
-			"Ask again once it has made no progress for %s, or use the BMC directly: 'hostlease-agent power --bmc ADDRESS'", f.ReinstallTimeout)
-	case f.byFencer(req):
-	case req.Action == v1alpha1.ActionPowerOn && (f.Agent.Report == nil || power(f) == v1alpha1.PowerOffUnconfirmed):
-		return "An agent cannot power its own host on, and no fencer can: see the condition Fenceable. From another machine, run 'hostlease-agent power on --bmc ADDRESS'"
-	case !req.Action.Cleans() && f.Agent.Report != nil && f.report() == nil:
-		return "The agent has lost its journal, or runs on another server. Use the BMC directly: 'hostlease-agent power --bmc ADDRESS'"
-	}
-	return ""
+// RequestEvidence is what must be fresh before a request goes to the host's agent, or is closed.
+const RequestEvidence = NodeObject | MachineObject | HostObject
+
+// CanTakeRequest says that an agent listens, whatever its journal.
+func (f *HostFacts) CanTakeRequest() bool {
+	return f.Agent.Report != nil && f.Etcd == nil && f.Obstacle() == ""
 }
 
-// keepDataRefusal waits for the agent, which knows best what it keeps.
-func (f Facts) keepDataRefusal() string {
-	switch r := f.Agent.Report; {
-	case r == nil:
-	case f.dataToKeep() == "":
-		return "The host keeps no pool's data, and its next Machine could be anybody's. To wipe its clean.wipeDisks too, run " + f.hostCommand("clean")
-	case !slices.Contains(r.Verbs, lease.CleanKeeping):
-		return "This host's agent would not spare the data. Upgrade it, and ask again"
-	}
-	return ""
-}
-
-// CleanRefusal says why the host must not be cleaned, or returns "".
-func CleanRefusal(f Facts) string {
-	inUse := func(m *Machine) string {
-		return fmt.Sprintf("Host %s is in use by Machine %s. To release it, run %s", f.HostName, m.Ref.Name, f.deleteCommand(m))
-	}
-	releasing := f.stage() == v1alpha1.StageReleasing
-	if m := f.Tenant(); m != nil && !releasing {
-		return inUse(m)
-	}
-	for _, m := range f.Others {
-		if m.Failure == nil && !m.Deleting {
-			return inUse(m)
-		}
-	}
-	// A released binding's own Node is drained, and may be why cleaning failed.
-	n := f.Stray
-	if f.Node != nil && (!releasing || !f.ownsNode()) {
-		n = f.Node
-	}
-	if n != nil && n.Ready {
-		return fmt.Sprintf("Host %s is in use by Node %s, which is Ready. Drain it and run %s first", f.HostName, n.Name, n.command("delete"))
-	}
-	if f.NodesDown != nil && !releasing {
-		return fmt.Sprintf("Host %s may be in use by a Node: %v. Mend that; or make sure that the host is off and run %s", f.HostName, f.NodesDown, f.forceCommand())
-	}
-	return ""
-}
-
-func nextForRequest(f Facts) (Step, bool) {
+// OneShot is what an order for the Host's request carries.
+func (f *HostFacts) OneShot() lease.OneShot {
 	req := f.Host.Spec.Request
-	if req == nil {
-		return Step{}, false
-	}
-	const evidence = NodeObject | MachineObject | HostObject
-	s, cleans := RequestStatus(f), req.Action.Cleans()
-	switch a := f.answer(); {
-	// Releasing is an order that never lapses, so it waits for the agent to take this one.
-	case cleans && a != nil && a.Outcome != lease.Refused && req.BindingID == f.BindingID() &&
-		f.Binding() != nil && f.stage() != v1alpha1.StageReleasing && f.Tenant() == nil:
-		return f.advance(v1alpha1.StageReleasing), true
-	case s.State == v1alpha1.RequestRunning, s.State == v1alpha1.RequestPending && (f.Agent.Report == nil || f.Etcd != nil || f.obstacle() != "" || f.byFencer(req)):
-		return Step{}, false
-	case s.State == v1alpha1.RequestPending && cleans && f.UnlistedCluster != "": // a Node there would refuse it
-		return Step{}, false
-	case f.stale(evidence):
-		return f.read(evidence), true
-	case RequestClosed(s.State):
-		step := Step{Action: CloseRequest, Event: &Event{
-			Warning: s.State != v1alpha1.RequestDone,
-			Reason:  string(req.Action) + string(s.State),
-			Message: cmp.Or(s.Message, "Request "+req.ID+" is done"),
-		}}
-		if cleans && a != nil && a.Outcome == lease.Done {
-			// Only a free Host's condition asks the operator to vouch for the fencers that are gone.
-			vouched := func(a v1alpha1.Attempt) bool { return req.BindingID == "" && !f.awaited(a) }
-			step.Journal = f.Agent.Report.Journal
-			step.Fencing = setFencing(slices.DeleteFunc(slices.Clone(f.fencing().Open), vouched), nil).Fencing
-		}
-		return step, true
-	}
-	o := lease.Order{
-		Verb: requestVerbs[req.Action], Binding: lease.BindingID(f.BindingID()),
-		Request: lease.RequestID(req.ID), Expires: req.RequestedAt.Add(RequestLifetime),
-	}
-	if o.Verb == lease.CleanKeeping {
-		o.Pool = f.dataToKeep()
-	}
-	return f.order(o, evidence, f.requestWait()), true
+	return lease.OneShot{Binding: lease.BindingID(f.BindingID()), Request: lease.RequestID(req.ID), Expires: req.RequestedAt.Add(RequestLifetime)}
 }
 
-// requestWait is what a binding waits for while a request goes first.
-func (f Facts) requestWait() *Condition {
-	if f.provisioned() && !f.leaving() {
+// RequestWait is what a binding waits for while a request goes first, if it awaits anything.
+func (f *HostFacts) RequestWait(awaits v1alpha1.ConditionType) *Condition {
+	if awaits == "" || f.Host.Spec.Request == nil {
 		return nil
 	}
-	return notYet(f.waitType(), v1alpha1.ReasonRequestPending, "Waiting for the agent to take request %s", f.Host.Spec.Request.ID)
+	return False(awaits, v1alpha1.ReasonRequestPending, "Waiting for the agent to take request %s", f.Host.Spec.Request.ID)
+}
+
+// Close is the step that stores a request's outcome, and removes it.
+func (f *HostFacts) Close(s *v1alpha1.RequestStatus) Step {
+	if f.Stale(RequestEvidence) {
+		return f.Read(RequestEvidence)
+	}
+	return Step{Action: CloseRequest, Request: s, Event: &Event{
+		Warning: s.State != v1alpha1.RequestDone, Reason: string(f.Host.Spec.Request.Action) + string(s.State), Message: cmp.Or(s.Message, "Request "+s.ID+" is done"),
+	}}
+}
+
+// AnnotationSource is the ID of OpenShift's annotation, where an object has its UID.
+const AnnotationSource = "annotation"
+
+// RemediationRequest is a health check's request to power-cycle a Machine's host.
+type RemediationRequest struct {
+	// ID tells it from an earlier request.
+	ID      string
+	Tries   int32
+	Timeout time.Duration
+	// Annotation says that it is ours to remove. Any other goes when the Node is well.
+	Annotation bool
+	// Old says that it may be long out of date: it comes from a backup, has waited
+	// for another, or is an annotation from a time when nobody acted on it.
+	Old bool
+}
+
+// RemediationStatus says how a request stands.
+type RemediationStatus struct {
+	Phase, Message string
+	Try            int32
+}
+
+// RemediationIgnored is the phase of a request on which nothing is done.
+const RemediationIgnored = "Ignored"
+
+// Fencer is another host whose agent is connected, and lists this host or has
+// an attempt open on it.
+type Fencer struct {
+	Name  string
+	Agent lease.Agent
+	// Allowed says that its Host has spec.fencer. Any other is not believed.
+	Allowed bool
+	// Target is nil if the agent no longer lists this host.
+	Target *lease.Target
 }

@@ -7,13 +7,13 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-// Action is one thing that the caller does. Each write to Kubernetes must carry
-// the resourceVersion of the object in the Facts.
+// Action is one thing that the loop does. Each write to Kubernetes must carry
+// the resourceVersion of the object that was observed.
 type Action string
 
-// After these actions the caller writes the statuses and waits for a change.
+// After these actions the loop writes the statuses and waits for a change.
 const (
-	Rest      Action = ""
+	Wait      Action = ""
 	SendOrder Action = "SendOrder"
 	DrainNode Action = "DrainNode"
 
@@ -21,63 +21,68 @@ const (
 	EvictAgent  Action = "EvictAgent" // ends its lease
 )
 
-// After these actions the caller updates the Facts and asks again.
+// After these actions the loop updates the facts and asks again.
 const (
 	Read Action = "Read"
 
-	AdoptMachine        Action = "AdoptMachine" // adds the finalizer and the ID
-	CommitMachine       Action = "CommitMachine"
-	UpdateMachineStatus Action = "UpdateMachineStatus"
-	SetProviderID       Action = "SetProviderID"
-	SkipDrain           Action = "SkipDrain"      // tells Cluster API to
-	ReleaseMachine      Action = "ReleaseMachine" // removes the finalizer
-	EndRemedy           Action = "EndRemedy"      // removes the health check's annotation
+	InitializeMachine      Action = "InitializeMachine" // adds the finalizer and the ID
+	CommitMachine          Action = "CommitMachine"
+	UpdateMachineStatus    Action = "UpdateMachineStatus"
+	SetProviderID          Action = "SetProviderID"
+	SkipDrain              Action = "SkipDrain" // tells Cluster API to
+	RemoveMachineFinalizer Action = "RemoveMachineFinalizer"
+	ClearUnhealthy         Action = "ClearUnhealthy" // removes the health check's annotation
 
-	GuardOwner   Action = "GuardOwner" // holds Cluster API's core with a hook
-	UnguardOwner Action = "UnguardOwner"
-	ForgetOwner  Action = "ForgetOwner" // removes core's finalizer
+	GuardOwner           Action = "GuardOwner" // holds Cluster API's core with a hook
+	UnguardOwner         Action = "UnguardOwner"
+	RemoveOwnerFinalizer Action = "RemoveOwnerFinalizer" // that of Cluster API's core
 
-	HoldHost     Action = "HoldHost" // records in its Mode that a deleted Host was heard
-	PinJournal   Action = "PinJournal"
-	SetBinding   Action = "SetBinding" // with the finalizer; a nil binding frees the Host
-	CloseRequest Action = "CloseRequest"
-	ReleaseHost  Action = "ReleaseHost" // removes the finalizer
+	SetDeletionMode     Action = "SetDeletionMode" // records in its Mode that a deleted Host was heard
+	PinJournal          Action = "PinJournal"
+	SetBinding          Action = "SetBinding" // with the finalizer; a nil binding frees the Host
+	CloseRequest        Action = "CloseRequest"
+	RemoveHostFinalizer Action = "RemoveHostFinalizer"
 
 	SetFencing     Action = "SetFencing"
 	SetRemediation Action = "SetRemediation"
 
-	TaintNode   Action = "TaintNode"
-	UntaintNode Action = "UntaintNode"
-	LabelNode   Action = "LabelNode" // sets its providerID
-	RemoveNode  Action = "RemoveNode"
+	// The scheduler alone takes these two.
+	ReserveHost Action = "ReserveHost"
+	WakeHost    Action = "WakeHost"
+
+	TaintNode         Action = "TaintNode"
+	UntaintNode       Action = "UntaintNode"
+	SetNodeProviderID Action = "SetNodeProviderID"
+	RemoveNode        Action = "RemoveNode"
 )
 
 // Final says that nothing more can be done until something changes.
 func (a Action) Final() bool {
-	return a == Rest || a == SendOrder || a == DrainNode || a == OrderFencer || a == EvictAgent
+	return a == Wait || a == SendOrder || a == DrainNode || a == OrderFencer || a == EvictAgent
 }
 
 // Step is an Action with what it needs.
 type Step struct {
 	Action Action
 
-	Read    Source            // for Read
-	Order   lease.Order       // for SendOrder and OrderFencer
-	Fencer  *Fencer           // for OrderFencer
-	Binding *v1alpha1.Binding // for SetBinding
-	Journal lease.JournalID   // for PinJournal; for CloseRequest, if it is to be pinned
-	Failure *Condition        // for UpdateMachineStatus, if the Machine fails
+	Read    Source                  // for Read
+	Order   lease.Order             // for SendOrder and OrderFencer
+	Fencer  *Fencer                 // for OrderFencer
+	Binding *v1alpha1.Binding       // for SetBinding
+	Journal lease.JournalID         // for PinJournal; for CloseRequest, if it is to be pinned
+	Failure *Condition              // for UpdateMachineStatus, if the Machine fails
+	Request *v1alpha1.RequestStatus // for CloseRequest
 
-	Mode   v1alpha1.DeletionMode // for HoldHost
-	Whole  bool                  // for AdoptMachine: a restored Machine has all its owners
-	Revoke bool                  // for ReleaseHost: its enrolment must never knock
+	Mode   v1alpha1.DeletionMode // for SetDeletionMode
+	Whole  bool                  // for InitializeMachine: a restored Machine has all its owners
+	Revoke bool                  // for RemoveHostFinalizer: its enrolment must never knock
 
 	Fencing     *v1alpha1.Fencing     // for SetFencing; for CloseRequest, with a Journal
 	Remediation *v1alpha1.Remediation // for SetRemediation
 
 	// Wait says what is waited for, and what ends the wait.
 	Wait *Condition
-	// Event is recorded once the action has succeeded.
+	// Event is recorded once the action has hostMovedOn.
 	Event *Event
 }
 
@@ -95,53 +100,52 @@ type Event struct {
 	Reason, Message string
 }
 
-func notYet(t v1alpha1.ConditionType, reason v1alpha1.Reason, format string, args ...any) *Condition {
+func (f *HostFacts) EtcdDown(t v1alpha1.ConditionType) *Condition {
+	return False(t, v1alpha1.ReasonEtcdUnavailable, "%v. Bring etcd back; an empty one will do", f.Etcd)
+}
+
+// False returns a condition that does not hold, and why.
+func False(t v1alpha1.ConditionType, reason v1alpha1.Reason, format string, args ...any) *Condition {
 	return &Condition{Type: t, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-func rest(c *Condition) Step { return Step{Wait: c} }
+// WaitFor is the step that does nothing, and shows c.
+func WaitFor(c *Condition) Step { return Step{Wait: c} }
 
-func (f Facts) read(s Source) Step { return Step{Action: Read, Read: s &^ f.Fresh} }
+// Source is a set of things to read from the API server.
+type Source uint8
 
-func (f Facts) advance(to v1alpha1.Stage) Step {
-	b := *f.Binding()
-	b.KeepFor, b.Stage = f.keepFor(b), to
-	return Step{Action: SetBinding, Binding: &b}
-}
+// The sources, in the order in which they must be read.
+const (
+	HostScope Source = 1 << iota
+	MachineScope
+	// NodeObject outdates HostObject: a Node without a providerID is ours only
+	// if the Host had the binding after the Node was seen.
+	NodeObject
+	NodePods
+	RemediationObject
+	MachineObject
+	HostObject
+)
 
-func fail(reason v1alpha1.Reason, format string, args ...any) Step {
-	c := notYet(v1alpha1.Provisioned, reason, format, args...)
-	return Step{Action: UpdateMachineStatus, Failure: c, Event: &Event{Warning: true, Reason: string(reason), Message: c.Message}}
-}
+// Stale says that some of the sources come from a cache.
+func (f *HostFacts) Stale(s Source) bool { return f.Fresh&s != s }
 
-// order sends o unless it is already on its way. What justifies it is read
-// after the nonce that it echoes, so a paused coordinator cannot replay it.
-func (f Facts) order(o lease.Order, justifiedBy Source, meanwhile *Condition) Step {
-	if f.Etcd != nil {
-		return rest(f.etcdDown(f.waitType()))
-	}
-	if sent := f.Agent.Order; sent != nil && sent.Verb == o.Verb && sent.Binding == o.Binding && sent.Request == o.Request {
-		return rest(meanwhile)
-	}
-	if f.stale(justifiedBy) {
-		return f.read(justifiedBy)
+// Read is the step that reads those uncached.
+func (f *HostFacts) Read(s Source) Step { return Step{Action: Read, Read: s &^ f.Fresh} }
+
+// Send orders the host's agent, unless that order is on its way. What justifies it
+// is read after the nonce that it echoes, so a paused coordinator cannot replay it.
+func (f *HostFacts) Send(o lease.Order, justifiedBy Source, meanwhile *Condition) Step {
+	switch {
+	case f.Etcd != nil && f.Stage() == v1alpha1.StageReleasing:
+		return WaitFor(f.EtcdDown(v1alpha1.Released))
+	case f.Etcd != nil:
+		return WaitFor(f.EtcdDown(v1alpha1.Provisioned))
+	case lease.SameOrder(f.Agent.Order, o):
+		return WaitFor(meanwhile)
+	case f.Stale(justifiedBy):
+		return f.Read(justifiedBy)
 	}
 	return Step{Action: SendOrder, Order: o, Wait: meanwhile}
-}
-
-func (f Facts) etcdDown(t v1alpha1.ConditionType) *Condition {
-	return notYet(t, v1alpha1.ReasonEtcdUnavailable, "%v. Bring etcd back; an empty one will do", f.Etcd)
-}
-
-// waitType is the condition that a wait belongs to.
-func (f Facts) waitType() v1alpha1.ConditionType {
-	if f.leaving() {
-		return v1alpha1.Released
-	}
-	return v1alpha1.Provisioned
-}
-
-// Retrying is the wait after a step has failed.
-func Retrying(f Facts, err error) *Condition {
-	return notYet(f.waitType(), v1alpha1.ReasonRetrying, "%v. The coordinator keeps trying", err)
 }

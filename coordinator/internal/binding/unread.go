@@ -14,8 +14,8 @@ import (
 // Unread is what could not be read of an object's spec. It is zero if all could.
 type Unread struct {
 	kind, namespace, name, problem string
-	// mistyped says that any field may be missing, and not only a time or a number.
-	mistyped bool
+	// Mistyped says that any field may be missing, and not only a time or a number.
+	Mistyped bool
 }
 
 // UnreadOf takes the object's kind with its API group.
@@ -29,7 +29,7 @@ func UnreadOf(kind string, o metav1.Object) Unread {
 
 // Or returns the graver of the two.
 func (u Unread) Or(other Unread) Unread {
-	if other.mistyped && !u.mistyped {
+	if other.Mistyped && !u.Mistyped {
 		return other
 	}
 	return cmp.Or(u, other)
@@ -45,27 +45,9 @@ func (u Unread) Condition() *Condition {
 		"%s %s is left alone, because %s. Mend it with 'kubectl -n %s edit %s %s'", kind, u.name, u.problem, u.namespace, strings.ToLower(u.kind), u.name)}
 }
 
-func (f Facts) hostUnread() Unread {
+func (f *HostFacts) HostUnread() Unread {
 	if f.Host == nil {
 		return Unread{}
 	}
 	return UnreadOf("Host."+v1alpha1.GroupVersion.Group, f.Host)
 }
-
-// heldBy returns what keeps Host and Machine paused for want of being read.
-//
-// A deletion goes on without a time or a number. A missing time counts as long
-// ago, so a request has lapsed; but it could hurry a remediation's power cycle.
-func (f Facts) heldBy() Unread {
-	u, ending := f.hostUnread(), f.stage() == v1alpha1.StageReleasing || f.hostDeleting() && f.Remedy == nil
-	if m := f.Tenant(); m != nil {
-		u, ending = u.Or(m.Unread), ending || m.Deleting || m.Vacating
-	}
-	if ending && !u.mistyped {
-		return Unread{}
-	}
-	return u
-}
-
-// unreadable is the condition that a Host and its Machine share, or nil.
-func (f Facts) unreadable() *Condition { return cmp.Or(f.heldBy(), f.hostUnread()).Condition() }

@@ -14,7 +14,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/adopt"
 )
 
-func newAdopt(target *cluster) *cobra.Command {
+func newAdopt(target *Cluster) *cobra.Command {
 	var (
 		r      adopt.Request
 		dryRun bool
@@ -49,7 +49,7 @@ A refusal changes nothing, and an adoption that was cut short can be repeated.`,
 			if err == nil {
 				_, err = fmt.Fprint(cmd.OutOrStdout(), text)
 			}
-			return failed(err)
+			return Failed(err)
 		},
 	}
 	flags := cmd.Flags()

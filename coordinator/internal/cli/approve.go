@@ -11,7 +11,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/enroll"
 )
 
-func newApprove(target *cluster) *cobra.Command {
+func newApprove(target *Cluster) *cobra.Command {
 	var (
 		a        enroll.Approval
 		selector string
@@ -48,7 +48,7 @@ Check the key in the Host's status.pendingKeys first. If several wait, name one 
 				return err
 			}
 			a.Namespace = namespace
-			return failed(a.Run(cmd.Context(), c, func(name, result string) { fmt.Fprintln(cmd.OutOrStdout(), "Host", name, result) }))
+			return Failed(a.Run(cmd.Context(), c, func(name, result string) { fmt.Fprintln(cmd.OutOrStdout(), "Host", name, result) }))
 		},
 	}
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "approve every Pending Host with these `labels`")

@@ -15,7 +15,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/enroll"
 )
 
-func newEnroll(target *cluster) *cobra.Command {
+func newEnroll(target *Cluster) *cobra.Command {
 	var r enroll.Request
 	cmd := &cobra.Command{
 		Use:   "enroll NAME... --out DIR",
@@ -37,7 +37,7 @@ It is safe to repeat: valid credentials and an existing agent.yaml are kept.`,
 			}
 			r.Namespace = namespace
 			var printing sync.Mutex
-			return failed(enroll.Run(cmd.Context(), c, r, func(name string, outcome enroll.Outcome) {
+			return Failed(enroll.Run(cmd.Context(), c, r, func(name string, outcome enroll.Outcome) {
 				printing.Lock()
 				defer printing.Unlock()
 				fmt.Fprintln(cmd.OutOrStdout(), "Host", name, outcome)
@@ -67,7 +67,7 @@ func checkEnroll(r enroll.Request) error {
 			return err
 		}
 	}
-	_, err := parseGateURLs("--advertise-url", r.GateURLs)
+	_, err := ParseGateURLs("--advertise-url", r.GateURLs)
 	if problems := metav1validation.ValidateLabels(r.Labels, field.NewPath("--label")); len(problems) > 0 {
 		return cmp.Or[error](err, problems[0])
 	}

@@ -17,12 +17,13 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/address"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
+	"github.com/hostlease/hostlease/lease"
 )
 
 // maxNamed bounds the Hosts that an error names for one cause.
 const maxNamed = 20
 
-func newGate(target *cluster) *cobra.Command {
+func newGate(target *Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "gate", Short: "Show and change the addresses at which agents look for the gate",
 		Example: "  hostlease-coordinator gate list --namespace fleet",
@@ -33,7 +34,7 @@ func newGate(target *cluster) *cobra.Command {
 	return cmd
 }
 
-func newAnnounce(target *cluster) *cobra.Command {
+func newAnnounce(target *Cluster) *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "announce URL...",
@@ -51,20 +52,20 @@ status is 1; the addresses stay announced. It is safe to repeat.`,
 				return err
 			}
 			if err := g.edit(cmd, address.Book.Announce, "is announced"); err != nil || timeout == 0 {
-				return failed(err)
+				return Failed(err)
 			}
 			count, err := g.awaitHosts(cmd.Context(), timeout)
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "Every enrolled Host has learnt that (%d)\n", count)
 			}
-			return failed(err)
+			return Failed(err)
 		},
 	}
 	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the Hosts; 0 does not wait")
 	return cmd
 }
 
-func newWithdraw(target *cluster) *cobra.Command {
+func newWithdraw(target *Cluster) *cobra.Command {
 	return &cobra.Command{
 		Use: "withdraw URL...", Short: "Take back addresses that were announced or are remembered",
 		Example: "  hostlease-coordinator gate withdraw https://old.example:2379 --namespace fleet",
@@ -73,12 +74,12 @@ func newWithdraw(target *cluster) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return failed(g.edit(cmd, address.Book.Withdraw, "is withdrawn"))
+			return Failed(g.edit(cmd, address.Book.Withdraw, "is withdrawn"))
 		},
 	}
 }
 
-func newGateList(target *cluster) *cobra.Command {
+func newGateList(target *Cluster) *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the gate's addresses, where each comes from, and how many Hosts have learnt it",
 		Example: "  hostlease-coordinator gate list --namespace fleet",
@@ -90,11 +91,11 @@ func newGateList(target *cluster) *cobra.Command {
 			}
 			ca, err := pki.Load(cmd.Context(), c, namespace, nil)
 			if err != nil {
-				return failed(explainMissing(err))
+				return Failed(explainMissing(err))
 			}
 			var hosts v1alpha1.HostList
 			if err := c.List(cmd.Context(), &hosts, client.InNamespace(namespace)); err != nil {
-				return failed(err)
+				return Failed(err)
 			}
 			enrolled, learnt := 0, map[string]int{}
 			for _, h := range hosts.Items {
@@ -110,7 +111,7 @@ func newGateList(target *cluster) *cobra.Command {
 			for _, a := range ca.Gate.List() {
 				fmt.Fprintf(table, "%s\t%s\t%d/%d\n", a.URL, a.Source, learnt[a.URL], enrolled)
 			}
-			return failed(table.Flush())
+			return Failed(table.Flush())
 		},
 	}
 }
@@ -129,11 +130,11 @@ type gateClient struct {
 	urls      []string
 }
 
-func newGateClient(target *cluster, args []string) (g gateClient, err error) {
+func newGateClient(target *Cluster, args []string) (g gateClient, err error) {
 	if len(args) == 0 {
 		return g, errors.New("name at least one address, as https://HOST:PORT")
 	}
-	if g.urls, err = parseGateURLs("the addresses", args); err != nil {
+	if g.urls, err = ParseGateURLs("the addresses", args); err != nil {
 		return g, err
 	}
 	g.WithWatch, g.namespace, err = target.connect()
@@ -214,4 +215,18 @@ func notLearnt(left []*v1alpha1.Host, enrolled int) error {
 		}
 	}
 	return fmt.Errorf("%d of %d Hosts have not learnt that, and a move would leave them behind; run the command again once they can:%s", len(left), enrolled, &lines)
+}
+
+// ParseGateURLs returns each address once. An error quotes none, since it may hold a password.
+func ParseGateURLs(what string, texts []string) (urls []string, _ error) {
+	for i, text := range texts {
+		u, err := lease.ParseGateURL(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: write entry %d as https://HOST:PORT, with an IP address or a DNS name, and a port up to 65535", what, i+1)
+		}
+		if !slices.Contains(urls, u) {
+			urls = append(urls, u)
+		}
+	}
+	return urls, nil
 }

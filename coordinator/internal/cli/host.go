@@ -13,7 +13,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
 
-func newHost(target *cluster) *cobra.Command {
+func newHost(target *Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "host",
 		Short:   "Act on Hosts",
@@ -30,7 +30,7 @@ func newHost(target *cluster) *cobra.Command {
 	return cmd
 }
 
-func newCordon(target *cluster, verb, short string, cordoned bool) *cobra.Command {
+func newCordon(target *Cluster, verb, short string, cordoned bool) *cobra.Command {
 	return hostCommand(target, verb, short, func(ctx context.Context, h hostClient) (string, error) {
 		_, err := h.edit(ctx, func(host *v1alpha1.Host) error {
 			host.Spec.Cordoned = cordoned
@@ -44,7 +44,7 @@ func newCordon(target *cluster, verb, short string, cordoned bool) *cobra.Comman
 type hostAction func(context.Context, hostClient) (string, error)
 
 // hostCommand makes "host PATH NAME".
-func hostCommand(target *cluster, path, short string, act hostAction) *cobra.Command {
+func hostCommand(target *Cluster, path, short string, act hostAction) *cobra.Command {
 	cmd := hostsCommand(target, path, short, act)
 	cmd.Use = strings.TrimSuffix(cmd.Use, "...")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -57,7 +57,7 @@ func hostCommand(target *cluster, path, short string, act hostAction) *cobra.Com
 }
 
 // hostsCommand makes "host PATH NAME...". One Host's failure does not stop the others.
-func hostsCommand(target *cluster, path, short string, act hostAction) *cobra.Command {
+func hostsCommand(target *Cluster, path, short string, act hostAction) *cobra.Command {
 	verb := path[strings.LastIndex(path, " ")+1:]
 	return &cobra.Command{
 		Use: verb + " NAME...", Short: short,
@@ -86,7 +86,7 @@ func hostsCommand(target *cluster, path, short string, act hostAction) *cobra.Co
 				}
 				errs = errors.Join(errs, err)
 			}
-			return failed(errs)
+			return Failed(errs)
 		},
 	}
 }
@@ -98,7 +98,7 @@ func checkHostName(name string) error {
 	return nil
 }
 
-func hostNames(ctx context.Context, target *cluster, given []string) []string {
+func hostNames(ctx context.Context, target *Cluster, given []string) []string {
 	var hosts v1alpha1.HostList
 	h, err := newHostClient(target, "")
 	if len(given) > 0 || err != nil || h.List(ctx, &hosts, client.InNamespace(h.key.Namespace)) != nil {

@@ -27,7 +27,7 @@ type hostClient struct {
 	key client.ObjectKey
 }
 
-func newHostClient(target *cluster, name string) (hostClient, error) {
+func newHostClient(target *Cluster, name string) (hostClient, error) {
 	c, namespace, err := target.connect()
 	return hostClient{c, client.ObjectKey{Namespace: namespace, Name: name}}, err
 }

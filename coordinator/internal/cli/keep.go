@@ -22,7 +22,7 @@ import (
 
 const keepTimeout = time.Minute
 
-func newKeep(target *cluster) *cobra.Command {
+func newKeep(target *Cluster) *cobra.Command {
 	cmd := hostsCommand(target, "keep", "Take back the deletion of Hosts that wait for their Machines", keep)
 	cmd.Long = cmd.Short + `.
 
@@ -39,7 +39,7 @@ A free Host is gone at once: apply it again, and run 'host approve'.`
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
 		if *all {
 			if names, err = keepable(cmd.Context(), target); err != nil {
-				return failed(err)
+				return Failed(err)
 			}
 			if len(names) == 0 {
 				cmd.PrintErrln("No Host in this namespace is being deleted.")
@@ -50,14 +50,14 @@ A free Host is gone at once: apply it again, and run 'host approve'.`
 	return cmd
 }
 
-func keepable(ctx context.Context, target *cluster) (names []string, _ error) {
+func keepable(ctx context.Context, target *Cluster) (names []string, _ error) {
 	var hosts v1alpha1.HostList
 	c, namespace, err := target.connect()
 	if err == nil {
 		err = c.List(ctx, &hosts, client.InNamespace(namespace))
 	}
 	for _, host := range hosts.Items {
-		if host.DeletionTimestamp != nil && !binding.Retiring(&host) {
+		if host.DeletionTimestamp != nil && !retiring(&host) {
 			names = append(names, host.Name)
 		}
 	}
@@ -86,7 +86,7 @@ func keep(ctx context.Context, h hostClient) (string, error) {
 		switch {
 		case host.DeletionTimestamp == nil:
 			return fmt.Errorf("Host %s has just been made anew; look at it", host.Name)
-		case binding.Retiring(host):
+		case retiring(host):
 			return fmt.Errorf("Host %s is being retired, which cannot be taken back; once it is gone, enrol it again", host.Name)
 		case len(others) > 0:
 			return fmt.Errorf("Host %s is also held by the finalizer %s; have its owner remove that first", host.Name, strings.Join(others, ", "))
@@ -138,3 +138,5 @@ func (h hostClient) recreate(ctx context.Context, kept *v1alpha1.Host) error {
 	})
 	return err
 }
+
+func retiring(h *v1alpha1.Host) bool { return (&binding.HostFacts{Host: h}).Retiring() }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
-	"github.com/hostlease/hostlease/coordinator/internal/controller"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/power"
 )
 
 // requestOptions give a one-shot order.
@@ -32,18 +32,18 @@ var questions = map[v1alpha1.Action]string{
 	v1alpha1.ActionPowerCycle:       "Power-cycle host %s, with no drain?",
 }
 
-func (o *requestOptions) command(target *cluster, path, short string) *cobra.Command {
+func (o *requestOptions) command(target *Cluster, path, short string) *cobra.Command {
 	cmd := hostCommand(target, path, short, o.run)
 	o.addTo(cmd)
 	cmd.Flags().DurationVar(&o.wait, "wait", 10*time.Second, "how long to wait for the outcome; the order stands either way")
 	return cmd
 }
 
-func requestCommand(target *cluster, path, short string, action v1alpha1.Action) *cobra.Command {
+func requestCommand(target *Cluster, path, short string, action v1alpha1.Action) *cobra.Command {
 	return (&requestOptions{action: action}).command(target, path, short)
 }
 
-func newPower(target *cluster) *cobra.Command {
+func newPower(target *Cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "power on|off|cycle NAME", Short: "Power a host on or off, through a fencer or its own agent",
 		Long: `Power a host on or off. A fencer does it if there is one, and sees the result;
@@ -60,7 +60,7 @@ and lapses if no agent has taken it within 10 minutes.`,
 	return cmd
 }
 
-func newClean(target *cluster) *cobra.Command {
+func newClean(target *Cluster) *cobra.Command {
 	o := requestOptions{action: v1alpha1.ActionClean}
 	cmd := o.command(target, "clean", "Clean a host that no Machine or Ready Node uses, and lift its quarantine")
 	keepData := cmd.Flags().Bool("keep-data", false, "spare the clean.wipeDisks of a host that is kept for a pool")
@@ -81,7 +81,7 @@ The order runs once, and lapses if the agent has not taken it within 10 minutes.
 func (o *requestOptions) run(ctx context.Context, h hostClient) (string, error) {
 	host, err := h.orderable(ctx)
 	if err == nil && o.action.Cleans() { // so that nobody is asked for what would be refused
-		err = controller.CheckClean(ctx, h.WithWatch, host)
+		err = checkClean(ctx, h.WithWatch, host)
 	}
 	if question := questions[o.action]; err == nil && question != "" {
 		if pool := keptFor(host); pool != "" && o.action == v1alpha1.ActionClean {
@@ -115,18 +115,18 @@ func (h hostClient) request(ctx context.Context, action v1alpha1.Action, meant *
 		if last := host.Status.LastRequest; host.Spec.Request != nil && last != nil && last.State == v1alpha1.RequestRunning {
 			return fmt.Errorf("Host %s is still running a %s request; wait for it to end", host.Name, last.Action)
 		}
-		req.BindingID, host.Spec.Request = binding.Facts{Host: host}.BindingID(), req
+		req.BindingID, host.Spec.Request = (&binding.HostFacts{Host: host}).BindingID(), req
 		if !action.Cleans() {
 			return nil
 		}
-		return controller.CheckClean(ctx, h.WithWatch, host)
+		return checkClean(ctx, h.WithWatch, host)
 	})
 	if err != nil {
 		return status, err
 	}
 	status, host = h.await(ctx, host, wait)
 	// A fencer sees the result, so only the host's own agent may leave it open.
-	unseen := status.State == v1alpha1.RequestUnconfirmed && !binding.WentToFencer(host, req.ID)
+	unseen := status.State == v1alpha1.RequestUnconfirmed && !power.WentToFencer(host, req.ID)
 	if binding.RequestClosed(status.State) && status.State != v1alpha1.RequestDone && !unseen {
 		err = fmt.Errorf("%s on Host %s: %s: %s", action, host.Name, status.State, status.Message)
 	}
@@ -141,7 +141,7 @@ func (h hostClient) await(ctx context.Context, host *v1alpha1.Host, wait time.Du
 		if last := seen.Status.LastRequest; last != nil && last.ID == status.ID {
 			status = *last
 		}
-		if status.State != v1alpha1.RequestUnconfirmed || status.Action != v1alpha1.ActionPowerOff || binding.WentToFencer(seen, status.ID) {
+		if status.State != v1alpha1.RequestUnconfirmed || status.Action != v1alpha1.ActionPowerOff || power.WentToFencer(seen, status.ID) {
 			return binding.RequestClosed(status.State)
 		}
 		if ordered && seen.Status.Power == v1alpha1.PowerOn {

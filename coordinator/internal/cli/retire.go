@@ -22,7 +22,7 @@ type retireOptions struct {
 	wait  time.Duration
 }
 
-func newRetire(target *cluster) *cobra.Command {
+func newRetire(target *Cluster) *cobra.Command {
 	var o retireOptions
 	cmd := hostCommand(target, "retire", "Drain and clean a host, fail its Machine, and delete the Host", o.run)
 	cmd.Long = cmd.Short + `.

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/hostlease/hostlease/coordinator/internal/controller"
+	"github.com/hostlease/hostlease/coordinator/internal/kube"
 )
 
 const (
@@ -30,20 +30,22 @@ const (
 // failure is an error of the work itself. Any other is one of usage.
 type failure struct{ error }
 
-func failed(err error) error {
+// Failed marks an error as one of the work. It returns nil for nil.
+func Failed(err error) error {
 	if err == nil {
 		return nil
 	}
 	return failure{err}
 }
 
-// Main runs the program and returns its exit status.
-func Main(ctx context.Context, args []string) int {
+// Main runs the program and returns its exit status. The command run comes from
+// outside, so that the operator's commands need nothing of the controller.
+func Main(ctx context.Context, args []string, newRun func(*Cluster) *cobra.Command) int {
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	klog.SetSlogLogger(slog.Default())
 	ctrllog.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
 
-	root := newRoot()
+	root := newRoot(newRun)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -57,8 +59,8 @@ func Main(ctx context.Context, args []string) int {
 	return exitUsage
 }
 
-func newRoot() *cobra.Command {
-	var target cluster
+func newRoot(newRun func(*Cluster) *cobra.Command) *cobra.Command {
+	var target Cluster
 	root := &cobra.Command{
 		Use:   "hostlease-coordinator",
 		Short: "Give Kubernetes Machines real servers, and take them back",
@@ -74,7 +76,7 @@ func newRoot() *cobra.Command {
 		Use: "version", Short: "Print the version", Example: "  hostlease-coordinator version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "hostlease-coordinator", version())
-			return failed(err)
+			return Failed(err)
 		},
 	})
 	return root
@@ -93,10 +95,11 @@ func version() string {
 	return "(devel)"
 }
 
-// cluster is where a command acts.
-type cluster struct{ kubeconfig, namespace string }
+// Cluster is where a command acts.
+type Cluster struct{ kubeconfig, namespace string }
 
-func (c *cluster) load() (config *rest.Config, namespace string, err error) {
+// Load reads the kubeconfig.
+func (c *Cluster) Load() (config *rest.Config, namespace string, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
 	overrides := &clientcmd.ConfigOverrides{}
@@ -116,11 +119,11 @@ func (c *cluster) load() (config *rest.Config, namespace string, err error) {
 	return config, namespace, nil
 }
 
-func (c *cluster) connect() (_ client.WithWatch, namespace string, _ error) {
-	config, namespace, err := c.load()
+func (c *Cluster) connect() (_ client.WithWatch, namespace string, _ error) {
+	config, namespace, err := c.Load()
 	if err != nil {
 		return nil, "", err
 	}
-	kube, err := controller.NewClient(config)
-	return kube, namespace, err
+	connected, err := kube.NewClient(config)
+	return connected, namespace, err
 }

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hostlease/hostlease/coordinator/internal/controller"
+	"github.com/hostlease/hostlease/coordinator/internal/uninstall"
 )
 
-func newUninstall(target *cluster) *cobra.Command {
-	var u controller.Uninstall
+func newUninstall(target *Cluster) *cobra.Command {
+	var u uninstall.Uninstall
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Take our finalizers off Hosts and Machines, and order nothing",
@@ -40,7 +40,7 @@ API drain and remove its Node.`,
 			if err == nil && count == 0 {
 				cmd.PrintErrf("Namespace %s has no Host or Machine to change.\n", namespace)
 			}
-			return failed(err)
+			return Failed(err)
 		},
 	}
 	cmd.Flags().BoolVar(&u.DryRun, "dry-run", false, "only list the objects")

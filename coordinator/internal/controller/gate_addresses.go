@@ -57,17 +57,9 @@ func (c *Controller) KeepAuthority(ctx context.Context, changed func()) {
 		news := !slices.Equal(urls, told)
 		for _, h := range c.hosts.All() {
 			if news || c.mirror.Agent(h.Name).Report == nil {
-				c.hostChanged(h.Name)
+				c.loop.WakeHost(h.Name)
 			}
 		}
 		told = urls
 	})
-}
-
-func (p *pass) tellGates(ctx context.Context) error {
-	f := p.facts
-	if p.config.Keeper == nil || f.Host == nil || f.Etcd != nil {
-		return nil
-	}
-	return p.mirror.TellGates(ctx, f.HostName, f.Agent, p.config.Keeper.Trust().GateURLs)
 }

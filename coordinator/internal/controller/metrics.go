@@ -27,7 +27,7 @@ func newMetrics(c *Controller) *metrics {
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		fleetCollector{c},
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts(opts("machines_waiting", "Machines that no host fits.")),
-			func() float64 { return float64(c.matcher.waiting()) }),
+			func() float64 { return float64(c.loop.Waiting()) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts(opts("etcd_writable", "1 while etcd is writable and its watch is live.")),
 			func() float64 {
 				if c.mirror.Err() != nil {

@@ -6,10 +6,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infra "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/lifecycle"
+	"github.com/hostlease/hostlease/coordinator/internal/node"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
@@ -60,16 +63,16 @@ func setFailed(o *infra.HostleaseRemediation) {
 
 // nodeRemediations returns the objects about the host's Node. One that is older
 // than the Node is about an earlier Node of that name.
-func (c *Controller) nodeRemediations(f binding.Facts) []*infra.HostleaseRemediation {
+func (c *Controller) nodeRemediations(f *lifecycle.Facts) []*infra.HostleaseRemediation {
 	if f.Host == nil {
 		return nil
 	}
 	n := c.nodes.Find(f.Server())
-	if n == nil || !binding.OwnsLocalNode(f, c.nodes.Describe(n)) {
+	if n == nil || !f.OwnsLocalNode(n) {
 		return nil
 	}
-	return slices.DeleteFunc(c.remedies.Find(byTargetNode, n.Name), func(o *infra.HostleaseRemediation) bool {
-		return o.CreationTimestamp.Before(&n.CreationTimestamp)
+	return slices.DeleteFunc(c.remediations.Find(byTargetNode, n.Name), func(o *infra.HostleaseRemediation) bool {
+		return o.CreationTimestamp.Before(&node.Object(n).CreationTimestamp)
 	})
 }
 
@@ -85,24 +88,25 @@ func (c *Controller) whyNoHostRuns(o *infra.HostleaseRemediation) string {
 	}
 	described := c.nodes.Describe(n)
 	for _, h := range c.hosts.All() {
-		if c.servesRemedy(h, described, o) {
+		if c.serves(h, described, o) {
 			return ""
 		}
 	}
 	return "Nothing proves that Node " + name + " runs on the host of a Machine of Hostlease"
 }
 
-// servesRemedy says that the Host's pass finds o, which is about n.
-func (c *Controller) servesRemedy(h *v1alpha1.Host, n *binding.Node, o *infra.HostleaseRemediation) bool {
+// serves says that the Host's pass finds o, which is about n.
+func (c *Controller) serves(h *v1alpha1.Host, n *binding.Node, o *infra.HostleaseRemediation) bool {
 	b := h.Spec.Binding
 	if named := binding.HostOf(n.ProviderID); b == nil || named != "" && named != h.Name {
 		return false
 	}
-	machines, err := c.adapter(b.Machine.Kind)
+	machines, err := machinesIO{c}.API(binding.MachineOf(h).Key)
 	if err != nil {
 		return false
 	}
-	f := binding.Facts{HostName: h.Name, Host: h, Agent: c.mirror.Agent(h.Name), Machine: machines.Get(b.Machine.Name)}
+	f := &lifecycle.Facts{Machine: machines.Get(b.Machine.Name)}
+	f.Key, f.Host, f.Agent = client.ObjectKeyFromObject(h), h, c.mirror.Agent(h.Name)
 	if f.Server().Match(n) != binding.Certain {
 		return false
 	}
@@ -111,7 +115,7 @@ func (c *Controller) servesRemedy(h *v1alpha1.Host, n *binding.Node, o *infra.Ho
 		nodes = c.workloads.Get(b.Cluster).Nodes
 	}
 	if nodes != nil {
-		f.Node = nodes.Describe(nodes.Find(f.Server()))
+		f.Node = nodes.Find(f.Server())
 	}
 	return slices.ContainsFunc(c.nodeRemediations(f), func(found *infra.HostleaseRemediation) bool { return found.UID == o.UID })
 }

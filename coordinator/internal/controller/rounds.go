@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/hostlease/hostlease/coordinator/internal/bulkhead"
@@ -37,25 +36,17 @@ func (c *Controller) runRounds(ctx context.Context, w wakeable, what string, rou
 		}
 		if err := bulkhead.Run(func() error { return round(ctx) }); err != nil {
 			retry = time.After(pause)
-			c.complain(ctx, what, err)
+			processIO{c}.Complain(ctx, what, err)
 		} else {
 			retry, pause = nil, firstRetry
 		}
 	}
 }
 
-// complain tells of an error that is not routine.
-func (c *Controller) complain(ctx context.Context, what string, err error) {
-	if ctx.Err() == nil && !outdated(err) {
-		c.metrics.errors.Inc()
-		slog.Error("cannot "+what+"; will try again", "error", err)
-	}
-}
-
 // publish tells each Machine API's pools and clusters of the Hosts.
 func (c *Controller) publish(ctx context.Context) error {
 	hosts := c.hosts.All()
-	errs := []error{c.answerStrayRemedies(ctx)}
+	errs := []error{c.answerUnmatchedRemediations(ctx)}
 	for _, a := range c.adapters {
 		errs = append(errs, a.Publish(ctx, hosts))
 	}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/bootstrap"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
@@ -37,11 +36,4 @@ func (c *Controller) secretChanged(before, after *corev1.Secret) {
 			c.machineChanged(m)
 		}
 	}
-}
-
-func (c *Controller) withBootstrap(m *binding.Machine) *binding.Machine {
-	if m != nil && m.Secret != "" && !m.Deleting && !m.Provisioned() {
-		m.Bootstrap = bootstrap.FromSecret(m.Secret, c.secrets.Get(m.Secret))
-	}
-	return m
 }

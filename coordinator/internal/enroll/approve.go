@@ -127,7 +127,7 @@ func (a Approval) approve(ctx context.Context, c client.Client, ca pki.Stored, h
 		patch := client.MergeFromWithOptions(now.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		metav1.SetMetaDataLabel(&now.ObjectMeta, v1alpha1.MoveLabel, "")
 		metav1.SetMetaDataAnnotation(&now.ObjectMeta, v1alpha1.AuthorityAnnotation, ca.ID)
-		delete(now.Annotations, pki.InvitedAnnotation)
+		delete(now.Annotations, v1alpha1.InvitedAnnotation)
 		now.Spec.EnrollmentID = chosen.EnrollmentID
 		now.Spec.Revise()
 		return c.Patch(ctx, &now, patch)

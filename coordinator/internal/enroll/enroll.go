@@ -171,7 +171,7 @@ func heldEnrolment(ca pki.Stored, name, certFile, keyFile string) (_ pki.Identit
 
 // settle gives the Host an enrolment, and returns the one that the folder is to hold.
 func (r Request) settle(host *v1alpha1.Host, ca pki.Stored, held pki.Identity) (string, Outcome) {
-	delete(host.Annotations, pki.InvitedAnnotation)
+	delete(host.Annotations, v1alpha1.InvitedAnnotation)
 	id, outcome := ca.Revoked.NewEnrolment(host.Name), Enrolled
 	switch {
 	case r.Rotate:
@@ -184,7 +184,7 @@ func (r Request) settle(host *v1alpha1.Host, ca pki.Stored, held pki.Identity) (
 	// Naming another enrolment would shut the waiting keys out, and naming theirs would approve them unseen.
 	keys := waiting(host, ca)
 	if !r.Rotate && len(keys) > 0 && !slices.ContainsFunc(keys, func(k v1alpha1.PendingKey) bool { return k.EnrollmentID == id }) {
-		metav1.SetMetaDataAnnotation(&host.ObjectMeta, pki.InvitedAnnotation, id)
+		metav1.SetMetaDataAnnotation(&host.ObjectMeta, v1alpha1.InvitedAnnotation, id)
 		return id, Invited
 	}
 	host.Spec.EnrollmentID = id

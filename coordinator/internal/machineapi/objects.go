@@ -1,9 +1,12 @@
 package machineapi
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 
+	"github.com/google/uuid"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,7 +47,7 @@ func Identify(kind v1alpha1.MachineKind, o client.Object) *binding.Machine {
 		adopted = &v1alpha1.AdoptedNode{Name: name, ProviderID: a[v1alpha1.NodeProviderIDAnnotation]}
 	}
 	return &binding.Machine{
-		Ref:     v1alpha1.MachineReference{Kind: kind, Name: o.GetName(), ID: a[v1alpha1.MachineIDAnnotation]},
+		Ref:     binding.MachineRef{Key: binding.Key{Kind: kind, NamespacedName: client.ObjectKeyFromObject(o)}, ID: a[v1alpha1.MachineIDAnnotation]},
 		Created: o.GetCreationTimestamp().Time,
 		Host:    hostOf(o), BindingID: a[v1alpha1.BindingAnnotation], Adopted: adopted,
 		Deleting:  o.GetDeletionTimestamp() != nil,
@@ -77,25 +80,48 @@ func (s Objects[T, P]) Views(objects ...P) []*binding.Machine {
 	return out
 }
 
-// Get implements [Reader].
+// Get implements [Adapter].
 func (s Objects[T, P]) Get(name string) *binding.Machine { return s.view(s.Store.Get(name)) }
 
-// All implements [Reader].
+// All implements [Adapter].
 func (s Objects[T, P]) All() []*binding.Machine { return s.Views(s.Store.All()...) }
 
-// OnHost implements [Reader].
+// OnHost implements [Adapter].
 func (s Objects[T, P]) OnHost(host string) []*binding.Machine {
 	return s.Views(s.Store.Find(byHost, host)...)
 }
 
-// CommitSeen implements [Reader].
+// CommitSeen implements [Adapter].
 func (s Objects[T, P]) CommitSeen(m *binding.Machine) bool {
 	o := s.Store.Watched(m.Ref.Name)
 	return o != nil && o.GetAnnotations()[v1alpha1.BindingAnnotation] == m.BindingID
 }
 
-// Annotate implements [Writer].
-func (s Objects[T, P]) Annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error) {
+// Initialize implements [binding.MachineAPI].
+func (s Objects[T, P]) Initialize(ctx context.Context, m *binding.Machine, id binding.Identity, whole bool) (*binding.Machine, error) {
+	annotations := map[string]string{v1alpha1.MachineIDAnnotation: cmp.Or(id.ID, uuid.Must(uuid.NewV7()).String())} // random, and sorts by time
+	if id.Host != "" {
+		annotations[v1alpha1.HostAnnotation], annotations[v1alpha1.BindingAnnotation] = id.Host, id.BindingID
+	}
+	if n := id.Adopted; n != nil {
+		annotations[v1alpha1.NodeAnnotation], annotations[v1alpha1.NodeProviderIDAnnotation] = n.Name, n.ProviderID
+	}
+	if whole {
+		annotations[v1alpha1.AdoptedUIDAnnotation] = string(m.Object.(P).GetUID())
+	}
+	// What 'adopt' has just made has an ID, but no earlier UID.
+	if m.Origin == binding.Restored && WasInitialized(m) {
+		annotations[v1alpha1.RestoredAnnotation] = "true"
+	}
+	return s.annotate(ctx, m, annotations)
+}
+
+// Commit implements [binding.MachineAPI].
+func (s Objects[T, P]) Commit(ctx context.Context, m *binding.Machine, host, bindingID string) (*binding.Machine, error) {
+	return s.annotate(ctx, m, map[string]string{v1alpha1.HostAnnotation: host, v1alpha1.BindingAnnotation: bindingID})
+}
+
+func (s Objects[T, P]) annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error) {
 	return s.ViewOf(s.Store.Patch(ctx, m.Object.(P), func(o P) {
 		controllerutil.AddFinalizer(o, s.finalizer)
 		merged := map[string]string{}
@@ -108,7 +134,10 @@ func (s Objects[T, P]) Annotate(ctx context.Context, m *binding.Machine, annotat
 	}))
 }
 
-// Release implements [Writer].
-func (s Objects[T, P]) Release(ctx context.Context, m *binding.Machine) (*binding.Machine, error) {
+// Do carries out the actions that every Machine API has.
+func (s Objects[T, P]) Do(ctx context.Context, m *binding.Machine, action binding.Action) (*binding.Machine, error) {
+	if action != binding.RemoveMachineFinalizer {
+		return nil, fmt.Errorf("a %s has no step %s", m.Ref.Kind, action)
+	}
 	return s.ViewOf(s.Store.Patch(ctx, m.Object.(P), func(o P) { controllerutil.RemoveFinalizer(o, s.finalizer) }))
 }

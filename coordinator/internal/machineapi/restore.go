@@ -19,7 +19,7 @@ func OriginOf[T any, P interface {
 	case a[v1alpha1.MachineIDAnnotation] == "", adopted == string(o.GetUID()) && a[v1alpha1.RestoredAnnotation] == "":
 		return binding.Native
 	case adopted == string(o.GetUID()):
-		return binding.Readopted
+		return binding.Reinitialized
 	case ref != nil && (owner == nil || owner.GetUID() != ref.UID):
 		return binding.RestoredOrphan
 	}
@@ -36,7 +36,7 @@ func Hostname(addresses []corev1.NodeAddress) string {
 	return ""
 }
 
-// WasAdopted says that a coordinator has noted a UID on the Machine, be it another.
-func WasAdopted(m *binding.Machine) bool {
+// WasInitialized says that a coordinator has noted a UID on the Machine, be it another.
+func WasInitialized(m *binding.Machine) bool {
 	return m.Object.(metav1.Object).GetAnnotations()[v1alpha1.AdoptedUIDAnnotation] != ""
 }

@@ -22,8 +22,8 @@ const (
 	maxSelectorTerms = 10000
 )
 
-// Wishes checks the fields that say what host a Machine wants. Its errors name the field.
-func Wishes(hostSelector *metav1.LabelSelector, image *v1alpha1.Image, hostReuse bool) (w binding.Wishes, err error) {
+// Requirements checks the fields that say what host a Machine wants. Its errors name the field.
+func Requirements(hostSelector *metav1.LabelSelector, image *v1alpha1.Image, hostReuse bool) (w binding.Requirements, err error) {
 	w.HostReuse = hostReuse
 	if w.Image, err = readImage(image); err != nil {
 		return w, err

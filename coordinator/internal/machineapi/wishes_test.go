@@ -37,7 +37,7 @@ func TestImageChecksum(t *testing.T) {
 		if err := json.Unmarshal([]byte(`{"url":"https://i/os.raw?sig=Secret",`+words.Replace(fields)+`}`), &image); err != nil {
 			t.Fatal(err)
 		}
-		switch w, err := Wishes(nil, &image, false); {
+		switch w, err := Requirements(nil, &image, false); {
 		case err == nil && w.Image.Checksum != words.Replace(want.checksum):
 			t.Errorf("%s: got %q, want %+v", fields, w.Image.Checksum, want)
 		case err != nil && (want.problem == "" || !strings.Contains(err.Error(), want.problem) || strings.Contains(err.Error(), "Secret")):

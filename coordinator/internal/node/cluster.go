@@ -73,8 +73,16 @@ func (c *Cluster) Describe(n *corev1.Node) *binding.Node {
 		IPs: ipsOf(n), MachineID: n.Status.NodeInfo.MachineID, SystemUUID: n.Status.NodeInfo.SystemUUID,
 		Ready: readiness(n) == corev1.ConditionTrue, Deleting: n.DeletionTimestamp != nil,
 		ReadySince: readyCondition(n).LastTransitionTime.Time, OutOfService: taintOf(n),
-		Strippable: len(held) < len(n.Finalizers), Held: held,
+		Strippable: len(held) < len(n.Finalizers), Held: held, Object: n,
 	}
+}
+
+// Object returns the Node that Describe was given.
+func Object(n *binding.Node) *corev1.Node { return n.Object.(*corev1.Node) }
+
+func (c *Cluster) patch(ctx context.Context, n *binding.Node, change func(*corev1.Node)) (*binding.Node, error) {
+	patched, err := c.nodes.Patch(ctx, Object(n), change)
+	return c.Describe(patched), err
 }
 
 func (c *Cluster) mayStrip(finalizer string) bool { return slices.Contains(c.strip, finalizer) }
@@ -100,10 +108,8 @@ func (c *Cluster) Probe(ctx context.Context) error {
 }
 
 // Stateful names something on the Node that a second writer would corrupt.
-func (c *Cluster) Stateful(ctx context.Context, n *corev1.Node) (string, error) {
-	if n == nil {
-		return "", nil
-	}
+func (c *Cluster) Stateful(ctx context.Context, described *binding.Node) (string, error) {
+	n := Object(described)
 	if len(n.Status.VolumesAttached) > 0 {
 		return "volume " + string(n.Status.VolumesAttached[0].Name), nil
 	}
@@ -123,14 +129,14 @@ func (c *Cluster) Stateful(ctx context.Context, n *corev1.Node) (string, error) 
 }
 
 // SetProviderID gives n the providerID that its kubelet did not.
-func (c *Cluster) SetProviderID(ctx context.Context, n *corev1.Node, id string) (*corev1.Node, error) {
-	return c.nodes.Patch(ctx, n, func(n *corev1.Node) { n.Spec.ProviderID = id })
+func (c *Cluster) SetProviderID(ctx context.Context, n *binding.Node, id string) (*binding.Node, error) {
+	return c.patch(ctx, n, func(n *corev1.Node) { n.Spec.ProviderID = id })
 }
 
 // Remove strips the known leftover finalizers from n and deletes it.
-func (c *Cluster) Remove(ctx context.Context, n *corev1.Node) error {
-	if slices.ContainsFunc(n.Finalizers, c.mayStrip) {
-		_, err := c.nodes.Patch(ctx, n, func(n *corev1.Node) { n.Finalizers = slices.DeleteFunc(n.Finalizers, c.mayStrip) })
+func (c *Cluster) Remove(ctx context.Context, n *binding.Node) error {
+	if n.Strippable {
+		_, err := c.patch(ctx, n, func(n *corev1.Node) { n.Finalizers = slices.DeleteFunc(n.Finalizers, c.mayStrip) })
 		if err != nil {
 			return client.IgnoreNotFound(err)
 		}

@@ -20,11 +20,11 @@ const (
 
 // Drains runs drains in the background, so that one that hangs delays no other
 // Machine. It keeps nothing over a restart: draining again is harmless.
-type Drains[K comparable] struct {
-	onChange func(K)
+type Drains struct {
+	onChange func(binding.Key)
 
 	mu      sync.Mutex
-	running map[K]*running
+	running map[binding.Key]*running
 }
 
 // Job is one Node's drain.
@@ -46,12 +46,12 @@ type running struct {
 }
 
 // NewDrains returns Drains that call onChange when one ends or is held up.
-func NewDrains[K comparable](onChange func(K)) *Drains[K] {
-	return &Drains[K]{onChange: onChange, running: map[K]*running{}}
+func NewDrains(onChange func(binding.Key)) *Drains {
+	return &Drains{onChange: onChange, running: map[binding.Key]*running{}}
 }
 
 // State returns how the drain of n stands.
-func (d *Drains[K]) State(key K, n *corev1.Node) binding.Drain {
+func (d *Drains) State(key binding.Key, n *binding.Node) binding.Drain {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if r := d.running[key]; r != nil && n != nil && r.node == n.UID {
@@ -61,7 +61,7 @@ func (d *Drains[K]) State(key K, n *corev1.Node) binding.Drain {
 }
 
 // Start runs the Job, unless that is under way or done.
-func (d *Drains[K]) Start(ctx context.Context, key K, job Job) {
+func (d *Drains) Start(ctx context.Context, key binding.Key, job Job) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := &running{}
@@ -81,7 +81,7 @@ func (d *Drains[K]) Start(ctx context.Context, key K, job Job) {
 
 // Stop ends a drain that is under way. One that is done is remembered while
 // keepDone is true.
-func (d *Drains[K]) Stop(key K, keepDone bool) {
+func (d *Drains) Stop(key binding.Key, keepDone bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if r := d.running[key]; r != nil && (!r.state.Done || !keepDone) {
@@ -90,7 +90,7 @@ func (d *Drains[K]) Stop(key K, keepDone bool) {
 	}
 }
 
-func (d *Drains[K]) run(ctx context.Context, key K, r *running, job Job) {
+func (d *Drains) run(ctx context.Context, key binding.Key, r *running, job Job) {
 	set := func(s binding.Drain) {
 		d.mu.Lock()
 		changed := r.state != s

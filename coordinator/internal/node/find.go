@@ -103,7 +103,7 @@ func keysOfServer(s binding.Server) []indexKey {
 }
 
 // Find returns the server's Node from the cache, or nil.
-func (c *Cluster) Find(s binding.Server) *corev1.Node {
+func (c *Cluster) Find(s binding.Server) *binding.Node {
 	var candidates []*corev1.Node
 	for _, k := range keysOfServer(s) {
 		if k.index != byName {
@@ -115,20 +115,20 @@ func (c *Cluster) Find(s binding.Server) *corev1.Node {
 	return c.pick(s, candidates)
 }
 
-func (c *Cluster) pick(s binding.Server, candidates []*corev1.Node) *corev1.Node {
+func (c *Cluster) pick(s binding.Server, candidates []*corev1.Node) *binding.Node {
 	described := make([]*binding.Node, len(candidates))
 	for i, n := range candidates {
 		described[i] = c.Describe(n)
 	}
 	if i := s.Pick(described); i >= 0 {
-		return candidates[i]
+		return described[i]
 	}
 	return nil
 }
 
 // Read is Find, with each Node that it could return read uncached. Only the
 // watch can tell of a new Node whose name is neither expected nor linked.
-func (c *Cluster) Read(ctx context.Context, s binding.Server) (*corev1.Node, error) {
+func (c *Cluster) Read(ctx context.Context, s binding.Server) (*binding.Node, error) {
 	read := map[string]*corev1.Node{}
 	for {
 		found := c.Find(s)
@@ -136,7 +136,7 @@ func (c *Cluster) Read(ctx context.Context, s binding.Server) (*corev1.Node, err
 		if found != nil {
 			names = append(names, found.Name)
 		}
-		if found == nil || s.Match(c.Describe(found)) != binding.Certain {
+		if found == nil || s.Match(found) != binding.Certain {
 			names = append(names, s.NodeName, s.Linked)
 		}
 		i := slices.IndexFunc(names, func(name string) bool { _, done := read[name]; return name != "" && !done })
@@ -152,7 +152,7 @@ func (c *Cluster) Read(ctx context.Context, s binding.Server) (*corev1.Node, err
 }
 
 // Search is Read for a Cluster that is not watched. It lists every Node.
-func (c *Cluster) Search(ctx context.Context, s binding.Server) (*corev1.Node, error) {
+func (c *Cluster) Search(ctx context.Context, s binding.Server) (*binding.Node, error) {
 	var list corev1.NodeList
 	if err := c.client.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("list the Nodes: %w", err)

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
 )
 
 const (
@@ -18,13 +20,6 @@ const (
 	// forgetAfter is far longer than the time between two looks at one Lease.
 	forgetAfter = 10 * time.Minute
 )
-
-// Heartbeat is what a Node's Lease shows.
-type Heartbeat struct {
-	Alive bool
-	// Renewed is by the host's clock, so compare it only with an earlier one. It is zero without a Lease.
-	Renewed time.Time
-}
 
 // heartbeats times each Lease by this process's clock, since a host's may be hours off.
 type heartbeats struct {
@@ -39,16 +34,16 @@ type sighting struct {
 }
 
 // Heartbeat says whether the kubelet still renews the Node's Lease.
-func (c *Cluster) Heartbeat(ctx context.Context, n *corev1.Node) (Heartbeat, error) {
+func (c *Cluster) Heartbeat(ctx context.Context, n *binding.Node) (binding.Heartbeat, error) {
 	var l coordinationv1.Lease
 	err := c.client.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: n.Name}, &l)
 	if err != nil || l.Spec.RenewTime == nil {
-		return Heartbeat{}, client.IgnoreNotFound(err)
+		return binding.Heartbeat{}, client.IgnoreNotFound(err)
 	}
-	return c.heartbeats.observe(&l, readiness(n), time.Now()), nil
+	return c.heartbeats.observe(&l, readiness(Object(n)), time.Now()), nil
 }
 
-func (h *heartbeats) observe(l *coordinationv1.Lease, ready corev1.ConditionStatus, now time.Time) Heartbeat {
+func (h *heartbeats) observe(l *coordinationv1.Lease, ready corev1.ConditionStatus, now time.Time) binding.Heartbeat {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	duration := time.Duration(ptr.Deref(l.Spec.LeaseDurationSeconds, defaultLeaseSeconds)) * time.Second
@@ -67,7 +62,7 @@ func (h *heartbeats) observe(l *coordinationv1.Lease, ready corev1.ConditionStat
 		h.seen = map[types.UID]sighting{}
 	}
 	h.seen[l.UID] = s
-	return Heartbeat{Alive: now.Sub(s.since) < duration, Renewed: s.renewed}
+	return binding.Heartbeat{Alive: now.Sub(s.since) < duration, Renewed: s.renewed}
 }
 
 // lastWritten is by the API server's clock, rounded up, and no later than now.

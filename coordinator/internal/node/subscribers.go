@@ -13,15 +13,15 @@ import (
 
 // Subscribers is Find the other way round: it leads from a Node to whoever looks
 // for it. The zero value is ready.
-type Subscribers[K comparable] struct {
+type Subscribers struct {
 	mu    sync.Mutex
-	keys  map[K][]indexKey
-	byKey map[indexKey]sets.Set[K]
+	keys  map[binding.Key][]indexKey
+	byKey map[indexKey]sets.Set[binding.Key]
 }
 
 // Set replaces the Server whose Node a subscriber looks for. The zero Server
 // ends the subscription. Call it before Find, or a change could go unheard.
-func (s *Subscribers[K]) Set(subscriber K, server binding.Server) {
+func (s *Subscribers) Set(subscriber binding.Key, server binding.Server) {
 	keys := keysOfServer(server)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -29,7 +29,7 @@ func (s *Subscribers[K]) Set(subscriber K, server binding.Server) {
 		return
 	}
 	if s.keys == nil {
-		s.keys, s.byKey = map[K][]indexKey{}, map[indexKey]sets.Set[K]{}
+		s.keys, s.byKey = map[binding.Key][]indexKey{}, map[indexKey]sets.Set[binding.Key]{}
 	}
 	for _, k := range s.keys[subscriber] {
 		if delete(s.byKey[k], subscriber); len(s.byKey[k]) == 0 {
@@ -39,7 +39,7 @@ func (s *Subscribers[K]) Set(subscriber K, server binding.Server) {
 	delete(s.keys, subscriber)
 	for _, k := range keys {
 		if s.byKey[k] == nil {
-			s.byKey[k] = sets.New[K]()
+			s.byKey[k] = sets.New[binding.Key]()
 		}
 		s.byKey[k].Insert(subscriber)
 		s.keys[subscriber] = keys
@@ -47,10 +47,10 @@ func (s *Subscribers[K]) Set(subscriber K, server binding.Server) {
 }
 
 // Of returns the subscribers whom a change to n may concern.
-func (s *Subscribers[K]) Of(n *corev1.Node) []K {
+func (s *Subscribers) Of(n *corev1.Node) []binding.Key {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	found := sets.New[K]()
+	found := sets.New[binding.Key]()
 	for _, k := range keysOfNode(n) {
 		maps.Copy(found, s.byKey[k])
 	}

@@ -26,8 +26,8 @@ func taintOf(n *corev1.Node) binding.Taint {
 }
 
 // SetOutOfService puts the taint on, or takes it off.
-func (c *Cluster) SetOutOfService(ctx context.Context, n *corev1.Node, out bool) (*corev1.Node, error) {
-	return c.nodes.Patch(ctx, n, func(n *corev1.Node) {
+func (c *Cluster) SetOutOfService(ctx context.Context, n *binding.Node, out bool) (*binding.Node, error) {
+	return c.patch(ctx, n, func(n *corev1.Node) {
 		if n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, outOfService); out {
 			taint := ourTaint
 			taint.TimeAdded = new(metav1.Now())

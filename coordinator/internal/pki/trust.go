@@ -6,9 +6,6 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
 
-// InvitedAnnotation on a Host names an enrolment that is approved as soon as it knocks.
-const InvitedAnnotation = "hostlease.io/invited"
-
 // Trust is whom a coordinator lets in at one moment. It never changes.
 type Trust struct {
 	*Authority

@@ -30,7 +30,7 @@ const (
 // Adapter implements [machineapi.Adapter].
 type Adapter struct {
 	machineapi.Objects[infra.HostleaseMachine, *infra.HostleaseMachine]
-	client        client.Reader
+	client        client.Client
 	namespace     string
 	owners        *store.Store[clusterv1.Machine, *clusterv1.Machine]
 	clusters      *store.Store[clusterv1.Cluster, *clusterv1.Cluster]
@@ -115,7 +115,7 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 	}
 }
 
-// Read implements [machineapi.Reader]. It reads the Machine and the Cluster too,
+// Read implements [machineapi.Adapter]. It reads the Machine and the Cluster too,
 // since either can pause the HostleaseMachine.
 func (a *Adapter) Read(ctx context.Context, name string) (*binding.Machine, error) {
 	o, err := a.Store.Read(ctx, name)
@@ -134,7 +134,7 @@ func (a *Adapter) Read(ctx context.Context, name string) (*binding.Machine, erro
 	return a.ViewOf(o, err)
 }
 
-// OnHost implements [machineapi.Reader]. It includes the Machines that have
+// OnHost implements [machineapi.Adapter]. It includes the Machines that have
 // outlived their HostleaseMachine.
 func (a *Adapter) OnHost(host string) []*binding.Machine {
 	machines := a.Objects.OnHost(host)
@@ -148,8 +148,9 @@ func (a *Adapter) OnHost(host string) []*binding.Machine {
 
 // remnant has no ID, so it can only ever name its host.
 func remnant(owner *clusterv1.Machine) *binding.Machine {
+	name := client.ObjectKey{Namespace: owner.Namespace, Name: owner.Spec.InfrastructureRef.Name}
 	return &binding.Machine{
-		Ref:   v1alpha1.MachineReference{Kind: v1alpha1.ClusterAPIMachine, Name: owner.Spec.InfrastructureRef.Name},
+		Ref:   binding.MachineRef{Key: binding.Key{Kind: v1alpha1.ClusterAPIMachine, NamespacedName: name}},
 		Owner: owner.Name, Host: owner.Annotations[v1alpha1.HostAnnotation], Deleting: true,
 	}
 }
@@ -159,7 +160,7 @@ func (a *Adapter) Ours(cluster string) bool {
 	return summarize(a.clusters.Get(cluster)).infraName != ""
 }
 
-// Using implements [machineapi.Reader].
+// Using implements [machineapi.Adapter].
 func (a *Adapter) Using(secret string) []*binding.Machine {
 	var out []*binding.Machine
 	for _, owner := range a.owners.Find(bySecret, secret) {
@@ -168,14 +169,9 @@ func (a *Adapter) Using(secret string) []*binding.Machine {
 	return out
 }
 
-// Named implements [machineapi.Reader].
+// Named implements [machineapi.Adapter].
 func (a *Adapter) Named(name string) []*binding.Machine {
 	return a.Views(a.Store.Find(byOwner, name)...)
-}
-
-// EndRemedy implements [machineapi.Writer].
-func (*Adapter) EndRemedy(context.Context, *binding.Machine) (*binding.Machine, error) {
-	return nil, errors.New("Cluster API asks for a remediation by an object alone")
 }
 
 // InCluster returns a cluster's Machines.
@@ -183,12 +179,12 @@ func (a *Adapter) InCluster(name string) []*binding.Machine {
 	return a.Views(a.Store.Find(byCluster, name)...)
 }
 
-// SetProviderID implements [machineapi.Writer].
+// SetProviderID implements [binding.MachineAPI].
 func (a *Adapter) SetProviderID(ctx context.Context, m *binding.Machine, id string) (*binding.Machine, error) {
 	return a.ViewOf(a.Store.Patch(ctx, object(m), func(o *infra.HostleaseMachine) { o.Spec.ProviderID = id }))
 }
 
-// SetStatus implements [machineapi.Writer]. It also names the host on the
+// SetStatus implements [binding.MachineAPI]. It also names the host on the
 // Machine, where people look first.
 func (a *Adapter) SetStatus(ctx context.Context, m *binding.Machine, s binding.MachineStatus) (*binding.Machine, error) {
 	o, err := a.Store.PatchStatus(ctx, object(m), func(o *infra.HostleaseMachine) { setStatus(o, m, s, a.domainLabel(m.Cluster)) })

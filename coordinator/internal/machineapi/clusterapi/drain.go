@@ -1,7 +1,6 @@
 package clusterapi
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -83,20 +82,20 @@ func (a *Adapter) describeDrain(m *binding.Machine, owner *clusterv1.Machine) {
 	going := tornDown(a.clusters.Get(m.Cluster))
 
 	// A HostleaseMachine that goes without its Machine has no host to guard.
-	if m.Vacating || !m.Deleting {
+	if m.OwnerDeleting || !m.Deleting {
 		m.PreDrainHooks = hooks(owner, clusterv1.PreDrainDeleteHookAnnotationPrefix)
 		m.PreTerminateHooks = hooks(owner, clusterv1.PreTerminateDeleteHookAnnotationPrefix)
 	}
 	if going {
 		m.PreDrainHooks = nil
 	}
-	m.Hooked = len(m.PreDrainHooks) > 0 || slices.ContainsFunc(m.PreTerminateHooks, func(hook string) bool { return !slices.Contains(memberHooks, hook) })
+	m.HasHooks = len(m.PreDrainHooks) > 0 || slices.ContainsFunc(m.PreTerminateHooks, func(hook string) bool { return !slices.Contains(memberHooks, hook) })
 
 	if owner.Status.NodeRef.IsDefined() {
 		m.LinkedNode = &corev1.ObjectReference{Name: owner.Status.NodeRef.Name}
 	}
 	m.SkipDrain = going || annotated(clusterv1.ExcludeNodeDrainingAnnotation)
-	m.Hurried = !slices.ContainsFunc(skipAnnotations, func(key string) bool { return !annotated(key) })
+	m.OwnerSkipsDrain = !slices.ContainsFunc(skipAnnotations, func(key string) bool { return !annotated(key) })
 
 	record := ptr.Deref(owner.Status.Deletion, clusterv1.MachineDeletionStatus{})
 	m.Drain.Evict = stage(!m.SkipDrain, record.NodeDrainStartTime, owner.Spec.Deletion.NodeDrainTimeoutSeconds)
@@ -110,17 +109,4 @@ func (a *Adapter) describeDrain(m *binding.Machine, owner *clusterv1.Machine) {
 
 func stage(wanted bool, since metav1.Time, seconds *int32) binding.DrainStage {
 	return binding.DrainStage{Wanted: wanted, Since: since.UTC(), Timeout: time.Duration(ptr.Deref(seconds, 0)) * time.Second}
-}
-
-// SkipDrain implements [machineapi.Writer].
-func (a *Adapter) SkipDrain(ctx context.Context, m *binding.Machine) (*binding.Machine, error) {
-	var err error
-	if owner := a.owners.Get(m.Owner); owner != nil && owner.DeletionTimestamp != nil {
-		_, err = a.owners.Patch(ctx, owner, func(o *clusterv1.Machine) {
-			for _, key := range skipAnnotations {
-				metav1.SetMetaDataAnnotation(&o.ObjectMeta, key, "the host is fenced or given up")
-			}
-		})
-	}
-	return a.ViewOf(object(m), err)
 }

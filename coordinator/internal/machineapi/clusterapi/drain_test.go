@@ -19,8 +19,8 @@ func TestWhichHooksKeepAHostFromBeingFenced(t *testing.T) {
 	} {
 		var m binding.Machine
 		New(nil, "ns").describeDrain(&m, &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{hook: ""}}})
-		if m.Hooked != want || len(m.PreDrainHooks)+len(m.PreTerminateHooks) != 1 {
-			t.Errorf("%s: got %+v, want Hooked %t, and the cleaning held", hook, m, want)
+		if m.HasHooks != want || len(m.PreDrainHooks)+len(m.PreTerminateHooks) != 1 {
+			t.Errorf("%s: got %+v, want HasHooks %t, and the cleaning held", hook, m, want)
 		}
 	}
 }

@@ -71,7 +71,7 @@ func ready(m *binding.Machine, s binding.MachineStatus) binding.Condition {
 		return slices.IndexFunc(s.Conditions, func(c binding.Condition) bool { return c.Type == t })
 	}
 	switch released, provisioned := find(v1alpha1.Released), find(v1alpha1.Provisioned); {
-	case released >= 0 && s.Conditions[released].Reason != v1alpha1.ReasonMachineInUse && (s.Failure == nil || m.Deleting || m.Vacating):
+	case released >= 0 && s.Conditions[released].Reason != v1alpha1.ReasonMachineInUse && (s.Failure == nil || m.Deleting || m.OwnerDeleting):
 		c = s.Conditions[released]
 	case m.Provisioned() && s.Failure == nil:
 		c = binding.Condition{True: true, Reason: clusterv1.ReadyReason}

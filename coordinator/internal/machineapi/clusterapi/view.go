@@ -19,7 +19,6 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
-	"github.com/hostlease/hostlease/lease"
 )
 
 // clusterSummary is all that matters of a Cluster.
@@ -72,17 +71,17 @@ func secretOf(owner *clusterv1.Machine) string {
 }
 
 // poolOf goes by the labels, which outlast the MachineSets of a rolling update.
-func poolOf(owner *clusterv1.Machine) lease.Pool {
-	name := "Machine " + owner.Name
+func poolOf(owner *clusterv1.Machine) binding.Pool {
+	p := binding.Pool{Namespace: owner.Namespace, Cluster: owner.Spec.ClusterName, Kind: binding.SingleMachinePool, Name: owner.Name}
 	switch l := owner.Labels; {
 	case metav1.HasLabel(owner.ObjectMeta, clusterv1.MachineControlPlaneLabel):
-		name = "the control plane"
+		p.Kind, p.Name = binding.ControlPlanePool, ""
 	case l[clusterv1.MachineDeploymentNameLabel] != "":
-		name = "MachineDeployment " + l[clusterv1.MachineDeploymentNameLabel]
+		p.Kind, p.Name = binding.MachineDeploymentPool, l[clusterv1.MachineDeploymentNameLabel]
 	case l[clusterv1.MachineSetNameLabel] != "":
-		name = "MachineSet " + l[clusterv1.MachineSetNameLabel]
+		p.Kind, p.Name = binding.MachineSetPool, l[clusterv1.MachineSetNameLabel]
 	}
-	return lease.Pool(name + " of Cluster " + owner.Spec.ClusterName)
+	return p
 }
 
 // domainLabel is the label of Hosts that gives a cluster's failure domains.
@@ -110,7 +109,7 @@ func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
 	a.describeOwner(m, owner)
 
 	var err error
-	if m.Wishes, err = machineapi.Wishes(o.Spec.HostSelector, o.Spec.Image, o.Spec.HostReuse); err != nil {
+	if m.Requirements, err = machineapi.Requirements(o.Spec.HostSelector, o.Spec.Image, o.Spec.HostReuse); err != nil {
 		m.Invalid = fmt.Sprintf("spec: %v. Mend it in the template, if there is one, and delete this Machine", err)
 	}
 	if owner == nil {
@@ -119,10 +118,10 @@ func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
 		a.describeDrain(m, nil)
 		return m
 	}
-	m.KubernetesVersion, m.Vacating = owner.Spec.Version, owner.DeletionTimestamp != nil
+	m.KubernetesVersion, m.OwnerDeleting = owner.Spec.Version, owner.DeletionTimestamp != nil
 	m.Pool = poolOf(owner)
 	m.Unread = m.Unread.Or(binding.UnreadOf("Machine."+clusterv1.GroupVersion.Group, owner)).Or(cluster.unread)
-	if m.Vacating {
+	if m.OwnerDeleting {
 		m.DeletedAt = owner.DeletionTimestamp.Time
 	}
 	a.describeDrain(m, owner)

@@ -4,7 +4,6 @@ package openshift
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -87,7 +86,7 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 	}
 }
 
-// Read implements [machineapi.Reader].
+// Read implements [machineapi.Adapter].
 func (a *Adapter) Read(ctx context.Context, name string) (*binding.Machine, error) {
 	o, err := a.Store.Read(ctx, name)
 	if m := a.complete(o); m == nil || m.Origin != binding.RestoredOrphan {
@@ -97,25 +96,23 @@ func (a *Adapter) Read(ctx context.Context, name string) (*binding.Machine, erro
 	return a.ViewOf(o, err)
 }
 
-// Using implements [machineapi.Reader].
+// Using implements [machineapi.Adapter].
 func (a *Adapter) Using(secret string) []*binding.Machine {
 	return a.Views(a.Store.Find(bySecret, secret)...)
 }
 
-// Named implements [machineapi.Reader].
+// Named implements [machineapi.Adapter].
 func (a *Adapter) Named(name string) []*binding.Machine { return a.Views(a.Store.Get(name)) }
 
-// EndRemedy implements [machineapi.Writer].
-func (a *Adapter) EndRemedy(ctx context.Context, m *binding.Machine) (*binding.Machine, error) {
+// Do implements [binding.MachineAPI].
+func (a *Adapter) Do(ctx context.Context, m *binding.Machine, action binding.Action) (*binding.Machine, error) {
+	if action != binding.ClearUnhealthy {
+		return a.Objects.Do(ctx, m, action)
+	}
 	return a.ViewOf(a.Store.Patch(ctx, object(m), func(o *machinev1.Machine) { delete(o.Annotations, remediationAnnotation) }))
 }
 
-// SkipDrain implements [machineapi.Writer].
-func (*Adapter) SkipDrain(context.Context, *binding.Machine) (*binding.Machine, error) {
-	return nil, errors.New("OpenShift has no drain but ours")
-}
-
-// SetProviderID implements [machineapi.Writer].
+// SetProviderID implements [binding.MachineAPI].
 func (a *Adapter) SetProviderID(ctx context.Context, m *binding.Machine, id string) (*binding.Machine, error) {
 	return a.ViewOf(a.Store.Patch(ctx, object(m), func(o *machinev1.Machine) {
 		o.Spec.ProviderID = &id
@@ -123,7 +120,7 @@ func (a *Adapter) SetProviderID(ctx context.Context, m *binding.Machine, id stri
 	}))
 }
 
-// SetStatus implements [machineapi.Writer].
+// SetStatus implements [binding.MachineAPI].
 func (a *Adapter) SetStatus(ctx context.Context, m *binding.Machine, s binding.MachineStatus) (*binding.Machine, error) {
 	const unknown = "Unknown"
 	o, err := a.Store.PatchStatus(ctx, object(m), func(o *machinev1.Machine) { setStatus(o, m, s) })
@@ -155,7 +152,7 @@ func view(o *machinev1.Machine) *binding.Machine {
 	m.SkipDrain = metav1.HasAnnotation(o.ObjectMeta, excludeDrainAnnotation)
 	m.PreDrainHooks = hookNames(o.Spec.LifecycleHooks.PreDrain)
 	m.PreTerminateHooks = hookNames(o.Spec.LifecycleHooks.PreTerminate)
-	m.Hooked = len(m.PreDrainHooks)+len(m.PreTerminateHooks) > 0
+	m.HasHooks = len(m.PreDrainHooks)+len(m.PreTerminateHooks) > 0
 	m.Pool, m.Unhealthy = poolOf(o), metav1.HasAnnotation(o.ObjectMeta, remediationAnnotation)
 	if err := readProviderSpec(o.Spec, o.Namespace, m); err != nil {
 		m.Invalid = fmt.Sprintf("spec.providerSpec.value: %v. Mend it in the MachineSet, if there is one, and delete this Machine", err)

@@ -13,6 +13,9 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/lifecycle"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/status"
 )
 
 func machine(fields string) *machinev1.Machine {
@@ -90,7 +93,7 @@ func TestPlatformConditions(t *testing.T) {
 		t.Error("want neither condition on a Machine that has its Node")
 	}
 	a.placement.rival.Store(new(configv1.BareMetalPlatformType))
-	if o.Annotations, o.Status = nil, (machinev1.MachineStatus{}); !has(0, v1alpha1.Misplaced) || a.placed(o).Waiting() {
+	if o.Annotations, o.Status = nil, (machinev1.MachineStatus{}); !has(0, v1alpha1.Misplaced) || lifecycle.Waiting(a.placed(o)) {
 		t.Error("want a Machine beside another provider Misplaced, and given no host")
 	}
 }
@@ -127,11 +130,12 @@ func TestHealthCheckWaitsForAReinstall(t *testing.T) {
 		{name: "provisioned", at: 4 * time.Hour, since: 4 * time.Hour, provisioned: true},
 	} {
 		if step.provisioned {
-			o.Spec.ProviderID = new(binding.ProviderID("h", "b"))
+			o.Spec.ProviderID = new(binding.ProviderID("h", "b", nil))
 		}
-		f := binding.Facts{Now: start.Add(step.at), Machine: view(o), HostName: "h", Host: &v1alpha1.Host{}, ReinstallHung: step.hung}
-		f.Host.Spec.Binding = &v1alpha1.Binding{ID: "b", Machine: f.Machine.Ref}
-		s, _ := binding.StatusOfMachine(f, binding.Step{})
+		var f decide.Facts
+		f.Now, f.Machine, f.Key.Name, f.Host, f.ReinstallHung = start.Add(step.at), view(o), "h", &v1alpha1.Host{}, step.hung
+		f.Host.Spec.Binding = &v1alpha1.Binding{ID: "b", Machine: f.Machine.Ref.Stored("")}
+		s, _ := status.OfMachine(f.ForStatus(), binding.Step{})
 		setStatus(o, f.Machine, s)
 		if got := o.Status.LastUpdated; (got == nil) != (step.since == 0) || got != nil && got.Sub(start) != step.since {
 			t.Errorf("%s: lastUpdated is %v", step.name, got)
@@ -142,7 +146,7 @@ func TestHealthCheckWaitsForAReinstall(t *testing.T) {
 func TestANodeThatNodelinkMissesIsLinked(t *testing.T) {
 	o := machine(`"userData":{"name":"s"}`)
 	o.Annotations = map[string]string{v1alpha1.HostAnnotation: "h", v1alpha1.BindingAnnotation: "b"}
-	o.Spec.ProviderID = new(binding.ProviderID("h", "b"))
+	o.Spec.ProviderID = new(binding.ProviderID("h", "b", nil))
 	setStatus(o, view(o), binding.MachineStatus{Node: &binding.Node{Name: "h"}})
 	if *o.Status.Phase != machinev1.PhaseRunning {
 		t.Errorf("the phase is %s", *o.Status.Phase)

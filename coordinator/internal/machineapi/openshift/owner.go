@@ -7,7 +7,6 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
-	"github.com/hostlease/hostlease/lease"
 )
 
 // setRef returns the reference to o's MachineSet, or nil.
@@ -21,11 +20,11 @@ func setRef(o *machinev1.Machine) *metav1.OwnerReference {
 func setName(o *machinev1.Machine) string { return ptr.Deref(setRef(o), metav1.OwnerReference{}).Name }
 
 // poolOf makes a Machine that has no MachineSet a pool of its own.
-func poolOf(o *machinev1.Machine) lease.Pool {
+func poolOf(o *machinev1.Machine) binding.Pool {
 	if set := setName(o); set != "" {
-		return lease.Pool("MachineSet " + set)
+		return binding.Pool{Namespace: o.Namespace, Kind: binding.MachineSetPool, Name: set}
 	}
-	return lease.Pool("Machine " + o.Name)
+	return binding.Pool{Namespace: o.Namespace, Kind: binding.SingleMachinePool, Name: o.Name}
 }
 
 // complete is view, with what other objects add.

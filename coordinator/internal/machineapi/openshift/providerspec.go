@@ -79,6 +79,6 @@ func readProviderSpec(s machinev1.MachineSpec, namespace string, m *binding.Mach
 		return errors.New("userData.namespace must be the Machine's own, or left out")
 	}
 	m.Secret = spec.UserData.Name
-	m.Wishes, err = machineapi.Wishes(spec.HostSelector, spec.Image, spec.HostReuse)
+	m.Requirements, err = machineapi.Requirements(spec.HostSelector, spec.Image, spec.HostReuse)
 	return err
 }

@@ -1,0 +1,146 @@
+// Package scheduling decides which hosts are available, and which waiting Machine gets which.
+package scheduling
+
+import (
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/power"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// Facts is what decides whether a host can take a Machine.
+type Facts struct {
+	*binding.HostFacts
+	Power power.State
+	// Machine is the host's, or nil. Leaving says that its binding's end is ordered.
+	Machine *binding.Machine
+	Leaving bool
+	// KeptFor is the pool that alone may have the host, or will once it is released.
+	KeptFor binding.Pool
+	// Quarantine is nil unless the lifecycle holds the host back, and so are the others, which are for a free one.
+	Quarantine, PauseWait, StillNamed *binding.Condition
+	// FormerDeleting says that the Machine that still names it is on its way out.
+	FormerDeleting bool
+}
+
+// Unavailable says why the Host cannot take a Machine, or returns nil.
+func (f *Facts) Unavailable() *binding.Condition {
+	const available = v1alpha1.Available
+	if c := f.Quarantine; c != nil {
+		return c
+	}
+	if b := f.Binding(); b != nil {
+		if m := f.Machine; m != nil && m.Failure != nil {
+			return binding.False(available, v1alpha1.ReasonBound, "Bound to Machine %s, which has failed (%s)", b.Machine.Name, m.Failure.Reason)
+		}
+		return binding.False(available, v1alpha1.ReasonBound, "Bound to Machine %s", b.Machine.Name)
+	}
+	if c := f.Power.Open; c != nil {
+		return c
+	}
+	if f.Power.Off {
+		return binding.False(available, v1alpha1.ReasonOff, "The host is off. If it was clean, a Machine that waits wakes it; or run %s", f.HostCommand("power on"))
+	}
+	if c := f.Disconnected(); c != nil {
+		c.Type = available
+		return c
+	}
+	r := f.Agent.Report
+	switch {
+	case f.HostPaused():
+		return f.PauseWait
+	case f.HostDeleting():
+		return binding.False(available, v1alpha1.ReasonDeleting, "The Host is being deleted")
+	case r.State == lease.InUse:
+		return binding.False(available, v1alpha1.ReasonInUse, "%s. To keep a running Node, run %s; to erase it all, run %s", binding.Quote(r.Message), f.AdoptCommand(), f.HostCommand("clean"))
+	case r.State == lease.Deprovisioning:
+		return binding.False(available, v1alpha1.ReasonCleaning, "The host is being cleaned")
+	case f.Host.Spec.Request != nil:
+		return binding.False(available, v1alpha1.ReasonRequestPending, "Request %s has no outcome yet", f.Host.Spec.Request.ID)
+	case f.StillNamed != nil:
+		return f.StillNamed
+	case f.Host.Spec.Cordoned:
+		return binding.False(available, v1alpha1.ReasonCordoned, "The Host is cordoned. To undo that, run %s", f.HostCommand("uncordon"))
+	case r.Uncleanable != "":
+		return binding.False(available, v1alpha1.ReasonUncleanable, "The host could not be cleaned after a Machine, so it takes none: %s", binding.Quote(r.Uncleanable))
+	case r.State != lease.Idle || f.Agent.Claim == nil:
+		return binding.False(available, v1alpha1.ReasonNotClaiming, "The agent makes no claim: %s", binding.Quote(r.Message))
+	case f.Agent.Claim.Critical && !f.Host.Spec.IgnoreBMCHealth:
+		return binding.False(available, v1alpha1.ReasonCriticalFault, "The BMC reports a critical fault. See its event log; to use the host all the same, run %s",
+			f.EnableCommand(f.Key.Name, "ignoreBMCHealth"))
+	case f.Report() == nil:
+		return binding.False(available, v1alpha1.ReasonNotClaiming, "The agent's journal is not pinned yet")
+	}
+	return nil
+}
+
+// Offer is what the host could take, as of its last word.
+func (f *Facts) Offer() *v1alpha1.Offer {
+	r, claim := f.Agent.Report, f.Agent.Claim
+	switch {
+	case f.Binding() != nil, r != nil && (r.State != lease.Idle || r.Uncleanable != "" || f.Quarantine != nil), claim != nil && claim.Critical && !f.Host.Spec.IgnoreBMCHealth:
+		return nil
+	case claim == nil:
+		return f.Recorded().Offer
+	}
+	o := &v1alpha1.Offer{ImageDiskBytes: claim.Room.DiskBytes, ImageMemoryBytes: claim.Room.MemoryBytes, ImageOnly: claim.ImageOnly}
+	o.ChecksumURLs = claim.ChecksumURLs
+	for _, format := range claim.Formats[:min(len(claim.Formats), 8)] {
+		o.Formats = append(o.Formats, binding.Quote(string(format)))
+	}
+	return o
+}
+
+func claimOf(o *v1alpha1.Offer) *lease.Claim {
+	c := &lease.Claim{Room: lease.Room{DiskBytes: o.ImageDiskBytes, MemoryBytes: o.ImageMemoryBytes}, ImageOnly: o.ImageOnly}
+	c.ChecksumURLs = o.ChecksumURLs
+	for _, format := range o.Formats {
+		c.Formats = append(c.Formats, lease.Format(format))
+	}
+	return c
+}
+
+// readiness is how a host that is not free may become so.
+type readiness uint8
+
+const (
+	unchanging readiness = iota
+	// returning is on its way back from a Machine, for that one's pool.
+	returning
+	starting
+	// poweredOff is clean and off, and a fencer can turn it on.
+	poweredOff
+)
+
+// readiness is for a host that is unavailable.
+func (f *Facts) readiness() readiness {
+	if f.Host.Spec.Cordoned || f.HostPaused() || f.HostDeleting() || f.Quarantine != nil {
+		return unchanging
+	}
+	if f.KeptFor != (binding.Pool{}) && f.returning() {
+		return returning
+	}
+	req, started := f.Host.Spec.Request, f.Power.Started
+	switch {
+	case f.Offer() == nil || f.StillNamed != nil:
+	case req != nil && req.Action == v1alpha1.ActionPowerOn, req == nil && started != nil && started.State == v1alpha1.RequestDone:
+		return starting
+	case req == nil && started == nil && f.Power.Off && f.Power.Open == nil:
+		return poweredOff
+	}
+	return unchanging
+}
+
+// returning leaves out a dead host, for which its pool could wait for ever.
+func (f *Facts) returning() bool {
+	r := f.Report()
+	switch {
+	case f.Power.Open != nil, r != nil && r.Uncleanable != "":
+		return false
+	case f.Binding() == nil:
+		return r != nil && r.State == lease.Idle && (f.Agent.Claim == nil || f.FormerDeleting)
+	case r == nil:
+		return f.Stage() == v1alpha1.StageReleasing && f.Host.Status.Cleaning.Reboot && f.Machine != nil && !f.Power.Off
+	}
+	return f.Leaving && f.Obstacle() == ""
+}

@@ -1,0 +1,176 @@
+// Package status decides what a Host and a Machine show.
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/lifecycle"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/power"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/scheduling"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// Facts is what the other deciders know. A status decides nothing: it words their conclusions.
+type Facts struct {
+	*lifecycle.Facts
+	Powering   *power.Facts
+	Scheduling *scheduling.Facts
+}
+
+// OfHost returns the Host's status. wait is the last step's.
+func OfHost(f *Facts, wait *binding.Condition) v1alpha1.HostStatus {
+	s := *f.Host.Status.DeepCopy()
+	s.LastRequest, s.PendingKeys = f.lastRequest(), f.Admission.Pending
+	if f.BrieflyAway && !f.Leaving() && !f.HostDeleting() && f.Powering.Remediated() == nil && meta.IsStatusConditionTrue(s.Conditions, string(v1alpha1.AgentConnected)) {
+		return s
+	}
+	if f.Powering.FencersBrieflyAway && f.Agent.Report == nil && !f.Leaving() && !f.HostDeleting() && f.Powering.Remediated() == nil && s.Phase == v1alpha1.PhaseOff {
+		return s
+	}
+	unavailable := f.Scheduling.Unavailable()
+	s.Phase = phase(f, unavailable)
+	s.Power = f.Powering.Power()
+	if r := f.Agent.Report; r != nil {
+		s.AgentVersion, s.Addresses, s.Inventory = r.AgentVersion, r.Addresses, inventory(r.Inventory)
+		if s.GateURLs = nil; r.Gates != nil {
+			s.GateURLs = r.Gates.URLs
+		}
+		if !r.CertificateExpires.IsZero() {
+			s.CertificateExpires = new(metav1.NewTime(r.CertificateExpires))
+		}
+		// A write for each step would cost more than it tells.
+		if r.State != lease.Provisioning && r.State != lease.Deprovisioning {
+			s.Steps = steps(r.Timings)
+		}
+		s.BMC = v1alpha1.BMC{Manufacturer: r.BMC.Manufacturer, Model: r.BMC.Model, Serial: r.BMC.Serial, UUID: r.BMC.UUID, Health: r.BMC.Health}
+	}
+	known := LastKnown(f)
+	known.Identity.MachineID = s.Identity.MachineID
+	s.Identity, s.KeptFor, s.Offer, s.UnknownBindingID = known.Identity, known.KeptFor, f.Scheduling.Offer(), ""
+	if r := f.Report(); r != nil {
+		s.Identity.MachineID, s.Cleaning, s.Leftovers = r.MachineID, v1alpha1.Cleaning(r.Cleaning), r.Leftovers
+	}
+	if f.Adoptable() {
+		s.UnknownBindingID = string(f.Report().Binding)
+	}
+
+	wanted := []binding.Condition{f.agentCondition(), *cmp.Or(unavailable, f.available()), f.Powering.Fenceable()}
+	if before := f.Shown(v1alpha1.Fenceable); f.Powering.FencersBrieflyAway && before != nil {
+		wanted[2] = *before
+	}
+	for _, c := range []*binding.Condition{f.bmcCondition(), f.kept(), f.Powering.Remediated(), f.Unreadable()} {
+		if c != nil {
+			wanted = append(wanted, *c)
+		}
+	}
+	if f.Binding() != nil {
+		wanted = append(wanted, f.progress(wait)...)
+	} else if wait != nil && wait.Type == v1alpha1.Released {
+		wanted = append(wanted, *wait)
+	}
+	if c := f.DeletionWait(); c != nil && !slices.ContainsFunc(wanted, func(other binding.Condition) bool { return other.Type == c.Type }) {
+		wanted = append(wanted, *c)
+	}
+	s.Conditions = nil
+	for _, c := range wanted {
+		next := metav1.Condition{
+			Type: string(c.Type), Status: metav1.ConditionFalse, Reason: string(c.Reason), Message: c.Message,
+			LastTransitionTime: metav1.NewTime(f.Now),
+		}
+		if c.True {
+			next.Status = metav1.ConditionTrue
+		}
+		if old := meta.FindStatusCondition(f.Host.Status.Conditions, next.Type); old != nil && old.Status == next.Status {
+			next.LastTransitionTime = old.LastTransitionTime
+		}
+		s.Conditions = append(s.Conditions, next)
+	}
+	return s
+}
+
+func phase(f *Facts, unavailable *binding.Condition) v1alpha1.Phase {
+	if f.Quarantine() != nil {
+		return v1alpha1.PhaseQuarantined
+	}
+	switch m := f.Tenant(); {
+	case len(f.Admission.Pending) > 0:
+		return v1alpha1.PhasePending
+	case f.Power.Off:
+		return v1alpha1.PhaseOff
+	case f.Stage() == v1alpha1.StageReleasing && f.Agent.Report == nil && (f.GivenUp() || m == nil || !m.Finalized):
+		return v1alpha1.PhaseLost
+	case f.Stage() == v1alpha1.StageReleasing:
+		return v1alpha1.PhaseDeprovisioning
+	case f.Binding() != nil && f.Provisioned():
+		return v1alpha1.PhaseProvisioned
+	case f.Binding() != nil:
+		return v1alpha1.PhaseProvisioning
+	case unavailable == nil:
+		return v1alpha1.PhaseAvailable
+	}
+	switch unavailable.Reason {
+	case v1alpha1.ReasonInUse, v1alpha1.ReasonNodeExists, v1alpha1.ReasonMachineExists:
+		return v1alpha1.PhaseInUse
+	case v1alpha1.ReasonCleaning:
+		return v1alpha1.PhaseDeprovisioning
+	case v1alpha1.ReasonCordoned, v1alpha1.ReasonPaused, v1alpha1.ReasonRequestPending:
+		return v1alpha1.PhaseAvailable
+	default:
+		return v1alpha1.PhaseEnrolled
+	}
+}
+
+func steps(timings []lease.Timing) (out []v1alpha1.StepTiming) {
+	for _, t := range timings {
+		out = append(out, v1alpha1.StepTiming{Name: t.Step, Duration: metav1.Duration{Duration: t.Duration.Round(time.Millisecond)}})
+	}
+	return out
+}
+
+func inventory(in lease.Inventory) *v1alpha1.Inventory {
+	bytes := func(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.BinarySI) }
+	out := &v1alpha1.Inventory{
+		Architecture: in.Architecture, CPUModel: in.CPUModel, CPUs: in.CPUs, Memory: bytes(in.MemoryBytes),
+		OS: in.OS, Kernel: in.Kernel,
+		Manufacturer: in.Manufacturer, Model: in.Model, Serial: in.Serial, UUID: in.UUID,
+	}
+	for _, d := range in.Disks {
+		out.Disks = append(out.Disks, v1alpha1.Disk{Name: d.Name, Size: bytes(d.SizeBytes), Model: d.Model, Serial: d.Serial, Rotational: d.Rotational})
+	}
+	for _, n := range in.NICs {
+		out.NICs = append(out.NICs, v1alpha1.NIC(n))
+	}
+	return out
+}
+
+func (f *Facts) lastRequest() *v1alpha1.RequestStatus {
+	switch req := f.Host.Spec.Request; {
+	case req == nil:
+		return f.Host.Status.LastRequest
+	case req.Action.Cleans():
+		return f.CleanStatus()
+	}
+	return f.Powering.RequestStatus()
+}
+
+// LastKnown returns what the host last said of itself, under its pinned journal.
+func LastKnown(f *Facts) v1alpha1.LastKnown {
+	known := f.Recorded()
+	if r := f.Report(); r != nil {
+		known.Identity = v1alpha1.Identity{UUID: r.Server.UUID, Serial: r.Server.Serial, BoardSerial: r.Server.BoardSerial}
+		known.KeptFor = string(r.KeptFor)
+	}
+	// The offer outlasts a binding, which saves two writes. Nothing reads it meanwhile.
+	if f.Binding() == nil {
+		known.Offer = f.Scheduling.Offer()
+	}
+	return known
+}

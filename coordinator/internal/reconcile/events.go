@@ -1,0 +1,106 @@
+package reconcile
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+)
+
+// HostIndex names a way to look Hosts up.
+type HostIndex string
+
+const (
+	byMachineID   HostIndex = "machine"
+	byAdoptedNode HostIndex = "node"
+	byOpenAttempt HostIndex = "attempt"
+)
+
+// HostIndexes give a Host's value in each index, or "" for none.
+var HostIndexes = map[HostIndex]func(*v1alpha1.Host) string{
+	byMachineID:   func(h *v1alpha1.Host) string { return bindingOf(h).Machine.ID },
+	byAdoptedNode: func(h *v1alpha1.Host) string { return ptr.Deref(bindingOf(h).Node, v1alpha1.AdoptedNode{}).Name },
+	byOpenAttempt: func(h *v1alpha1.Host) string {
+		if hasOpenAttempt(h) {
+			return string(byOpenAttempt)
+		}
+		return ""
+	},
+}
+
+func hasOpenAttempt(h *v1alpha1.Host) bool {
+	return h.Spec.Fencing != nil && len(h.Spec.Fencing.Open) > 0
+}
+
+// Changed is for all news of a key: the scheduler knows only what it is told.
+func (l *Loop) Changed(k binding.Key) {
+	l.io.Queue.Add(k)
+	l.scheduler.touch(k)
+}
+
+// WakeHost is Changed for a host's Host, and wakes the Machines that may have lost that.
+func (l *Loop) WakeHost(name string) {
+	l.Changed(l.hostKey(name))
+	for _, m := range l.io.Machines.OnHost(name) {
+		l.io.Queue.Add(m.Ref.Key)
+	}
+}
+
+// HostChanged takes a Host before and after a change; one may be nil.
+func (l *Loop) HostChanged(before, after *v1alpha1.Host) {
+	name := cmp.Or(after, before).Name
+	if l.WakeHost(name); after == nil {
+		l.budgets.forget(name)
+	}
+	if before == nil || after == nil || before.Spec.JournalID != after.Spec.JournalID || before.Spec.Fencer != after.Spec.Fencer { // whether it counts as a fencer
+		for _, host := range l.fenceLists.on(name) {
+			l.Changed(l.hostKey(host))
+		}
+	}
+	if before == nil {
+		return
+	}
+	if before.Spec.Binding != nil {
+		l.io.Queue.Add(binding.MachineOf(before).Key)
+	}
+	// Until its lease expired, a revoked key would keep the name from the real agent, and its claim could still win.
+	if before.Spec.EnrollmentID != "" && (after == nil || after.Spec.EnrollmentID != before.Spec.EnrollmentID) {
+		l.io.Gate.Expel(name)
+	}
+}
+
+// MachineChanged takes a Machine before a change, and again after it.
+func (l *Loop) MachineChanged(m *binding.Machine) {
+	if l.Changed(m.Ref.Key); m.Host != "" {
+		l.Changed(l.hostKey(m.Host))
+	}
+	for _, h := range l.io.Hosts.Find(byMachineID, m.Ref.ID) {
+		l.Changed(l.hostKey(h.Name))
+	}
+}
+
+// AgentChanged also wakes the Hosts that the agent fences, or owes an answer.
+func (l *Loop) AgentChanged(name string) {
+	l.WakeHost(name)
+	others := l.fenceLists.update(name, l.io.Agents.Agent(name).Report)
+	for _, h := range l.io.Hosts.Find(byOpenAttempt, string(byOpenAttempt)) {
+		if slices.ContainsFunc(h.Spec.Fencing.Open, func(a v1alpha1.Attempt) bool { return a.Fencer == name }) {
+			others = append(others, h.Name)
+		}
+	}
+	for _, host := range others {
+		if l.io.Hosts.Get(host) != nil {
+			l.Changed(l.hostKey(host))
+		}
+	}
+}
+
+// EtcdChanged is for when [Agents.Err] changes between nil and not.
+func (l *Loop) EtcdChanged() {
+	for _, h := range l.io.Hosts.All() {
+		l.WakeHost(h.Name)
+	}
+}
