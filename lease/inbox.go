@@ -48,7 +48,7 @@ func (in *inbox) renew() (err error) {
 
 // receive keeps no order if the value is absent or stale.
 func (in *inbox) receive(s slot, value []byte) {
-	if in.order, in.problem = nil, ""; value == nil {
+	if in.order, in.problem = nil, ""; len(value) == 0 {
 		return
 	}
 	sealed, err := decode[sealedOrder](s, value)

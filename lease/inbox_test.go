@@ -85,7 +85,7 @@ func TestAFencersNonceEndsWithItsOrderAndItsLease(t *testing.T) {
 
 // Rule 12.
 func TestReadBackCoversTheFencersInbox(t *testing.T) {
-	if (belief{}).holds(map[slot]string{fenceSlot: "an order that the watch missed"}, 0) {
+	if (expected{}).holds(map[slot]string{fenceSlot: "an order that the watch missed"}, 0) {
 		t.Error("the session is content")
 	}
 }

@@ -76,7 +76,8 @@ func (m *Mirror) Agent(host string) Agent {
 // only then, uncached, the facts that justify the order: the agent's nonce then
 // proves that those facts are newer than everything it has done.
 //
-// If the agent has moved on, nothing is written and OnChange follows.
+// It picks the inbox, and refuses a verb that the agent does not know. If the
+// agent has moved on, nothing is written and OnChange follows.
 func (m *Mirror) Send(ctx context.Context, host string, seen Agent, o Order) error {
 	if seen.Report == nil {
 		return errors.New("an order needs a connected agent")

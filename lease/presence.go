@@ -181,7 +181,7 @@ func (p *Presence) wanted() (records, bool, error) {
 	return want, err == nil, err
 }
 
-// deliver takes in one inbox key. A nil value is a deleted key.
+// deliver takes in one inbox key. An empty value is a deleted key.
 func (p *Presence) deliver(s slot, value []byte) {
 	p.update(func() {
 		switch s {

@@ -13,15 +13,15 @@ var (
 	errRewound     = errors.New("etcd went back in time, as it does after a wipe or a restore")
 )
 
-// belief is what a session takes etcd to hold of its host.
-type belief struct {
+// expected is what a session takes etcd to hold of its host.
+type expected struct {
 	written  records
 	inbox    map[slot]string
 	revision int64
 }
 
 // holds says that a read-back found what the session expected.
-func (b belief) holds(stored map[slot]string, revision int64) bool {
+func (b expected) holds(stored map[slot]string, revision int64) bool {
 	return revision >= b.revision && stored[reportSlot] == b.written.report && stored[claimSlot] == b.written.claim &&
 		!slices.ContainsFunc(watchedSlots, func(name slot) bool { return stored[name] != b.inbox[name] })
 }

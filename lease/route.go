@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// routePatience is how long the address in use may be silent before others are tried.
-	routePatience = 2 * time.Second
+	// routeTimeout is how long the address in use may be silent before others are tried.
+	routeTimeout = 2 * time.Second
 	// The pause between two searches grows while no gate admits the host.
 	firstSearchPause, lastSearchPause = 250 * time.Millisecond, 4 * time.Second
 )
@@ -31,8 +31,8 @@ type Route struct {
 	client *clientv3.Client
 	// load is nil for plain text, which has no gate. Its addresses are members of one etcd.
 	load func() (*tls.Config, error)
-	// pace is Run's alone.
-	pace pace
+	// throttle is Run's alone.
+	throttle throttle
 
 	mu   sync.Mutex
 	urls []string
@@ -76,7 +76,7 @@ func (r *Route) Run(ctx context.Context, p *Presence, moved func(url string)) {
 			moved(url)
 		}
 		if wait = min(2*wait, lastSearchPause); settled {
-			wait, r.pace = firstSearchPause, pace{}
+			wait, r.throttle = firstSearchPause, throttle{}
 			r.awaitTrouble(ctx, p)
 		}
 	}
@@ -105,7 +105,7 @@ func (r *Route) search(ctx context.Context, host string, now time.Time) (better 
 	if len(slices.DeleteFunc(slices.Clone(urls), inUse)) == 0 {
 		return "", true
 	}
-	bounded, cancel := context.WithTimeout(ctx, routePatience)
+	bounded, cancel := context.WithTimeout(ctx, routeTimeout)
 	defer cancel()
 	fault := Check(bounded, r.client, host)
 	if fault == nil {
@@ -117,8 +117,8 @@ func (r *Route) search(ctx context.Context, host string, now time.Time) (better 
 	}
 	ctx, cancel = context.WithCancel(ctx)
 	defer cancel()
-	for answer := range Survey(ctx, slices.DeleteFunc(r.pace.due(urls, fault, now), inUse), config, host) {
-		r.pace.rest(answer, now)
+	for answer := range Survey(ctx, slices.DeleteFunc(r.throttle.due(urls, fault, now), inUse), config, host) {
+		r.throttle.postpone(answer, now)
 		switch {
 		case answer.Err == nil:
 			return answer.URL, true
@@ -127,7 +127,7 @@ func (r *Route) search(ctx context.Context, host string, now time.Time) (better 
 		}
 	}
 	// The dead ones took a while, in which the address in use may have come back.
-	bounded, cancel = context.WithTimeout(ctx, routePatience)
+	bounded, cancel = context.WithTimeout(ctx, routeTimeout)
 	defer cancel()
 	if better != "" && Check(bounded, r.client, host) == nil {
 		return "", true

@@ -56,16 +56,16 @@ func TestRefusedHostBacksOff(t *testing.T) {
 	}
 }
 
-func TestPaceRetriesWhatMayYetAdmit(t *testing.T) {
+func TestThrottleRetriesWhatMayYetAdmit(t *testing.T) {
 	const refused = Refusal("pending")
 	urls, start := []string{"a"}, time.Now()
 	later := start.Add(time.Hour)
-	for fault, longest := range map[error]time.Duration{errors.New("dead"): 0, foreignGate("h"): 2 * foreignRest, foreignHost("h"): 2 * foreignRest} {
-		var p pace
+	for fault, longest := range map[error]time.Duration{errors.New("dead"): 0, foreignGate("h"): 2 * foreignDelay, foreignHost("h"): 2 * foreignDelay} {
+		var p throttle
 		p.due(urls, refused, start)
-		p.rest(Answer{URL: "a", Err: fault}, later)
+		p.postpone(Answer{URL: "a", Err: fault}, later)
 		if len(p.due(urls, refused, later.Add(longest))) == 0 {
-			t.Errorf("after %q, an address rests for more than %s", fault, longest)
+			t.Errorf("after %q, an address is postponed for more than %s", fault, longest)
 		}
 	}
 }

@@ -30,7 +30,7 @@ type session struct {
 	*Presence
 	lease clientv3.LeaseID
 
-	belief
+	expected
 	watch     clientv3.WatchChan
 	stopWatch context.CancelFunc
 }
@@ -215,9 +215,5 @@ func (s *session) receive(ctx context.Context, changes clientv3.WatchResponse, o
 
 func (s *session) note(name slot, value string) {
 	s.inbox[name] = value
-	if value == "" {
-		s.deliver(name, nil)
-	} else {
-		s.deliver(name, []byte(value))
-	}
+	s.deliver(name, []byte(value))
 }

@@ -47,7 +47,7 @@ func (v Values) slots() map[slot]string {
 
 // Holds says whether a session that believes in v is content to read back stored.
 func (v Values) Holds(stored Values) bool {
-	b := belief{written: records{report: v.Report, claim: v.Claim}, inbox: v.slots(), revision: v.Revision}
+	b := expected{written: records{report: v.Report, claim: v.Claim}, inbox: v.slots(), revision: v.Revision}
 	return b.holds(stored.slots(), stored.Revision)
 }
 
