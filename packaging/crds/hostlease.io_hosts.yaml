@@ -126,6 +126,11 @@ spec:
                         maxLength: 253
                         minLength: 1
                         type: string
+                      namespace:
+                        description: Namespace is that object's namespace, if it is
+                          not the Host's own.
+                        maxLength: 63
+                        type: string
                     required:
                     - id
                     - kind
