@@ -50,7 +50,18 @@ var bans = []struct {
 	{"bmc", []string{"go.etcd.io"}, "it knows nothing of leases"},
 	{"lab/internal/redfish", bmcLibraries, "it would share the client's mistakes"},
 	{"coordinator", bmcLibraries, "the coordinator has no way to a BMC"},
-	{"coordinator/internal/binding", machineAPIs, "the decisions serve every Machine API"},
+	{"coordinator/internal/reconcile", machineAPIs, "the loop and its deciders serve every Machine API"},
+	{"coordinator/internal/reconcile", []string{"sigs.k8s.io/controller-runtime/pkg/client", "k8s.io/client-go/kubernetes"}, "all its I/O goes through interfaces that the simulation has too"},
+	{"coordinator/internal/decide/power", deciders("lifecycle", "scheduling", "status"), "it sees only its own facts"},
+	{"coordinator/internal/decide/scheduling", deciders("lifecycle", "status"), "it sees only its own facts"},
+	{"coordinator/internal/cli", []string{module + "coordinator/internal/controller", module + "coordinator/internal/reconcile"}, "an operator's commands run no controller"},
+}
+
+func deciders(names ...string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, module+"coordinator/internal/decide/"+name)
+	}
+	return paths
 }
 
 func TestTopLevel(t *testing.T) {

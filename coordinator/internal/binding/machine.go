@@ -166,7 +166,7 @@ type MachineStatus struct {
 	Drained bool
 	// Conditions replace the Machine's conditions of our types.
 	Conditions []Condition
-	// KeepAgentCondition keeps a blip from showing.
+	// KeepAgentCondition keeps a brief absence from showing.
 	KeepAgentCondition bool
 }
 

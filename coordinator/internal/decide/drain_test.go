@@ -41,7 +41,7 @@ func TestDrainUnderClusterAPI(t *testing.T) {
 		"but until then":                     {[]edit{deleted, clusterDown, waived, timeout(2 * time.Hour)}, "ClusterUnreachable", ""},
 		"nor if its bootstrap has never run": {[]edit{deleted, unstarted, clusterDown, waived, func(f *Facts) { f.Machine.HasAddresses = false }}, "Releasing", ""},
 	} {
-		step := next(given(append([]edit{owned, vacating}, tc.edits...)...))
+		step := next(given(append([]edit{owned, ownerDeleting}, tc.edits...)...))
 		if got := brief(step); got != tc.want || tc.names != "" && !strings.Contains(step.Wait.Message, tc.names) {
 			t.Errorf("%s: got %q and %+v, want %q and %q", name, got, step.Wait, tc.want, tc.names)
 		}

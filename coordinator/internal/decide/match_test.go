@@ -67,10 +67,10 @@ func TestMatch(t *testing.T) {
 }
 
 // A Scheduler that has followed many changes must answer like a new one.
-func TestMarketKeepsNoHistory(t *testing.T) {
+func TestSchedulerKeepsNoHistory(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	rack := func() labels.Set { return labels.Set{"rack": fmt.Sprint(random.IntN(3))} }
-	market, hosts, won := scheduling.New(), map[string]Facts{}, 0
+	scheduler, hosts, won := scheduling.New(), map[string]Facts{}, 0
 	for step := range 3000 {
 		h := claiming(fmt.Sprint("host-", random.IntN(8)), random.Int64N(5))
 		h.Host.Labels = rack()
@@ -84,7 +84,7 @@ func TestMarketKeepsNoHistory(t *testing.T) {
 			h.Host.Spec.Binding = given(reserved).Host.Spec.Binding
 			h.Host.Spec.Binding.Machine = waitingFor(fmt.Sprint(random.IntN(5)), 0).Ref.Stored("ns")
 		}
-		market.Update(h.ForScheduling())
+		scheduler.Update(h.ForScheduling())
 
 		var machines []*binding.Machine
 		for i := range random.IntN(6) {
@@ -94,7 +94,7 @@ func TestMarketKeepsNoHistory(t *testing.T) {
 			}
 			machines = append(machines, m)
 		}
-		wins, waits := market.Match(machines)
+		wins, waits := scheduler.Match(machines)
 		wantWins, wantWaits := matchAnew(machines, slices.Collect(maps.Values(hosts)))
 		if !slices.Equal(wins, wantWins) || !maps.Equal(waits, wantWaits) {
 			t.Fatalf("step %d: got %v and %v, want %v and %v", step, wins, waits, wantWins, wantWaits)

@@ -79,10 +79,10 @@ func heard(f *Facts) { f.Heard = true }
 func drained(f *Facts) { f.Drain.Done = true }
 func blocked(f *Facts) { f.Agent.Report.Blocked = "the disk is full" }
 
-func vacating(f *Facts)    { f.Machine.OwnerDeleting = true }
-func moved(f *Facts)       { f.Host.Annotations = map[string]string{binding.MovedAnnotation: ""} }
-func clusterDown(f *Facts) { f.Node, f.NodesDown = nil, errors.New("down") }
-func waived(f *Facts)      { f.NodesWaived = true }
+func ownerDeleting(f *Facts) { f.Machine.OwnerDeleting = true }
+func moved(f *Facts)         { f.Host.Annotations = map[string]string{binding.MovedAnnotation: ""} }
+func clusterDown(f *Facts)   { f.Node, f.NodesDown = nil, errors.New("down") }
+func waived(f *Facts)        { f.NodesWaived = true }
 
 func linked(f *Facts) { f.Machine.LinkedNode = &corev1.ObjectReference{Name: "h"} }
 
@@ -227,10 +227,10 @@ func TestNext(t *testing.T) {
 
 		"rule 9: a Host that is being moved is left alone": {given(hostDeleted, moved), ""},
 		"rule 9: and so is its Machine":                    {given(deleted, moved), ""},
-		"Cluster API drains before we release":             {given(vacating), "Draining"},
-		"a dead host's drain is skipped after the clock":   {given(vacating, silent, deadNode, lost), "SkipDrain"},
-		"but not with state at stake":                      {given(vacating, silent, deadNode, lost, stateful), "StatefulWorkload"},
-		"an unreachable cluster holds Cluster API's drain": {given(vacating, clusterDown), "ClusterUnreachable"},
+		"Cluster API drains before we release":             {given(ownerDeleting), "Draining"},
+		"a dead host's drain is skipped after the clock":   {given(ownerDeleting, silent, deadNode, lost), "SkipDrain"},
+		"but not with state at stake":                      {given(ownerDeleting, silent, deadNode, lost, stateful), "StatefulWorkload"},
+		"an unreachable cluster holds Cluster API's drain": {given(ownerDeleting, clusterDown), "ClusterUnreachable"},
 		"rule 7: no reuse while core's Machine could delete the next Node": {given(releasing, noMachine, noNode, cleaned, func(f *Facts) {
 			f.OtherMachines = []*binding.Machine{{Ref: binding.MachineRef{Key: binding.Key{NamespacedName: types.NamespacedName{Name: "m"}}}, Owner: "m"}}
 		}), "MachineNotDeleted"},

@@ -16,7 +16,7 @@ func randomFacts(random *rand.Rand) Facts {
 	f := given()
 	for _, choices := range [][]edit{
 		{reserved, releasing, unstarted}, {cleaned, cleaningFailed(true), cleaningFailed(false)}, {otherJournal, blocked}, {silent},
-		{uncommitted, elsewhere}, {deleted, vacating}, {failedMachine}, {moved}, {hostDeleted, hostDeleted, held, retired, forced}, {heard}, {requested(0)},
+		{uncommitted, elsewhere}, {deleted, ownerDeleting}, {failedMachine}, {moved}, {hostDeleted, hostDeleted, held, retired, forced}, {heard}, {requested(0)},
 		{func(f *Facts) { f.Machine.PreTerminateHooks = []string{"hook"} }},
 		{noNode, clusterDown, bareNode, foreignNode, func(f *Facts) { f.Node = &binding.Node{Name: "h", ProviderID: binding.ProviderID("h", "b", nil)} }},
 		{lost}, {waived}, {stateful}, {etcdDown}, {drained},

@@ -27,12 +27,12 @@ func TestMachineWithoutHostHasAWayOut(t *testing.T) {
 		want  string
 	}{
 		"the next tenant's kubelet is not its own":   {given(noHost, nextTenant, lost), "Fail HostLost"},
-		"nor does that one hold Cluster API's drain": {given(noHost, nextTenant, vacating, lost), "SkipDrain"},
-		"nor do its volumes":                         {given(noHost, nextTenant, vacating, lost, stateful), "SkipDrain"},
+		"nor does that one hold Cluster API's drain": {given(noHost, nextTenant, ownerDeleting, lost), "SkipDrain"},
+		"nor do its volumes":                         {given(noHost, nextTenant, ownerDeleting, lost, stateful), "SkipDrain"},
 		"a kubelet with a providerID of its own may be its own": {
 			given(noHost, lost, func(f *Facts) { f.Node.ProviderID = "other://h" }), "HostMissing"},
-		"state at stake is named while Cluster API drains": {given(noHost, deadNode, vacating, lost, stateful), "StatefulWorkload"},
-		"and not before the clock has run out":             {given(noHost, deadNode, vacating, stateful), "Draining"},
+		"state at stake is named while Cluster API drains": {given(noHost, deadNode, ownerDeleting, lost, stateful), "StatefulWorkload"},
+		"and not before the clock has run out":             {given(noHost, deadNode, ownerDeleting, stateful), "Draining"},
 	} {
 		if got := brief(next(tc.facts)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

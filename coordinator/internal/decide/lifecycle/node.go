@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"strings"
-
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/lease"
@@ -67,30 +65,6 @@ func (f *Facts) confirmNode() binding.Source {
 
 func (f *Facts) KubeletSilent() bool {
 	return f.NodesDown == nil && (f.Node == nil || f.hostMovedOn() || !f.Node.Ready && !f.Node.Heartbeat)
-}
-
-// removeNode is done once an uncached read finds no Node of ours. That read
-// follows the agent's report, so it also finds a Node that a lost host's kubelet
-// registered again before it was stopped.
-func removeNode(f *Facts) (binding.Step, bool) {
-	if c := f.clusterWait(); c != nil {
-		return binding.WaitFor(c), true
-	}
-	if !f.OwnsNode() || f.Node.Deleting && !f.Node.Strippable {
-		if f.Stale(binding.NodeObject) {
-			return f.Read(binding.NodeObject), true
-		}
-		if !f.OwnsNode() {
-			return binding.Step{}, false
-		}
-		return binding.WaitFor(binding.False(v1alpha1.Released, v1alpha1.ReasonNodeFinalizer,
-			"Node %s is held by finalizer %s. If its owner is gone, remove it with %s, or add it to --strip-node-finalizers",
-			f.Node.Name, strings.Join(f.Node.Held, ", "), f.Node.Command("edit"))), true
-	}
-	if f.Stale(f.confirmNode()) {
-		return f.Read(f.confirmNode()), true
-	}
-	return binding.Step{Action: binding.RemoveNode}, true
 }
 
 // canSetProviderID leaves the providerID to a Node that is linked already: two that shared it would break the link.

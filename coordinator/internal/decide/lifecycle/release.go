@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
@@ -103,4 +104,36 @@ func releaseMachine(f *Facts, m *binding.Machine) binding.Step {
 		return binding.WaitFor(f.hookWait(m, "preTerminate", m.PreTerminateHooks))
 	}
 	return binding.Step{Action: binding.RemoveMachineFinalizer, Event: f.unfenced()}
+}
+
+// removeNode is done once an uncached read finds no Node of ours. That read
+// follows the agent's report, so it also finds a Node that a lost host's kubelet
+// registered again before it was stopped.
+func removeNode(f *Facts) (binding.Step, bool) {
+	if c := f.clusterWait(); c != nil {
+		return binding.WaitFor(c), true
+	}
+	if !f.OwnsNode() || f.Node.Deleting && !f.Node.Strippable {
+		if f.Stale(binding.NodeObject) {
+			return f.Read(binding.NodeObject), true
+		}
+		if !f.OwnsNode() {
+			return binding.Step{}, false
+		}
+		return binding.WaitFor(binding.False(v1alpha1.Released, v1alpha1.ReasonNodeFinalizer,
+			"Node %s is held by finalizer %s. If its owner is gone, remove it with %s, or add it to --strip-node-finalizers",
+			f.Node.Name, strings.Join(f.Node.Held, ", "), f.Node.Command("edit"))), true
+	}
+	if f.Stale(f.confirmNode()) {
+		return f.Read(f.confirmNode()), true
+	}
+	return binding.Step{Action: binding.RemoveNode}, true
+}
+
+// clusterWait holds what needs the Nodes of a cluster that does not answer.
+func (f *Facts) clusterWait() *binding.Condition {
+	if f.NodesDown == nil || f.NodesWaived {
+		return nil
+	}
+	return binding.False(f.waitType(), v1alpha1.ReasonClusterUnreachable, "Waiting for up to %s, because %v", f.LostTimeout, f.NodesDown)
 }
