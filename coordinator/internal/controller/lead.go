@@ -21,7 +21,7 @@ func (c *Controller) Lead(ctx context.Context) {
 	c.leading = ctx
 	c.metrics.leader.Set(1)
 	if c.config.Keeper != nil && c.config.LeadsAlone {
-		c.config.Keeper.Prevail()
+		c.config.Keeper.EnforceURLs()
 	}
 	slog.Info("serving", "namespace", c.config.Namespace)
 

@@ -146,7 +146,7 @@ func (a Approval) choose(h *v1alpha1.Host, ca pki.Stored) (none v1alpha1.Pending
 		return none, fmt.Errorf("no key with that fingerprint waits; these do:%s", listKeys(keys))
 	case len(keys) > 1 && a.Fingerprint == "":
 		return none, fmt.Errorf("%d keys wait; pass --fingerprint with the one that 'hostlease-agent status' shows on the server:%s", len(keys), listKeys(keys))
-	case a.Fingerprint == "" && ca.Revoked.Doubts(pki.Identity{Host: h.Name, Enrolment: keys[i].EnrollmentID}):
+	case a.Fingerprint == "" && ca.Revoked.Unrecorded(pki.Identity{Host: h.Name, Enrolment: keys[i].EnrollmentID}):
 		return none, fmt.Errorf("no record says whether its key was rotated out; pass --fingerprint if 'hostlease-agent status' on the server shows it:%s", listKeys(keys))
 	}
 	return keys[i], nil

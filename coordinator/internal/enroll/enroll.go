@@ -178,7 +178,7 @@ func (r Request) settle(host *v1alpha1.Host, ca pki.Stored, held pki.Identity) (
 		outcome = Rotated
 	case enrolled(host, ca):
 		return host.Spec.EnrollmentID, ""
-	case held.Enrolment != "" && !ca.Revoked.Doubts(held):
+	case held.Enrolment != "" && !ca.Revoked.Unrecorded(held):
 		id, outcome = held.Enrolment, Restored
 	}
 	// Naming another enrolment would shut the waiting keys out, and naming theirs would approve them unseen.

@@ -160,7 +160,7 @@ func TestRefusedCertificates(t *testing.T) {
 		"after a revoked one":       {must(r.ca.IssueHost(pki.Identity{Host: "d", Enrolment: "3.1"}, time.Hour)), "pending approval"},
 		"expired":                   {must(r.ca.IssueHost(id, time.Nanosecond)), "has expired"},
 		// TLS 1.3 tells a client only after the handshake, and the close may win.
-		"foreign": {must(must(pki.New()).IssueHost(id, time.Hour)), "error"},
+		"foreign": {must(must(pki.New("")).IssueHost(id, time.Hour)), "error"},
 	} {
 		var got string
 		if err := lease.Check(t.Context(), r.dial(tc.pair), "a"); err != nil {
@@ -182,7 +182,7 @@ func TestOpenStreamsEnd(t *testing.T) {
 		"when the enrolment is revoked":    {time.Hour, func(r *rig) { r.revoke(pki.Revocations{Hosts: map[string]pki.Generation{"a": 1}}) }},
 		"with the certificate":             {6 * time.Second, func(*rig) {}},
 		"with the CA": {time.Hour, func(r *rig) {
-			r.trust.Store(&pki.Trust{Authority: must(pki.New())})
+			r.trust.Store(&pki.Trust{Authority: must(pki.New(""))})
 			r.gate.RecheckAll()
 		}},
 	} {

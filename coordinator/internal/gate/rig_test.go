@@ -40,7 +40,7 @@ func must[T any](value T, err error) T {
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	r := &rig{T: t, ca: must(pki.New()), enrolments: map[string]string{}, changed: make(chan struct{}, 1)}
+	r := &rig{T: t, ca: must(pki.New("")), enrolments: map[string]string{}, changed: make(chan struct{}, 1)}
 	etcd := must(etcdserver.Start(t.Context(), t.TempDir()))
 	t.Cleanup(etcd.Close)
 	r.direct = must(lease.Dial([]string{etcdserver.Endpoint}, nil, etcd.Pipe...))

@@ -28,14 +28,14 @@ func (k *Keeper) Discovered(f *address.Found) {
 	k.Wake()
 }
 
-// Prevail has this coordinator's URLs replace any others from now on, such as those that
+// EnforceURLs has this coordinator's URLs replace any others from now on, such as those that
 // a move or a restore brings. Only one coordinator may call it.
-func (k *Keeper) Prevail() {
-	k.prevails.Store(true)
+func (k *Keeper) EnforceURLs() {
+	k.enforcesURLs.Store(true)
 	k.Wake()
 }
 
-// addresses completes the stored ones. A coordinator that does not prevail says its URLs
+// addresses completes the stored ones. A coordinator that does not enforce its URLs says them
 // once for each Authority, or coordinators with different URLs would never stop writing.
 func (k *Keeper) addresses(main *contents, known []*contents, authority string) (book address.Book) {
 	if main != nil {
@@ -47,11 +47,11 @@ func (k *Keeper) addresses(main *contents, known []*contents, authority string) 
 		book = book.With(other.Gate)
 	}
 	first := k.advertisedTo != authority || main == nil || main.authority.ID != authority
-	if first || k.prevails.Load() || len(book.Advertised) == 0 {
+	if first || k.enforcesURLs.Load() || len(book.Advertised) == 0 {
 		if book.Advertised = k.gate.URLs; k.gate.Given && first {
 			book = book.Remember(k.gate.URLs)
 		}
-		if !k.gate.Discovers && (first || k.prevails.Load()) {
+		if !k.gate.Discovers && (first || k.enforcesURLs.Load()) {
 			book = book.Update(&address.Found{}, time.Now())
 		}
 	}
@@ -72,7 +72,7 @@ func (all secrets) addresses() address.Book {
 
 // EditAddresses changes the gate's addresses beside the Authority and its copies.
 func EditAddresses(ctx context.Context, c client.Client, namespace string, edit func(address.Book) (address.Book, error)) error {
-	return retry.OnError(contended, raced, func() error {
+	return retry.OnError(conflictBackoff, raced, func() error {
 		all, err := readSecrets(ctx, c, namespace)
 		switch {
 		case err != nil:
@@ -86,16 +86,6 @@ func EditAddresses(ctx context.Context, c client.Client, namespace string, edit 
 		if err != nil {
 			return err
 		}
-		for name, s := range all.byName {
-			if s.damage != nil {
-				continue
-			}
-			want := s.contents
-			want.Gate = want.Gate.With(address.Book{Entries: book.Entries})
-			if err := all.write(ctx, name, want); err != nil {
-				return err
-			}
-		}
-		return nil
+		return all.writeEach(ctx, func(want *contents) { want.Gate = want.Gate.With(address.Book{Entries: book.Entries}) })
 	})
 }

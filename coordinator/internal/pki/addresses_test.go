@@ -11,7 +11,7 @@ import (
 // The released Secret has its address in an annotation alone, and the first apply of a new manifest resets GATE_URL.
 func TestReleasedSecretKeepsItsAddress(t *testing.T) {
 	const url = "https://leases.example:2379"
-	ca, err := New()
+	ca, err := New("")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -70,10 +70,8 @@ func parseAuthority(p Pair) (*Authority, error) {
 	return &Authority{PEM: p.Certificate, ID: Fingerprint(pair.Leaf)[:16], cert: pair.Leaf, key: pair.PrivateKey, keyPEM: p.Key}, nil
 }
 
-// New returns an Authority that is stored nowhere.
-func New() (*Authority, error) { return newAuthority("") }
-
-func newAuthority(namespace string) (*Authority, error) {
+// New returns an Authority that is yet to be stored.
+func New(namespace string) (*Authority, error) {
 	pair, err := (*Authority)(nil).issue(&x509.Certificate{
 		Subject: pkix.Name{CommonName: "Hostlease " + namespace}, KeyUsage: x509.KeyUsageCertSign,
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,

@@ -8,7 +8,7 @@ import (
 )
 
 func TestRenewalKeepsTheKeyAndHeedsRevocation(t *testing.T) {
-	ca, err := New()
+	ca, err := New("")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +43,7 @@ func TestRenewalKeepsTheKeyAndHeedsRevocation(t *testing.T) {
 
 // This is the check that any agent makes of the gate, by its own clock.
 func TestGatePassesOnAClockThatIsADayOff(t *testing.T) {
-	ca, err := New()
+	ca, err := New("")
 	if err != nil {
 		t.Fatal(err)
 	}

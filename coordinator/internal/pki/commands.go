@@ -18,8 +18,8 @@ import (
 // ErrMissing means that the namespace has no Authority.
 var ErrMissing = errors.New("is missing")
 
-// contended suits a Secret that many commands write at once.
-var contended = wait.Backoff{Steps: 16, Duration: 10 * time.Millisecond, Factor: 1.4, Jitter: 1}
+// conflictBackoff suits a Secret that many commands write at once.
+var conflictBackoff = wait.Backoff{Steps: 16, Duration: 10 * time.Millisecond, Factor: 1.4, Jitter: 1}
 
 // Stored is the Authority as a command finds it.
 type Stored struct {
@@ -61,7 +61,7 @@ func (all secrets) create(ctx context.Context, depends func(*v1alpha1.Host) bool
 	if slices.ContainsFunc(hosts, depends) {
 		return missingError(all.namespace)
 	}
-	authority, err := newAuthority(all.namespace)
+	authority, err := New(all.namespace)
 	if err != nil {
 		return err
 	}
@@ -114,28 +114,32 @@ func RevokeUnnamed(ctx context.Context, c client.Client, h *v1alpha1.Host) error
 
 // Store adds the revocations to those beside the Authority and its copies.
 func (r Revocations) Store(ctx context.Context, c client.Client, namespace string) error {
-	return retry.OnError(contended, raced, func() error {
+	return retry.OnError(conflictBackoff, raced, func() error {
 		all, err := readSecrets(ctx, c, namespace)
 		if err != nil {
 			return fmt.Errorf("read the CA's Secret: %w", err)
 		}
-		var damage error
-		written := false
-		for _, s := range all.byName {
-			if s.damage != nil {
-				damage = s.damage
-				continue
-			}
-			want := s.contents
-			want.Revoked = want.Revoked.with(r)
-			if err := all.write(ctx, s.secret.Name, want); err != nil {
-				return err
-			}
-			written = true
-		}
-		if written {
-			return nil
-		}
-		return damage
+		return all.writeEach(ctx, func(want *contents) { want.Revoked = want.Revoked.with(r) })
 	})
+}
+
+// writeEach changes every Secret that is not damaged. It fails if there are only damaged ones.
+func (all secrets) writeEach(ctx context.Context, change func(*contents)) (damage error) {
+	written := false
+	for name, s := range all.byName {
+		if s.damage != nil {
+			damage = s.damage
+			continue
+		}
+		want := s.contents
+		change(&want)
+		if err := all.write(ctx, name, want); err != nil {
+			return err
+		}
+		written = true
+	}
+	if written {
+		return nil
+	}
+	return damage
 }

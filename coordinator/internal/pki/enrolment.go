@@ -58,14 +58,14 @@ func (r Revocations) CoversKey(id Identity, fingerprint string) bool {
 	return r.Covers(id) || slices.Contains(r.Keys, fingerprint)
 }
 
-// Doubts says that the enrolment may have been rotated out with no record.
-func (r Revocations) Doubts(id Identity) bool {
+// Unrecorded says that the enrolment may have been rotated out with no record.
+func (r Revocations) Unrecorded(id Identity) bool {
 	return !id.numbered() && !slices.Contains(r.Named[id.Host], id.Enrolment)
 }
 
 // MayKnock says that the key is not known to be revoked, with a record or without.
 func (r Revocations) MayKnock(id Identity, fingerprint string) bool {
-	return !r.CoversKey(id, fingerprint) && (!r.Doubts(id) || len(r.Named[id.Host]) == 0)
+	return !r.CoversKey(id, fingerprint) && (!r.Unrecorded(id) || len(r.Named[id.Host]) == 0)
 }
 
 // noteNamed adds to Named, as far as there is room.
@@ -76,7 +76,7 @@ func (r *Revocations) noteNamed(hosts []*v1alpha1.Host) {
 		size += len(ids)*(len(host)+punctuation) + len(strings.Join(ids, ""))
 	}
 	for _, h := range hosts {
-		if id := (Identity{h.Name, h.Spec.EnrollmentID}); id.Enrolment != "" && r.Doubts(id) {
+		if id := (Identity{h.Name, h.Spec.EnrollmentID}); id.Enrolment != "" && r.Unrecorded(id) {
 			if size += len(id.Host) + punctuation + len(id.Enrolment); size <= maxNamedBytes {
 				r.name(id.Host, id.Enrolment)
 			}

@@ -70,7 +70,7 @@ func TestNamedEnrolmentsAreBounded(t *testing.T) {
 	if text, _ := json.Marshal(r); len(text) > maxNamedBytes+100 || !again.equal(r) {
 		t.Errorf("the record has %d bytes, or grows in each round", len(text))
 	}
-	if left := (Identity{hosts[9999].Name, hosts[9999].Spec.EnrollmentID}); !r.MayKnock(left, "") || !r.Doubts(left) {
+	if left := (Identity{hosts[9999].Name, hosts[9999].Spec.EnrollmentID}); !r.MayKnock(left, "") || !r.Unrecorded(left) {
 		t.Error("a Host that found no room is locked out, or is not in doubt")
 	}
 }

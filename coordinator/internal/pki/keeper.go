@@ -39,11 +39,11 @@ type NoAuthorityError struct{ error }
 // Keeper keeps a coordinator's Authority and its Secrets in step. It puts back a
 // Secret that was deleted or damaged, and takes up an Authority that was restored.
 type Keeper struct {
-	gate                    Gate
-	found                   atomic.Pointer[address.Found]
-	trust                   atomic.Pointer[Trust]
-	wake                    chan struct{}
-	outdated, ran, prevails atomic.Bool
+	gate                        Gate
+	found                       atomic.Pointer[address.Found]
+	trust                       atomic.Pointer[Trust]
+	wake                        chan struct{}
+	outdated, ran, enforcesURLs atomic.Bool
 	// moved has the names of the Secrets that clusterctl takes away.
 	moved sync.Map
 
@@ -57,7 +57,7 @@ type Keeper struct {
 // NewKeeper finds the namespace's Authority, or makes one if there is no Host.
 func NewKeeper(ctx context.Context, c client.Client, namespace string, gate Gate) (*Keeper, error) {
 	k := &Keeper{gate: gate, wake: make(chan struct{}, 1), secrets: secrets{client: c, namespace: namespace}}
-	err := retry.OnError(contended, raced, func() error {
+	err := retry.OnError(conflictBackoff, raced, func() error {
 		// The Hosts come first: whoever made one has made the Secret before.
 		hosts, err := listHosts(ctx, c, namespace)
 		if err != nil {
@@ -151,7 +151,7 @@ func (k *Keeper) round(ctx context.Context, hosts []*v1alpha1.Host) error {
 		}
 		k.secrets = all
 	}
-	count := takeCensus(hosts)
+	count := countHosts(hosts)
 	chosen := count.choose(k.candidates())
 	if k.serving == nil {
 		var err error
@@ -190,23 +190,23 @@ func (k *Keeper) candidates() (main *contents, all []*contents) {
 }
 
 // first returns the Authority to start with.
-func (k *Keeper) first(chosen *contents, count census, hostsExist bool) (*contents, error) {
+func (k *Keeper) first(chosen *contents, count hostCounts, hostsExist bool) (*contents, error) {
 	main := k.secrets.main()
 	switch {
-	case main != nil && main.damage == nil, chosen != nil && !count.misfit(chosen):
+	case main != nil && main.damage == nil, chosen != nil && !count.fitsNoHost(chosen):
 		return chosen, nil
 	case main != nil:
 		return nil, NoAuthorityError{main.damage}
 	case hostsExist:
 		return nil, NoAuthorityError{missingError(k.secrets.namespace)}
 	}
-	authority, err := newAuthority(k.secrets.namespace)
+	authority, err := New(k.secrets.namespace)
 	return &contents{authority: authority, record: record{Unused: true}}, err
 }
 
 // complete adds all that any Secret or this process knows, so that restoring an
 // older Secret takes back no revocation and no name.
-func (k *Keeper) complete(want contents, count census) contents {
+func (k *Keeper) complete(want contents, count hostCounts) contents {
 	want.Unused, want.Revoked = count.unused(&want), k.secrets.revoked()
 	main, known := k.candidates()
 	if main != nil {
@@ -223,22 +223,22 @@ func (k *Keeper) complete(want contents, count census) contents {
 	return want
 }
 
-// certified returns the names that the gate's certificate needs.
-func (k *Keeper) certified(c *contents) []string {
+// certificateNames returns the names that the gate's certificate needs.
+func (k *Keeper) certificateNames(c *contents) []string {
 	_, nodes := c.Gate.Names()
 	return slices.Sorted(slices.Values(union(address.Hosts(k.gate.URLs), c.names, nodes)))
 }
 
 // serve updates Trust. It comes before any write, which may fail.
-func (k *Keeper) serve(want contents, count census) (err error) {
+func (k *Keeper) serve(want contents, count hostCounts) (err error) {
 	before := k.Trust()
 	next := &Trust{Authority: want.authority, GateURLs: want.Gate.URLs(), Revoked: want.Revoked, wanted: count.wanted(&want), anyHost: len(count) > 0, unused: want.Unused}
-	if before != nil && bytes.Equal(before.PEM, next.PEM) && slices.Equal(k.certified(k.serving), k.certified(&want)) {
+	if before != nil && bytes.Equal(before.PEM, next.PEM) && slices.Equal(k.certificateNames(k.serving), k.certificateNames(&want)) {
 		if next.Gate = before.Gate; before.Revoked.equal(next.Revoked) && slices.Equal(before.GateURLs, next.GateURLs) &&
 			before.wanted == next.wanted && before.anyHost == next.anyHost && before.unused == next.unused {
 			next = before
 		}
-	} else if next.Gate, err = want.authority.IssueGate(k.certified(&want)); err != nil {
+	} else if next.Gate, err = want.authority.IssueGate(k.certificateNames(&want)); err != nil {
 		return err
 	}
 	if before != nil && before.ID != next.ID {
@@ -250,7 +250,7 @@ func (k *Keeper) serve(want contents, count census) (err error) {
 }
 
 // mayPutBack leaves the Secret's place free for an operator who is restoring another.
-func (k *Keeper) mayPutBack(ca *contents, count census) bool {
+func (k *Keeper) mayPutBack(ca *contents, count hostCounts) bool {
 	if k.secrets.main() != nil {
 		return true
 	}
@@ -258,7 +258,7 @@ func (k *Keeper) mayPutBack(ca *contents, count census) bool {
 		k.missingSince = time.Now()
 		slog.Warn("the CA's Secret was deleted", "secret", SecretName)
 	}
-	return !count.misfit(ca) && (!ca.Unused && count.wanted(ca) == ca.authority.ID || time.Since(k.missingSince) >= restoreTime)
+	return !count.fitsNoHost(ca) && (!ca.Unused && count.wanted(ca) == ca.authority.ID || time.Since(k.missingSince) >= restoreTime)
 }
 
 func (k *Keeper) store(ctx context.Context, want contents, putBack bool) error {
