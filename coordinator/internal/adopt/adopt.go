@@ -67,10 +67,7 @@ func Prepare(ctx context.Context, c client.Client, r Request) (*Plan, error) {
 	if err := p.resume(ctx, api); err != nil {
 		return nil, err
 	}
-	if err := checkHost(p.Host, p.Binding); err != nil {
-		return nil, err
-	}
-	if err := checkSameServer(p.Host, p.Node); err != nil {
+	if err := cmp.Or(checkHost(p.Host, p.Binding), checkSameServer(p.Host, p.Node)); err != nil {
 		return nil, err
 	}
 	if node.IsControlPlane(p.Node) && !r.ControlPlane {
@@ -115,19 +112,13 @@ func (p *Plan) Apply(ctx context.Context) (*v1alpha1.Host, error) {
 			return nil, err
 		}
 	}
-	host := &v1alpha1.Host{}
-	return host, retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		*host = v1alpha1.Host{}
-		if err := p.client.Get(ctx, client.ObjectKeyFromObject(p.Host), host); err != nil {
-			return err
-		}
+	return store.Edit(ctx, p.client, retry.DefaultRetry, client.ObjectKeyFromObject(p.Host), &v1alpha1.Host{}, func(host *v1alpha1.Host) error {
 		if err := checkHost(host, p.Binding); err != nil || host.Spec.Binding != nil {
 			return err
 		}
-		patch := client.MergeFromWithOptions(host.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		host.Spec.Binding = p.Binding
 		host.Spec.Revise()
 		controllerutil.AddFinalizer(host, v1alpha1.HostFinalizer)
-		return p.client.Patch(ctx, host, patch)
+		return nil
 	})
 }

@@ -1,6 +1,7 @@
 package adopt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,10 +49,8 @@ func chooseAPI(ctx context.Context, c client.Client, r Request) (machineAPI, err
 	switch {
 	case r.Cluster != "" && !slices.Contains(names, r.Cluster):
 		return machineAPI{}, fmt.Errorf("there is no Cluster %s in namespace %s; check --cluster and --namespace", r.Cluster, r.Namespace)
-	case r.Cluster != "":
-		return clusterAPI(ctx, c, r.Namespace, r.Cluster)
-	case len(names) == 1:
-		return clusterAPI(ctx, c, r.Namespace, names[0])
+	case r.Cluster != "", len(names) == 1:
+		return clusterAPI(ctx, c, r.Namespace, cmp.Or(r.Cluster, names[0]))
 	case len(names) > 1:
 		return machineAPI{}, fmt.Errorf("namespace %s has the Clusters %s; name the Node's with --cluster", r.Namespace, strings.Join(names, ", "))
 	}

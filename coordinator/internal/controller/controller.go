@@ -92,7 +92,7 @@ func New(config Config) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	watched := &store.Monitor{WithWatch: plain, Patience: min(watchPatience, config.LostHostTimeout)}
+	watched := &store.Monitor{WithWatch: plain, GracePeriod: min(watchPatience, config.LostHostTimeout)}
 	clientset, err := kubernetes.NewForConfig(config.REST)
 	if err != nil {
 		return nil, err

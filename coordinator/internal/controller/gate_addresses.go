@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/internal/address"
-	"github.com/hostlease/hostlease/coordinator/internal/node"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
@@ -38,7 +37,7 @@ func (c *Controller) discover(context.Context) error {
 
 // ownNodeChanged is for the Nodes of the coordinator's own cluster.
 func (c *Controller) ownNodeChanged(before, after *corev1.Node) {
-	node.Each(c.nodeChanged)(before, after)
+	store.Both(c.nodeChanged)(before, after)
 	if address.Differ(before, after) {
 		c.discovery.wake()
 	}

@@ -38,13 +38,7 @@ func (c *Controller) remediationWatch() machineapi.Watch {
 	return machineapi.Watch{
 		Kinds: []schema.GroupKind{infra.GroupVersion.WithKind("HostleaseRemediation").GroupKind()}, Optional: true,
 		Start: func(ctx context.Context) error {
-			return c.remediations.Start(ctx, func(before, after *infra.HostleaseRemediation) {
-				for _, o := range []*infra.HostleaseRemediation{before, after} {
-					if o != nil {
-						c.remediationChanged(o)
-					}
-				}
-			})
+			return c.remediations.Start(ctx, store.Both(c.remediationChanged))
 		},
 	}
 }

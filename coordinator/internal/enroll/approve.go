@@ -17,6 +17,7 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
+	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
 // revocationWait is how long an approval waits for the coordinator to see a revocation.
@@ -104,34 +105,30 @@ func (a Approval) approve(ctx context.Context, c client.Client, ca pki.Stored, h
 	result := fmt.Sprintf("approved, with the key %s from %s", chosen.Fingerprint, chosen.Address)
 
 	// A Host names an enrolment, not a key. So the other keys of that one go first.
-	var rivals []string
+	var others []string
 	for _, k := range waiting(&h, ca) {
 		if k.EnrollmentID == chosen.EnrollmentID && k.Fingerprint != chosen.Fingerprint {
-			rivals = append(rivals, k.Fingerprint)
+			others = append(others, k.Fingerprint)
 			result += fmt.Sprintf("; the key %s from %s shared its enrolment, and is revoked", k.Fingerprint, k.Address)
 		}
 	}
-	if len(rivals) > 0 {
-		if err := revokeKeys(ctx, c, host, rivals); err != nil {
+	if len(others) > 0 {
+		if err := revokeKeys(ctx, c, host, others); err != nil {
 			return "", err
 		}
 	}
-	return result, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		var now v1alpha1.Host
-		if err := c.Get(ctx, host, &now); err != nil {
-			return err
-		}
+	_, err = store.Edit(ctx, c, retry.DefaultBackoff, host, &v1alpha1.Host{}, func(now *v1alpha1.Host) error {
 		if now.Spec.EnrollmentID != h.Spec.EnrollmentID {
 			return errors.New("somebody else has just enrolled or approved it")
 		}
-		patch := client.MergeFromWithOptions(now.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		metav1.SetMetaDataLabel(&now.ObjectMeta, v1alpha1.MoveLabel, "")
 		metav1.SetMetaDataAnnotation(&now.ObjectMeta, v1alpha1.AuthorityAnnotation, ca.ID)
 		delete(now.Annotations, v1alpha1.InvitedAnnotation)
 		now.Spec.EnrollmentID = chosen.EnrollmentID
 		now.Spec.Revise()
-		return c.Patch(ctx, &now, patch)
+		return nil
 	})
+	return result, err
 }
 
 func (a Approval) choose(h *v1alpha1.Host, ca pki.Stored) (none v1alpha1.PendingKey, _ error) {

@@ -169,8 +169,8 @@ func heldEnrolment(ca pki.Stored, name, certFile, keyFile string) (_ pki.Identit
 	return pki.Identity{Host: name}, false
 }
 
-// settle gives the Host an enrolment, and returns the one that the folder is to hold.
-func (r Request) settle(host *v1alpha1.Host, ca pki.Stored, held pki.Identity) (string, Outcome) {
+// assignEnrolment gives the Host an enrolment, and returns the one that the folder is to hold.
+func (r Request) assignEnrolment(host *v1alpha1.Host, ca pki.Stored, held pki.Identity) (string, Outcome) {
 	delete(host.Annotations, v1alpha1.InvitedAnnotation)
 	id, outcome := ca.Revoked.NewEnrolment(host.Name), Enrolled
 	switch {
@@ -197,14 +197,14 @@ func (r Request) storeHost(ctx context.Context, c client.Client, ca pki.Stored, 
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := retry.OnError(retry.DefaultBackoff, raced, func() error {
 		host := &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: id.Host}}
-		return store.CreateOrPatch(ctx, c, host, func() error {
+		return store.CreateOrPatch(ctx, c, host, func(host *v1alpha1.Host) error {
 			if host.DeletionTimestamp != nil && !r.Rotate && host.Spec.EnrollmentID == "" {
 				return errors.New("its Host is being deleted; wait for that to end")
 			}
 			metav1.SetMetaDataLabel(&host.ObjectMeta, v1alpha1.MoveLabel, "")
 			maps.Copy(host.Labels, r.Labels)
 			metav1.SetMetaDataAnnotation(&host.ObjectMeta, v1alpha1.AuthorityAnnotation, ca.ID)
-			id.Enrolment, outcome = r.settle(host, ca, held)
+			id.Enrolment, outcome = r.assignEnrolment(host, ca, held)
 			return nil
 		})
 	})

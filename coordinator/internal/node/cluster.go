@@ -45,17 +45,6 @@ func (c *Cluster) Start(ctx context.Context, onChange func(before, after *corev1
 	return c.nodes.Start(ctx, onChange)
 }
 
-// Each turns a func of one Node into one for Start.
-func Each(onChange func(*corev1.Node)) func(before, after *corev1.Node) {
-	return func(before, after *corev1.Node) {
-		for _, n := range []*corev1.Node{before, after} {
-			if n != nil {
-				onChange(n)
-			}
-		}
-	}
-}
-
 // All returns every Node from the cache, in no order.
 func (c *Cluster) All() []*corev1.Node { return c.nodes.All() }
 

@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
 const (
@@ -193,7 +195,7 @@ func (w *Workloads) connect(ctx context.Context, kubeconfig []byte) (*Cluster, e
 	}
 	watching, stop := context.WithCancelCause(ctx)
 	defer time.AfterFunc(listTimeout, func() { stop(errors.New("no answer in time")) }).Stop()
-	if err := nodes.Start(watching, Each(w.config.OnNode)); err != nil {
+	if err := nodes.Start(watching, store.Both(w.config.OnNode)); err != nil {
 		return nil, err
 	}
 	return nodes, nil

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
@@ -15,8 +14,6 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/lenient"
 )
-
-func byName[P client.Object](a, b P) int { return cmp.Compare(a.GetName(), b.GetName()) }
 
 // Read returns the named object from the API server, or nil.
 func (s *Store[T, P]) Read(ctx context.Context, name string) (P, error) {

@@ -23,8 +23,8 @@ import (
 // Monitor is a client that knows how the watches of the Stores that use it fare.
 type Monitor struct {
 	client.WithWatch
-	// Patience is how long a watch must keep failing before Err tells of it.
-	Patience time.Duration
+	// GracePeriod is how long a watch must keep failing before Err tells of it.
+	GracePeriod time.Duration
 
 	mu      sync.Mutex
 	watches map[schema.GroupKind]*health
@@ -36,7 +36,7 @@ func (m *Monitor) Err(optional []schema.GroupKind) error {
 	defer m.mu.Unlock()
 	var errs []error
 	for kind, h := range m.watches {
-		if err := h.failingFor(m.Patience); err != nil && !slices.Contains(optional, kind) {
+		if err := h.failingFor(m.GracePeriod); err != nil && !slices.Contains(optional, kind) {
 			errs = append(errs, fmt.Errorf("the watch of %s keeps failing: %w; check the API server, and the coordinator's permissions", kind, err))
 		}
 	}
@@ -55,9 +55,9 @@ func (m *Monitor) add(o client.Object, h *health) {
 }
 
 const (
-	// settled is how long a watch must last to count as working. A kind that the
+	// minWatchTime is how long a watch must last to count as working. A kind that the
 	// API server cannot read from its storage gets a watch that fails at once.
-	settled = time.Second
+	minWatchTime = time.Second
 	// An informer's own pause grows to a minute, and would add that to each outage.
 	firstPause, longestPause = 500 * time.Millisecond, 4 * time.Second
 	// maxLogged bounds the memory for errors whose text is never the same.
@@ -79,16 +79,16 @@ type health struct {
 	opened time.Time
 }
 
-func (h *health) failingFor(patience time.Duration) error {
+func (h *health) failingFor(grace time.Duration) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.working() || h.last.Sub(h.first) < patience {
+	if h.working() || h.last.Sub(h.first) < grace {
 		return nil
 	}
 	return h.err
 }
 
-func (h *health) working() bool { return !h.opened.IsZero() && time.Since(h.opened) >= settled }
+func (h *health) working() bool { return !h.opened.IsZero() && time.Since(h.opened) >= minWatchTime }
 
 // ended takes in the end of a call or of a watch. err is nil if it did not fail.
 func (h *health) ended(err error) {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestOnlyAWatchThatKeepsFailingCounts(t *testing.T) {
-	const patience = 30 * time.Second
+	const grace = 30 * time.Second
 	type step func(*health)
 	fails := func(err error, seconds int) step {
 		return func(h *health) {
@@ -58,7 +58,7 @@ func TestOnlyAWatchThatKeepsFailingCounts(t *testing.T) {
 			for _, step := range tc.steps {
 				step(&h)
 			}
-			if err := h.failingFor(patience); (err != nil) != tc.failing {
+			if err := h.failingFor(grace); (err != nil) != tc.failing {
 				t.Errorf("%s: got %v", name, err)
 			}
 		})

@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -164,6 +165,17 @@ func (s *Store[T, P]) Start(ctx context.Context, onChange func(before, after P))
 	return nil
 }
 
+// Both turns a func of one object into one for Start, which gets it before and after a change.
+func Both[T any](onChange func(*T)) func(before, after *T) {
+	return func(before, after *T) {
+		for _, o := range []*T{before, after} {
+			if o != nil {
+				onChange(o)
+			}
+		}
+	}
+}
+
 func newer(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)
 	return b == "" || err == nil && order > 0
@@ -255,7 +267,7 @@ func (s *Store[T, P]) Find(index Index, value string) []P {
 	defer s.mu.RUnlock()
 	watched, _ := s.informer.GetIndexer().ByIndex(string(index), value) // fails only for an unknown index
 	found := s.merge(watched, func(o P) bool { return value != "" && s.config.Indexes[index](o) == value })
-	slices.SortFunc(found, byName)
+	slices.SortFunc(found, func(a, b P) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	return found
 }
 

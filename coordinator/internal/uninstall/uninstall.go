@@ -85,15 +85,12 @@ func (u Uninstall) apply(ctx context.Context, c client.Client, h holder, o *meta
 	if u.DryRun {
 		return nil
 	}
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		if err := c.Get(ctx, client.ObjectKeyFromObject(o), o); err != nil {
-			return err
-		}
-		patch := client.MergeFromWithOptions(o.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	_, err := store.Edit(ctx, c, retry.DefaultBackoff, client.ObjectKeyFromObject(o), o, func(o *metav1.PartialObjectMetadata) error {
 		if delete(o.Annotations, v1alpha1.UninstalledAnnotation); !u.Undo {
 			metav1.SetMetaDataAnnotation(&o.ObjectMeta, v1alpha1.UninstalledAnnotation, "true")
 			controllerutil.RemoveFinalizer(o, h.finalizer)
 		}
-		return c.Patch(ctx, o, patch)
+		return nil
 	})
+	return err
 }
