@@ -3,12 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/adopt"
@@ -30,27 +28,23 @@ the Machine drains the Node and cleans the server.
 A refusal changes nothing, and an adoption that was cut short can be repeated.`,
 		Example: `  hostlease-coordinator adopt worker-0 --namespace fleet --dry-run
   hostlease-coordinator adopt worker-0 --namespace fleet --node worker-0.example.com`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("name one Host")
+		Args: func(cmd *cobra.Command, args []string) error {
+			if err := oneHost(cmd, args); err != nil {
+				return err
 			}
-			return checkHostName(args[0])
-		},
-		RunE: func(cmd *cobra.Command, args []string) error {
 			if r.Name, r.Node = args[0], cmp.Or(r.Node, args[0]); checkHostName(r.Node) != nil {
 				return fmt.Errorf("--node %.300q cannot be a Node's name; copy it from 'kubectl get nodes'", r.Node)
 			}
-			h, err := newHostClient(target, r.Name)
-			if err != nil {
-				return err
-			}
-			r.Namespace = h.key.Namespace
-			text, err := h.adopt(cmd.Context(), r, dryRun, wait)
+			return nil
+		},
+		RunE: target.run(func(cmd *cobra.Command, c apiClient, _ []string) error {
+			r.Namespace = c.namespace
+			text, err := c.host(r.Name).adopt(cmd.Context(), r, dryRun, wait)
 			if err == nil {
 				_, err = fmt.Fprint(cmd.OutOrStdout(), text)
 			}
-			return Failed(err)
-		},
+			return err
+		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&r.Node, "node", "", "the Node's `name` (default: NAME)")
@@ -74,18 +68,14 @@ func (h hostClient) adopt(ctx context.Context, r adopt.Request, dryRun bool, wai
 		return "", fmt.Errorf("%w; run the command again once that is mended", err)
 	}
 	host = h.watch(ctx, host, wait, func(h *v1alpha1.Host) bool { return h.Status.Phase == v1alpha1.PhaseProvisioned })
-	if host == nil {
+	switch {
+	case host == nil:
 		return "", noSuchHost{h.key}
-	}
-	if host.Status.Phase == v1alpha1.PhaseProvisioned {
+	case host.Status.Phase == v1alpha1.PhaseProvisioned:
 		return fmt.Sprintf("Node %s adopted by Machine %s\n", r.Node, r.Name), nil
-	}
-	why := "the coordinator has yet to act"
-	if c := meta.FindStatusCondition(host.Status.Conditions, string(v1alpha1.Provisioned)); c != nil {
-		why = c.Message
-	}
-	if wait <= 0 {
+	case wait <= 0:
 		return fmt.Sprintf("Machine %s made for Node %s\n", r.Name, r.Node), nil
 	}
-	return "", fmt.Errorf("Machine %s is made, but the agent has not confirmed within %s: %s; it goes on by itself once that is mended", r.Name, wait, why)
+	return "", fmt.Errorf("Machine %s is made, but the agent has not confirmed within %s: %s; it goes on by itself once that is mended",
+		r.Name, wait, conditionMessage(host, v1alpha1.Provisioned))
 }

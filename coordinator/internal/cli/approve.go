@@ -27,7 +27,7 @@ Check the key in the Host's status.pendingKeys first. If several wait, name one 
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 			return hostNames(cmd.Context(), target, nil), cobra.ShellCompDirectiveNoFileComp
 		},
-		RunE: func(cmd *cobra.Command, names []string) (err error) {
+		Args: func(cmd *cobra.Command, names []string) (err error) {
 			if (len(names) == 0) == (selector == "") {
 				return errors.New("name Hosts or pass --selector, but not both")
 			}
@@ -38,18 +38,12 @@ Check the key in the Host's status.pendingKeys first. If several wait, name one 
 				return fmt.Errorf("--selector: %w", err)
 			}
 			a.Names = slices.Compact(slices.Sorted(slices.Values(names)))
-			for _, name := range a.Names {
-				if err := checkHostName(name); err != nil {
-					return err
-				}
-			}
-			c, namespace, err := target.connect()
-			if err != nil {
-				return err
-			}
-			a.Namespace = namespace
-			return Failed(a.Run(cmd.Context(), c, func(name, result string) { fmt.Fprintln(cmd.OutOrStdout(), "Host", name, result) }))
+			return checkHostNames(a.Names)
 		},
+		RunE: target.run(func(cmd *cobra.Command, c apiClient, _ []string) error {
+			a.Namespace = c.namespace
+			return a.Run(cmd.Context(), c, func(name, result string) { fmt.Fprintln(cmd.OutOrStdout(), "Host", name, result) })
+		}),
 	}
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "approve every Pending Host with these `labels`")
 	cmd.Flags().StringVar(&a.Fingerprint, "fingerprint", "", "approve only the key with this `fingerprint`")

@@ -26,23 +26,19 @@ Copy each folder to /etc/hostlease on its server.
 It is safe to repeat: valid credentials and an existing agent.yaml are kept.`,
 		Example: `  hostlease-coordinator enroll worker-{0..9} --label rack=r1 --out enrolled --namespace fleet
   hostlease-coordinator enroll worker-3 --rotate --out enrolled --namespace fleet`,
-		RunE: func(cmd *cobra.Command, names []string) error {
+		Args: func(_ *cobra.Command, names []string) error {
 			r.Names = slices.Compact(slices.Sorted(slices.Values(names)))
-			if err := checkEnroll(r); err != nil {
-				return err
-			}
-			c, namespace, err := target.connect()
-			if err != nil {
-				return err
-			}
-			r.Namespace = namespace
+			return checkEnroll(r)
+		},
+		RunE: target.run(func(cmd *cobra.Command, c apiClient, _ []string) error {
+			r.Namespace = c.namespace
 			var printing sync.Mutex
-			return Failed(enroll.Run(cmd.Context(), c, r, func(name string, outcome enroll.Outcome) {
+			return enroll.Run(cmd.Context(), c, r, func(name string, outcome enroll.Outcome) {
 				printing.Lock()
 				defer printing.Unlock()
 				fmt.Fprintln(cmd.OutOrStdout(), "Host", name, outcome)
-			}))
-		},
+			})
+		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&r.Dir, "out", "", "`folder` for the hosts' files")
@@ -62,12 +58,8 @@ func checkEnroll(r enroll.Request) error {
 	case r.Lifetime < 5*time.Second:
 		return errors.New("--certificate-lifetime must be at least 5s")
 	}
-	for _, name := range r.Names {
-		if err := checkHostName(name); err != nil {
-			return err
-		}
-	}
 	_, err := ParseGateURLs("--advertise-url", r.GateURLs)
+	err = cmp.Or(checkHostNames(r.Names), err)
 	if problems := metav1validation.ValidateLabels(r.Labels, field.NewPath("--label")); len(problems) > 0 {
 		return cmp.Or[error](err, problems[0])
 	}

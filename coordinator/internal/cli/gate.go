@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -36,6 +35,7 @@ func newGate(target *Cluster) *cobra.Command {
 
 func newAnnounce(target *Cluster) *cobra.Command {
 	var timeout time.Duration
+	var urls gateURLs
 	cmd := &cobra.Command{
 		Use:   "announce URL...",
 		Short: "Tell every agent of further addresses of the gate",
@@ -43,39 +43,36 @@ func newAnnounce(target *Cluster) *cobra.Command {
 Nothing has to answer there yet. If a Host is left, it is named and the exit
 status is 1; the addresses stay announced. It is safe to repeat.`,
 		Example: "  hostlease-coordinator gate announce https://192.0.2.10:32379 --namespace fleet",
-		RunE: func(cmd *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if timeout < 0 {
 				return errors.New("--timeout is negative: give a time such as 1m, or 0 not to wait")
 			}
-			g, err := newGateClient(target, args)
-			if err != nil {
+			return urls.parse(cmd, args)
+		},
+		RunE: target.run(func(cmd *cobra.Command, c apiClient, _ []string) error {
+			if err := urls.edit(cmd, c, address.Book.Announce, "is announced"); err != nil || timeout == 0 {
 				return err
 			}
-			if err := g.edit(cmd, address.Book.Announce, "is announced"); err != nil || timeout == 0 {
-				return Failed(err)
-			}
-			count, err := g.awaitHosts(cmd.Context(), timeout)
+			count, err := urls.awaitHosts(cmd.Context(), c, timeout)
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "Every enrolled Host has learnt that (%d)\n", count)
 			}
-			return Failed(err)
-		},
+			return err
+		}),
 	}
 	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the Hosts; 0 does not wait")
 	return cmd
 }
 
 func newWithdraw(target *Cluster) *cobra.Command {
+	var urls gateURLs
 	return &cobra.Command{
 		Use: "withdraw URL...", Short: "Take back addresses that were announced or are remembered",
 		Example: "  hostlease-coordinator gate withdraw https://old.example:2379 --namespace fleet",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			g, err := newGateClient(target, args)
-			if err != nil {
-				return err
-			}
-			return Failed(g.edit(cmd, address.Book.Withdraw, "is withdrawn"))
-		},
+		Args:    urls.parse,
+		RunE: target.run(func(cmd *cobra.Command, c apiClient, _ []string) error {
+			return urls.edit(cmd, c, address.Book.Withdraw, "is withdrawn")
+		}),
 	}
 }
 
@@ -84,21 +81,17 @@ func newGateList(target *Cluster) *cobra.Command {
 		Use: "list", Short: "List the gate's addresses, where each comes from, and how many Hosts have learnt it",
 		Example: "  hostlease-coordinator gate list --namespace fleet",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, namespace, err := target.connect()
+		RunE: target.run(func(cmd *cobra.Command, c apiClient, _ []string) error {
+			ca, err := pki.Load(cmd.Context(), c, c.namespace, nil)
+			if err != nil {
+				return explainMissing(err)
+			}
+			hosts, err := c.hosts(cmd.Context())
 			if err != nil {
 				return err
 			}
-			ca, err := pki.Load(cmd.Context(), c, namespace, nil)
-			if err != nil {
-				return Failed(explainMissing(err))
-			}
-			var hosts v1alpha1.HostList
-			if err := c.List(cmd.Context(), &hosts, client.InNamespace(namespace)); err != nil {
-				return Failed(err)
-			}
 			enrolled, learnt := 0, map[string]int{}
-			for _, h := range hosts.Items {
+			for _, h := range hosts {
 				if h.Spec.EnrollmentID != "" {
 					enrolled++
 					for _, u := range h.Status.GateURLs {
@@ -111,8 +104,8 @@ func newGateList(target *Cluster) *cobra.Command {
 			for _, a := range ca.Gate.List() {
 				fmt.Fprintf(table, "%s\t%s\t%d/%d\n", a.URL, a.Source, learnt[a.URL], enrolled)
 			}
-			return Failed(table.Flush())
-		},
+			return table.Flush()
+		}),
 	}
 }
 
@@ -123,44 +116,37 @@ func explainMissing(err error) error {
 	return err
 }
 
-// gateClient acts on some addresses of one namespace's gate.
-type gateClient struct {
-	client.WithWatch
-	namespace string
-	urls      []string
-}
+// gateURLs are the addresses that a command names.
+type gateURLs []string
 
-func newGateClient(target *Cluster, args []string) (g gateClient, err error) {
+func (urls *gateURLs) parse(_ *cobra.Command, args []string) (err error) {
 	if len(args) == 0 {
-		return g, errors.New("name at least one address, as https://HOST:PORT")
+		return errors.New("name at least one address, as https://HOST:PORT")
 	}
-	if g.urls, err = ParseGateURLs("the addresses", args); err != nil {
-		return g, err
-	}
-	g.WithWatch, g.namespace, err = target.connect()
-	return g, err
+	*urls, err = ParseGateURLs("the addresses", args)
+	return err
 }
 
-func (g gateClient) edit(cmd *cobra.Command, change func(address.Book, []string) (address.Book, error), outcome string) error {
-	err := pki.EditAddresses(cmd.Context(), g, g.namespace, func(b address.Book) (address.Book, error) { return change(b, g.urls) })
+func (urls gateURLs) edit(cmd *cobra.Command, c apiClient, change func(address.Book, []string) (address.Book, error), outcome string) error {
+	err := pki.EditAddresses(cmd.Context(), c, c.namespace, func(b address.Book) (address.Book, error) { return change(b, urls) })
 	if err != nil {
 		return explainMissing(err)
 	}
-	for _, u := range g.urls {
+	for _, u := range urls {
 		fmt.Fprintln(cmd.OutOrStdout(), u, outcome)
 	}
 	return nil
 }
 
 // awaitHosts returns how many Hosts are enrolled, once all of them have the addresses.
-func (g gateClient) awaitHosts(ctx context.Context, timeout time.Duration) (int, error) {
+func (urls gateURLs) awaitHosts(ctx context.Context, c apiClient, timeout time.Duration) (int, error) {
 	// The first listing is not part of the wait, so that a short one still names the Hosts.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err := g.List(ctx, &v1alpha1.HostList{}, client.InNamespace(g.namespace), client.Limit(1)); err != nil {
+	if err := c.List(ctx, &v1alpha1.HostList{}, client.InNamespace(c.namespace), client.Limit(1)); err != nil {
 		return 0, fmt.Errorf("list the Hosts: %w", err)
 	}
-	hosts, changed := store.New(store.Config[*v1alpha1.Host]{Client: g.WithWatch, Namespace: g.namespace, List: &v1alpha1.HostList{}}), make(chan struct{}, 1)
+	hosts, changed := store.New(store.Config[*v1alpha1.Host]{Client: c, Namespace: c.namespace, List: &v1alpha1.HostList{}}), make(chan struct{}, 1)
 	if err := hosts.Start(ctx, func(_, _ *v1alpha1.Host) {
 		select {
 		case changed <- struct{}{}:
@@ -173,7 +159,7 @@ func (g gateClient) awaitHosts(ctx context.Context, timeout time.Duration) (int,
 		enrolled := slices.DeleteFunc(hosts.All(), func(h *v1alpha1.Host) bool { return h.Spec.EnrollmentID == "" })
 		count := len(enrolled)
 		left := slices.DeleteFunc(enrolled, func(h *v1alpha1.Host) bool {
-			return !slices.ContainsFunc(g.urls, func(u string) bool { return !slices.Contains(h.Status.GateURLs, u) })
+			return !slices.ContainsFunc(urls, func(u string) bool { return !slices.Contains(h.Status.GateURLs, u) })
 		})
 		if len(left) == 0 {
 			return count, nil
@@ -190,22 +176,22 @@ func (g gateClient) awaitHosts(ctx context.Context, timeout time.Duration) (int,
 
 func notLearnt(left []*v1alpha1.Host, enrolled int) error {
 	const (
-		away   = "not connected; they learn it when they next reach this gate"
-		deaf   = "have learnt no address at all; upgrade the agent, or add the address to its etcd.endpoints and restart it"
-		silent = "connected, but have not stored it; see that the coordinator runs, and that their stateDir has room"
+		offline   = "not connected; they learn it when they next reach this gate"
+		tooOld    = "have learnt no address at all; upgrade the agent, or add the address to its etcd.endpoints and restart it"
+		notStored = "connected, but have not stored it; see that the coordinator runs, and that their stateDir has room"
 	)
 	names := map[string][]string{}
 	for _, h := range left {
-		cause := silent
-		if !meta.IsStatusConditionTrue(h.Status.Conditions, string(v1alpha1.AgentConnected)) {
-			cause = away
+		cause := notStored
+		if !connected(h) {
+			cause = offline
 		} else if len(h.Status.GateURLs) == 0 {
-			cause = deaf
+			cause = tooOld
 		}
 		names[cause] = append(names[cause], h.Name)
 	}
 	var lines strings.Builder
-	for _, cause := range []string{away, deaf, silent} {
+	for _, cause := range []string{offline, tooOld, notStored} {
 		list := slices.Sorted(slices.Values(names[cause]))
 		if len(list) > maxNamed {
 			list = append(list[:maxNamed], fmt.Sprintf("and %d more", len(list)-maxNamed))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
@@ -46,14 +46,15 @@ type hostAction func(context.Context, hostClient) (string, error)
 // hostCommand makes "host PATH NAME".
 func hostCommand(target *Cluster, path, short string, act hostAction) *cobra.Command {
 	cmd := hostsCommand(target, path, short, act)
-	cmd.Use = strings.TrimSuffix(cmd.Use, "...")
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return errors.New("name one Host")
-		}
-		return checkHostName(args[0])
-	}
+	cmd.Use, cmd.Args = strings.TrimSuffix(cmd.Use, "..."), oneHost
 	return cmd
+}
+
+func oneHost(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return errors.New("name one Host")
+	}
+	return checkHostName(args[0])
 }
 
 // hostsCommand makes "host PATH NAME...". One Host's failure does not stop the others.
@@ -74,20 +75,16 @@ func hostsCommand(target *Cluster, path, short string, act hostAction) *cobra.Co
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			return hostNames(cmd.Context(), target, args), cobra.ShellCompDirectiveNoFileComp
 		},
-		RunE: func(cmd *cobra.Command, names []string) (errs error) {
-			h, err := newHostClient(target, "")
-			if err != nil {
-				return err
-			}
-			for _, h.key.Name = range names {
-				result, err := act(cmd.Context(), h)
+		RunE: target.run(func(cmd *cobra.Command, c apiClient, names []string) (errs error) {
+			for _, name := range names {
+				result, err := act(cmd.Context(), c.host(name))
 				if err == nil {
-					_, err = fmt.Fprintf(cmd.OutOrStdout(), "Host %s %s\n", h.key.Name, result)
+					_, err = fmt.Fprintf(cmd.OutOrStdout(), "Host %s %s\n", name, result)
 				}
 				errs = errors.Join(errs, err)
 			}
-			return Failed(errs)
-		},
+			return errs
+		}),
 	}
 }
 
@@ -98,14 +95,21 @@ func checkHostName(name string) error {
 	return nil
 }
 
-func hostNames(ctx context.Context, target *Cluster, given []string) []string {
-	var hosts v1alpha1.HostList
-	h, err := newHostClient(target, "")
-	if len(given) > 0 || err != nil || h.List(ctx, &hosts, client.InNamespace(h.key.Namespace)) != nil {
+// checkHostNames tells of the first bad name.
+func checkHostNames(names []string) (err error) {
+	for _, name := range names {
+		err = cmp.Or(err, checkHostName(name))
+	}
+	return err
+}
+
+func hostNames(ctx context.Context, target *Cluster, given []string) (names []string) {
+	c, err := target.connect()
+	if len(given) > 0 || err != nil {
 		return nil
 	}
-	var names []string
-	for _, host := range hosts.Items {
+	hosts, _ := c.hosts(ctx) // completion has no place for an error
+	for _, host := range hosts {
 		names = append(names, host.Name)
 	}
 	return names

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	watchtools "k8s.io/client-go/tools/watch"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -18,8 +16,8 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
-// patience outlasts a burst of the coordinator's own writes.
-var patience = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 0.1}
+// conflictBackoff outlasts a burst of the coordinator's own writes.
+var conflictBackoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 0.1}
 
 // hostClient acts on one Host.
 type hostClient struct {
@@ -27,19 +25,20 @@ type hostClient struct {
 	key client.ObjectKey
 }
 
-func newHostClient(target *Cluster, name string) (hostClient, error) {
-	c, namespace, err := target.connect()
-	return hostClient{c, client.ObjectKey{Namespace: namespace, Name: name}}, err
+func (c apiClient) host(name string) hostClient {
+	return hostClient{c, client.ObjectKey{Namespace: c.namespace, Name: name}}
+}
+
+func (c apiClient) hosts(ctx context.Context) ([]v1alpha1.Host, error) {
+	var list v1alpha1.HostList
+	err := c.List(ctx, &list, client.InNamespace(c.namespace))
+	return list.Items, err
 }
 
 type noSuchHost struct{ client.ObjectKey }
 
 func (e noSuchHost) Error() string {
 	return fmt.Sprintf("there is no Host %s in namespace %s; see 'kubectl get hosts.hostlease.io -A', and pass --namespace", e.Name, e.Namespace)
-}
-
-func (e noSuchHost) Unwrap() error {
-	return apierrors.NewNotFound(v1alpha1.GroupVersion.WithResource("hosts").GroupResource(), e.Name)
 }
 
 func (h hostClient) get(ctx context.Context) (*v1alpha1.Host, error) {
@@ -51,8 +50,8 @@ func (h hostClient) get(ctx context.Context) (*v1alpha1.Host, error) {
 	return host, err
 }
 
-// orderable returns the Host, unless an order for it would wait.
-func (h hostClient) orderable(ctx context.Context) (*v1alpha1.Host, error) {
+// getUnpaused returns the Host, unless an order for it would wait.
+func (h hostClient) getUnpaused(ctx context.Context) (*v1alpha1.Host, error) {
 	host, err := h.get(ctx)
 	if err == nil && binding.Paused(host) {
 		err = fmt.Errorf("refused: Host %s is paused or uninstalled, so the order would wait; take that back first", host.Name)
@@ -69,17 +68,11 @@ func sameTenant(meant, now *v1alpha1.Host) error {
 }
 
 // edit changes the Host as it is now.
-func (h hostClient) edit(ctx context.Context, change func(*v1alpha1.Host) error) (host *v1alpha1.Host, err error) {
-	err = retry.RetryOnConflict(patience, func() error {
-		if host, err = h.get(ctx); err != nil {
-			return err
-		}
-		patch := client.MergeFromWithOptions(host.DeepCopy(), client.MergeFromWithOptimisticLock{})
-		if err := change(host); err != nil {
-			return err
-		}
-		return h.Patch(ctx, host, patch)
-	})
+func (h hostClient) edit(ctx context.Context, change func(*v1alpha1.Host) error) (*v1alpha1.Host, error) {
+	host, err := store.Edit(ctx, h, conflictBackoff, h.key, &v1alpha1.Host{}, change)
+	if store.Absent(err) {
+		err = noSuchHost{h.key}
+	}
 	return host, err
 }
 

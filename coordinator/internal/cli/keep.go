@@ -51,12 +51,12 @@ A free Host is gone at once: apply it again, and run 'host approve'.`
 }
 
 func keepable(ctx context.Context, target *Cluster) (names []string, _ error) {
-	var hosts v1alpha1.HostList
-	c, namespace, err := target.connect()
-	if err == nil {
-		err = c.List(ctx, &hosts, client.InNamespace(namespace))
+	c, err := target.connect()
+	if err != nil {
+		return nil, err
 	}
-	for _, host := range hosts.Items {
+	hosts, err := c.hosts(ctx)
+	for _, host := range hosts {
 		if host.DeletionTimestamp != nil && !retiring(&host) {
 			names = append(names, host.Name)
 		}
@@ -75,7 +75,7 @@ func keep(ctx context.Context, h hostClient) (string, error) {
 		return "", fmt.Errorf("Host %s cannot be copied, because %s; mend that first", host.Name, lenient.ReportOf(host).Problem)
 	}
 	// A dry run meets the permissions and the admission rules before it meets the name.
-	if err := h.Create(ctx, anew(host), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
+	if err := h.Create(ctx, undeleted(host), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
 		return "", fmt.Errorf("Host %s could not be made anew, so it is left as it is: %w", host.Name, err)
 	}
 	// From here on an interrupt would lose the Host.
@@ -97,16 +97,16 @@ func keep(ctx context.Context, h hostClient) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	kept := anew(host)
-	if err := retry.OnError(patience, func(error) bool { return ctx.Err() == nil }, func() error { return h.recreate(ctx, kept.DeepCopy()) }); err != nil {
+	kept := undeleted(host)
+	if err := retry.OnError(conflictBackoff, func(error) bool { return ctx.Err() == nil }, func() error { return h.recreate(ctx, kept.DeepCopy()) }); err != nil {
 		manifest, _ := yaml.Marshal(kept) // it was just decoded
 		return "", fmt.Errorf("Host %s is gone and could not be made anew: %w; its server is untouched. Create this:\n%s", host.Name, err, manifest)
 	}
 	return "kept", nil
 }
 
-// anew returns the Host without its deletion, and without an owner that may be why it was deleted.
-func anew(old *v1alpha1.Host) *v1alpha1.Host {
+// undeleted returns the Host without its deletion, and without an owner that may be why it was deleted.
+func undeleted(old *v1alpha1.Host) *v1alpha1.Host {
 	host := &v1alpha1.Host{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: old.Namespace, Name: old.Name, Labels: old.Labels, Annotations: old.Annotations, Finalizers: []string{v1alpha1.HostFinalizer},

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -79,7 +78,7 @@ The order runs once, and lapses if the agent has not taken it within 10 minutes.
 }
 
 func (o *requestOptions) run(ctx context.Context, h hostClient) (string, error) {
-	host, err := h.orderable(ctx)
+	host, err := h.getUnpaused(ctx)
 	if err == nil && o.action.Cleans() { // so that nobody is asked for what would be refused
 		err = checkClean(ctx, h.WithWatch, host)
 	}
@@ -149,7 +148,7 @@ func (h hostClient) await(ctx context.Context, host *v1alpha1.Host, wait time.Du
 			return true
 		}
 		ordered = ordered || seen.Status.Power == v1alpha1.PowerOffUnconfirmed
-		return seen.Status.Power == v1alpha1.PowerOff || !meta.IsStatusConditionTrue(seen.Status.Conditions, string(v1alpha1.AgentConnected))
+		return seen.Status.Power == v1alpha1.PowerOff || !connected(seen)
 	})
 	return status, host
 }

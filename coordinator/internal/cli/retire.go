@@ -2,11 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -40,7 +40,7 @@ then removed with no drain, its Pods start elsewhere, and nothing is cleaned.`
 }
 
 func (o *retireOptions) run(ctx context.Context, h hostClient) (string, error) {
-	meant, err := h.orderable(ctx)
+	meant, err := h.getUnpaused(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -72,11 +72,14 @@ func (o *retireOptions) run(ctx context.Context, h hostClient) (string, error) {
 	if host = h.watch(ctx, host, o.wait, func(*v1alpha1.Host) bool { return false }); host == nil {
 		return "retired", nil
 	}
-	why := "the coordinator has yet to act"
-	if c := meta.FindStatusCondition(host.Status.Conditions, string(v1alpha1.Released)); c != nil {
-		why = c.Message
+	return fmt.Sprintf("is being retired, and the order stands (%s)", conditionMessage(host, v1alpha1.Released)), nil
+}
+
+func conditionMessage(h *v1alpha1.Host, kind v1alpha1.ConditionType) string {
+	if c := meta.FindStatusCondition(h.Status.Conditions, string(kind)); c != nil {
+		return c.Message
 	}
-	return fmt.Sprintf("is being retired, and the order stands (%s)", why), nil
+	return "the coordinator has yet to act"
 }
 
 func (o *retireOptions) question(h *v1alpha1.Host) string {
@@ -134,7 +137,7 @@ func keptFor(h *v1alpha1.Host) string {
 // order deletes the Host, and only then marks it: a mark that a cut-short command
 // left behind would make an order of a later prune. It returns nil once the Host is gone.
 func (o *retireOptions) order(ctx context.Context, h hostClient, meant *v1alpha1.Host) (host *v1alpha1.Host, err error) {
-	err = retry.RetryOnConflict(patience, func() error {
+	err = retry.RetryOnConflict(conflictBackoff, func() error {
 		now, err := h.get(ctx)
 		if err == nil {
 			err = sameTenant(meant, now)
@@ -159,7 +162,7 @@ func (o *retireOptions) order(ctx context.Context, h hostClient, meant *v1alpha1
 		host.Spec.Revise()
 		return nil
 	})
-	if apierrors.IsNotFound(err) || err == nil && !controllerutil.ContainsFinalizer(host, v1alpha1.HostFinalizer) {
+	if errors.As(err, &noSuchHost{}) || err == nil && !controllerutil.ContainsFinalizer(host, v1alpha1.HostFinalizer) {
 		return nil, nil
 	}
 	return host, err

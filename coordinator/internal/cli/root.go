@@ -119,11 +119,28 @@ func (c *Cluster) Load() (config *rest.Config, namespace string, err error) {
 	return config, namespace, nil
 }
 
-func (c *Cluster) connect() (_ client.WithWatch, namespace string, _ error) {
+// apiClient acts in one namespace.
+type apiClient struct {
+	client.WithWatch
+	namespace string
+}
+
+func (c *Cluster) connect() (apiClient, error) {
 	config, namespace, err := c.Load()
 	if err != nil {
-		return nil, "", err
+		return apiClient{}, err
 	}
 	connected, err := kube.NewClient(config)
-	return connected, namespace, err
+	return apiClient{connected, namespace}, err
+}
+
+// run makes a command's RunE. All that fails in work is a failure, so check the usage in Args.
+func (c *Cluster) run(work func(*cobra.Command, apiClient, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		api, err := c.connect()
+		if err != nil {
+			return err
+		}
+		return Failed(work(cmd, api, args))
+	}
 }

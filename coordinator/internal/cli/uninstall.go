@@ -22,26 +22,22 @@ you have not, it ends the wait. Deleting a Cluster API Machine still has Cluster
 API drain and remove its Node.`,
 		Example: "  hostlease-coordinator uninstall --namespace fleet --dry-run",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, namespace, err := target.connect()
-			if err != nil {
-				return err
-			}
-			u.Namespace = namespace
+		RunE: target.run(func(cmd *cobra.Command, c apiClient, _ []string) error {
+			u.Namespace = c.namespace
 			verb := map[bool]string{false: "let go", true: "taken back"}[u.Undo]
 			if u.DryRun {
 				verb = "would be " + verb
 			}
 			count := 0
-			err = u.Run(cmd.Context(), c, func(object string) {
+			err := u.Run(cmd.Context(), c, func(object string) {
 				count++
 				fmt.Fprintln(cmd.OutOrStdout(), object, verb)
 			})
 			if err == nil && count == 0 {
-				cmd.PrintErrf("Namespace %s has no Host or Machine to change.\n", namespace)
+				cmd.PrintErrf("Namespace %s has no Host or Machine to change.\n", c.namespace)
 			}
-			return Failed(err)
-		},
+			return err
+		}),
 	}
 	cmd.Flags().BoolVar(&u.DryRun, "dry-run", false, "only list the objects")
 	cmd.Flags().BoolVar(&u.Undo, "undo", false, "hand the objects back to the coordinator")
