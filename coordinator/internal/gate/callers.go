@@ -22,12 +22,12 @@ const (
 	maxConnections, maxStreams = 8, 8
 	requestRate, requestBurst  = 10, 200
 	byteRate, byteBurst        = 32 << 10, 1 << 20
-	// lastWords is the time that a refused connection has to learn why. Closing it
+	// refusedGrace is the time that a refused connection has to learn why. Closing it
 	// has the agent connect again, and so read its files again.
-	lastWords = time.Second
-	// waitingTime is that time for a key that needs no new files. It spares the
+	refusedGrace = time.Second
+	// pendingGrace is that time for a key that needs no new files. It spares the
 	// gate most handshakes of a fleet that waits for approval.
-	waitingTime = 5 * time.Second
+	pendingGrace = 5 * time.Second
 )
 
 // limits are those of one enrolment of a host. A refused key shares none with the
@@ -56,30 +56,30 @@ func (cs *callers) add(c *connection) error {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	enrolment, exists := cs.Enrolment(c.Host)
-	c.standing = judge(c.key, cs.Trust(), enrolment, exists)
-	rivals := 0
+	c.verdict = judge(c.key, cs.Trust(), enrolment, exists)
+	open := 0
 	for _, other := range cs.connections[c.Host] {
-		if other.standing == c.standing && (other.fingerprint == c.fingerprint || c.standing == admitted && other.ended.Err() == nil) {
-			rivals++
+		if other.verdict == c.verdict && (other.fingerprint == c.fingerprint || c.verdict == admitted && other.ended.Err() == nil) {
+			open++
 		}
 	}
-	if rivals >= maxConnections {
+	if open >= maxConnections {
 		return errors.New("too many connections")
 	}
 	cs.connections[c.Host] = append(cs.connections[c.Host], c)
-	switch c.standing {
+	switch c.verdict {
 	case admitted:
 		if l := cs.limits[c.Host]; l == nil || l.enrolment != enrolment {
 			cs.limits[c.Host] = newLimits(enrolment)
 		}
 		c.limits = cs.limits[c.Host]
 		c.closeAfter(time.Until(c.notAfter))
-	case pending, hostless:
-		c.end(c.standing.explain(c.key, cs.Namespace))
-		c.closeAfter(waitingTime)
+	case pending, noHost:
+		c.end(c.verdict.explain(c.key, cs.Namespace))
+		c.closeAfter(pendingGrace)
 	default:
-		c.end(c.standing.explain(c.key, cs.Namespace))
-		c.closeAfter(lastWords)
+		c.end(c.verdict.explain(c.key, cs.Namespace))
+		c.closeAfter(refusedGrace)
 	}
 	return nil
 }
@@ -97,13 +97,15 @@ func (cs *callers) forget(c *connection) {
 	}
 }
 
-func (cs *callers) recheck(host string) {
+// Recheck judges a host's connections anew. Call it when its Host has changed.
+func (cs *callers) Recheck(host string) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	cs.endOutdated(host)
 }
 
-func (cs *callers) recheckAll() {
+// RecheckAll judges every connection anew. Call it when Trust has changed.
+func (cs *callers) RecheckAll() {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for host := range cs.connections {
@@ -111,7 +113,7 @@ func (cs *callers) recheckAll() {
 	}
 }
 
-// endOutdated ends each connection whose standing has changed.
+// endOutdated ends each connection whose verdict has changed.
 func (cs *callers) endOutdated(host string) {
 	enrolment, exists := cs.Enrolment(host)
 	if !exists {
@@ -119,25 +121,25 @@ func (cs *callers) endOutdated(host string) {
 	}
 	for _, c := range slices.Clone(cs.connections[host]) {
 		now := judge(c.key, cs.Trust(), enrolment, exists)
-		if now == c.standing {
+		if now == c.verdict {
 			continue
 		}
 		cs.forget(c)
-		if c.end(now.explain(c.key, cs.Namespace)); c.standing == admitted && now != foreign {
-			c.closeAfter(min(lastWords, time.Until(c.notAfter)))
+		if c.end(now.explain(c.key, cs.Namespace)); c.verdict == admitted && now != foreign {
+			c.closeAfter(min(refusedGrace, time.Until(c.notAfter)))
 		} else {
 			c.closeAfter(0)
 		}
 	}
 }
 
-// identifying is TLS, by the Authority of the moment, and the step from a certificate to its standing.
-type identifying struct {
+// serverCredentials is TLS, by the Authority of the moment, and the step from a certificate to its verdict.
+type serverCredentials struct {
 	credentials.TransportCredentials
 	callers *callers
 }
 
-func (i identifying) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (i serverCredentials) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	trust := i.callers.Trust()
 	secured, info, err := credentials.NewTLS(serverConfig(trust)).ServerHandshake(raw)
 	if err != nil {
@@ -173,8 +175,8 @@ type connection struct {
 	notAfter time.Time
 	callers  *callers
 
-	// standing is that at the handshake. Only an admitted connection has limits.
-	standing standing
+	// verdict is that at the handshake. Only an admitted connection has limits.
+	verdict verdict
 	*limits
 	// ended has the refusal as its cause.
 	ended   context.Context

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 )
@@ -41,16 +42,16 @@ type Config struct {
 
 // Gate serves agents.
 type Gate struct {
-	server  *grpc.Server
-	callers *callers
-	knocks  *knocks
+	server *grpc.Server
+	*callers
+	knocks *knocks
 }
 
 // New returns a Gate that is yet to serve.
 func New(c Config) *Gate {
 	callers, knocks := &callers{Config: c, connections: map[string][]*connection{}, limits: map[string]*limits{}}, newKnocks(c.Etcd)
 	server := grpc.NewServer(
-		grpc.Creds(identifying{credentials.NewTLS(nil), callers}),
+		grpc.Creds(serverCredentials{credentials.NewTLS(nil), callers}),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxCallsOnConnection),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
@@ -74,36 +75,22 @@ func (g *Gate) Serve(ctx context.Context, listener net.Listener) error {
 	return nil
 }
 
-// Recheck judges a host's connections anew. Call it when its Host has changed.
-func (g *Gate) Recheck(host string) { g.callers.recheck(host) }
-
-// RecheckAll judges every connection anew. Call it when Trust has changed.
-func (g *Gate) RecheckAll() { g.callers.recheckAll() }
-
 // method is an RPC that agents use.
 type method struct {
-	request, response func() message
+	// request and response only give the types.
+	request, response proto.Message
 	streams           bool
 }
 
-func unary[Q, R any, PQ pointer[Q], PR pointer[R]]() method {
-	return method{request: func() message { return PQ(new(Q)) }, response: func() message { return PR(new(R)) }}
-}
-
-func (m method) streaming() method {
-	m.streams = true
-	return m
-}
-
 var methods = map[string]method{
-	pb.KV_Range_FullMethodName:             unary[pb.RangeRequest, pb.RangeResponse](),
-	pb.KV_Txn_FullMethodName:               unary[pb.TxnRequest, pb.TxnResponse](),
-	pb.KV_Put_FullMethodName:               unary[pb.PutRequest, pb.PutResponse](),
-	pb.KV_DeleteRange_FullMethodName:       unary[pb.DeleteRangeRequest, pb.DeleteRangeResponse](),
-	pb.Lease_LeaseGrant_FullMethodName:     unary[pb.LeaseGrantRequest, pb.LeaseGrantResponse](),
-	pb.Lease_LeaseRevoke_FullMethodName:    unary[pb.LeaseRevokeRequest, pb.LeaseRevokeResponse](),
-	pb.Lease_LeaseKeepAlive_FullMethodName: unary[pb.LeaseKeepAliveRequest, pb.LeaseKeepAliveResponse]().streaming(),
-	pb.Watch_Watch_FullMethodName:          unary[pb.WatchRequest, pb.WatchResponse]().streaming(),
+	pb.KV_Range_FullMethodName:             {&pb.RangeRequest{}, &pb.RangeResponse{}, false},
+	pb.KV_Txn_FullMethodName:               {&pb.TxnRequest{}, &pb.TxnResponse{}, false},
+	pb.KV_Put_FullMethodName:               {&pb.PutRequest{}, &pb.PutResponse{}, false},
+	pb.KV_DeleteRange_FullMethodName:       {&pb.DeleteRangeRequest{}, &pb.DeleteRangeResponse{}, false},
+	pb.Lease_LeaseGrant_FullMethodName:     {&pb.LeaseGrantRequest{}, &pb.LeaseGrantResponse{}, false},
+	pb.Lease_LeaseRevoke_FullMethodName:    {&pb.LeaseRevokeRequest{}, &pb.LeaseRevokeResponse{}, false},
+	pb.Lease_LeaseKeepAlive_FullMethodName: {&pb.LeaseKeepAliveRequest{}, &pb.LeaseKeepAliveResponse{}, true},
+	pb.Watch_Watch_FullMethodName:          {&pb.WatchRequest{}, &pb.WatchResponse{}, true},
 }
 
 func refused(format string, args ...any) error {

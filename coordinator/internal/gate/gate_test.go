@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
@@ -25,7 +26,7 @@ const (
 
 // call makes any RPC with the given requests, and returns the code that ends it
 // or, if every request is answered, OK.
-func call(ctx context.Context, client *clientv3.Client, method string, requests ...message) codes.Code {
+func call(ctx context.Context, client *clientv3.Client, method string, requests ...proto.Message) codes.Code {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := client.ActiveConnection().NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
@@ -56,7 +57,7 @@ func TestEveryRPCIsRefusedOnAnotherHostsRecords(t *testing.T) {
 		return &pb.PutRequest{Key: []byte(key), Value: []byte("x"), Lease: lease}
 	}
 	putOp := []*pb.RequestOp{{Request: &pb.RequestOp_RequestPut{RequestPut: put(theirs+"report", other)}}}
-	tries := map[string][]message{
+	tries := map[string][]proto.Message{
 		pb.KV_Range_FullMethodName: {get(theirs+"report", ""), get(mine, "\x00"), get("/hostlease/hosts/a", "/hostlease/hosts/b"), get("/hostlease/probe", "")},
 		pb.KV_Put_FullMethodName: {
 			put(theirs+"report", other), put(theirs+"report", own), put(mine+"report", other), put(mine+"report", 0),
@@ -83,7 +84,7 @@ func TestEveryRPCIsRefusedOnAnotherHostsRecords(t *testing.T) {
 	for i := range services.Len() {
 		for j := range services.Get(i).Methods().Len() {
 			if name := fmt.Sprintf("/%s/%s", services.Get(i).FullName(), services.Get(i).Methods().Get(j).Name()); tries[name] == nil {
-				tries[name] = []message{&emptypb.Empty{}}
+				tries[name] = []proto.Message{&emptypb.Empty{}}
 			}
 		}
 	}
@@ -111,7 +112,7 @@ func TestOneHostCannotStallTheOthers(t *testing.T) {
 	client := r.enroll("a")
 	_, own := r.join(client, "a")
 
-	var watches []message
+	var watches []proto.Message
 	for range 300 {
 		watches = append(watches, watch(mine+"owner", ""))
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/hostlease/hostlease/lease"
 )
@@ -42,7 +43,7 @@ func newKnocks(etcd *clientv3.Client) *knocks {
 	return &knocks{etcd: etcd, ttl: knockTTL, wake: make(chan struct{}, 1), byHost: map[string][]*knock{}}
 }
 
-func (ks *knocks) hear(c *connection, said lease.Introduction) {
+func (ks *knocks) record(c *connection, said lease.Introduction) {
 	ks.mu.Lock()
 	defer ks.mu.Unlock()
 	known := ks.byHost[c.Host]
@@ -90,7 +91,7 @@ func (ks *knocks) take() (batch []lease.Knock) {
 }
 
 func (ks *knocks) run(ctx context.Context) {
-	for {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		select {
 		case <-ks.wake:
 		case <-time.After(ks.ttl):
@@ -102,9 +103,5 @@ func (ks *knocks) run(ctx context.Context) {
 			_ = lease.WriteKnocks(bounded, ks.etcd, ks.ttl, batch) // the keys knock again, and the Hosts say that etcd is down
 			cancel()
 		}
-		select {
-		case <-time.After(knockPause):
-		case <-ctx.Done():
-		}
-	}
+	}, knockPause)
 }

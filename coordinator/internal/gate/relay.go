@@ -25,13 +25,6 @@ const (
 	maxCalls = 256
 )
 
-type message = proto.Message
-
-type pointer[T any] interface {
-	*T
-	message
-}
-
 // relay passes allowed requests on, one call upstream for each from a host. It
 // caches and shares nothing, so a host sees etcd's failures as they are.
 type relay struct {
@@ -53,8 +46,8 @@ func (r relay) serve(_ any, down grpc.ServerStream) error {
 	if name == pb.Lease_LeaseGrant_FullMethodName || name == pb.KV_Range_FullMethodName {
 		_ = down.SetHeader(lease.TellTime()) // fails only once a header is sent
 	}
-	if conn.standing == pending {
-		r.knocks.hear(conn, lease.IntroductionOf(down.Context()))
+	if conn.verdict == pending {
+		r.knocks.record(conn, lease.IntroductionOf(down.Context()))
 	}
 	if err := conn.admit(); err != nil {
 		return err
@@ -72,14 +65,14 @@ func (r relay) serve(_ any, down grpc.ServerStream) error {
 	if err != nil {
 		return err
 	}
-	response := m.response()
+	response := m.response.ProtoReflect().New().Interface()
 	if err := r.invoke(ctx, name, request, response); err != nil {
 		return err
 	}
 	return down.SendMsg(response)
 }
 
-func (r relay) invoke(ctx context.Context, name string, request, response message) error {
+func (r relay) invoke(ctx context.Context, name string, request, response proto.Message) error {
 	if name == pb.Lease_LeaseGrant_FullMethodName {
 		if err := r.joining.Acquire(ctx, 1); err != nil {
 			return err
@@ -93,8 +86,8 @@ func (r relay) invoke(ctx context.Context, name string, request, response messag
 	return r.etcd.Invoke(ctx, name, request, response)
 }
 
-func receive(conn *connection, m method, down grpc.ServerStream) (message, error) {
-	request := m.request()
+func receive(conn *connection, m method, down grpc.ServerStream) (proto.Message, error) {
+	request := m.request.ProtoReflect().New().Interface()
 	if err := down.RecvMsg(request); err != nil {
 		return nil, err
 	}
@@ -128,7 +121,7 @@ func (r relay) stream(ctx context.Context, cancel context.CancelCauseFunc, conn 
 		}
 	}()
 	for {
-		response := m.response()
+		response := m.response.ProtoReflect().New().Interface()
 		switch err := up.RecvMsg(response); {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)

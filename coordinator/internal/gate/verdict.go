@@ -25,13 +25,13 @@ func keyOf(c *x509.Certificate, signer *pki.Authority) (key, error) {
 	return key{id, pki.Fingerprint(c), signer.ID, time.Now().After(c.NotAfter)}, err
 }
 
-// standing is what the gate makes of a key.
-type standing uint8
+// verdict is what the gate makes of a key.
+type verdict uint8
 
 const (
-	admitted standing = iota
+	admitted verdict = iota
 	pending
-	hostless
+	noHost
 	superseded
 	revoked
 	expired
@@ -39,7 +39,7 @@ const (
 )
 
 // judge takes the enrolment that the key's Host names, if that Host exists.
-func judge(k key, trust *pki.Trust, enrolment string, hostExists bool) standing {
+func judge(k key, trust *pki.Trust, enrolment string, hostExists bool) verdict {
 	switch {
 	case k.authority != trust.ID:
 		return foreign
@@ -48,7 +48,7 @@ func judge(k key, trust *pki.Trust, enrolment string, hostExists bool) standing 
 	case k.expired:
 		return expired
 	case !hostExists:
-		return hostless
+		return noHost
 	case enrolment == k.Enrolment:
 		return admitted
 	case !trust.Revoked.MayKnock(k.Identity, k.fingerprint):
@@ -59,13 +59,13 @@ func judge(k key, trust *pki.Trust, enrolment string, hostExists bool) standing 
 	return superseded
 }
 
-// explain returns what a connection is told that has this standing, or has just come to it.
-func (s standing) explain(k key, namespace string) error {
+// explain returns what a connection is told that has this verdict, or has just come to it.
+func (s verdict) explain(k key, namespace string) error {
 	approve := "'hostlease-coordinator host approve " + k.Host + " --namespace " + namespace + "'"
 	switch s {
 	case pending:
 		return refused("this host is pending approval; run %s. Its key has the fingerprint %s", approve, k.fingerprint)
-	case hostless:
+	case noHost:
 		return refused("there is no Host %s in namespace %s; apply it, and run %s. Or %s", k.Host, namespace, approve, lease.EnrolAgain(k.Host))
 	case superseded:
 		return refused("this certificate is revoked or replaced, since Host %s names another enrolment; %s", k.Host, lease.EnrolAgain(k.Host))
