@@ -33,11 +33,12 @@ const (
 	// MachineIDAnnotation tells a Machine from a later one of the same name.
 	MachineIDAnnotation = "hostlease.io/machine-id"
 	// AdoptedUIDAnnotation holds a Machine's own UID, and so shows that it was
-	// restored from a backup. No binding rests on it.
+	// restored from a backup. No binding rests on it, and despite its stored name it
+	// has nothing to do with the adoption of a Node.
 	AdoptedUIDAnnotation = "hostlease.io/adopted-uid"
 	// WaitedForAnnotation is on a HostleaseRemediation that found another under way, and names that one.
 	WaitedForAnnotation = "hostlease.io/waited-for"
-	// RestoredAnnotation is on a Machine that was adopted again after a restore or a move.
+	// RestoredAnnotation is on a Machine that was initialized again after a restore or a move.
 	RestoredAnnotation = "hostlease.io/restored"
 	// HostAnnotation names a bound Machine's Host. It never changes.
 	HostAnnotation = "hostlease.io/host"

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 
 	"github.com/google/uuid"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -124,10 +124,7 @@ func (s Objects[T, P]) Commit(ctx context.Context, m *binding.Machine, host, bin
 func (s Objects[T, P]) annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error) {
 	return s.ViewOf(s.Store.Patch(ctx, m.Object.(P), func(o P) {
 		controllerutil.AddFinalizer(o, s.finalizer)
-		merged := map[string]string{}
-		maps.Copy(merged, o.GetAnnotations())
-		maps.Copy(merged, annotations)
-		o.SetAnnotations(merged)
+		o.SetAnnotations(labels.Merge(o.GetAnnotations(), annotations))
 		if m.Host == "" && hostOf(o) != "" && s.OnCommit != nil {
 			s.OnCommit(o)
 		}

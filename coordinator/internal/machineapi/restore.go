@@ -15,10 +15,10 @@ func OriginOf[T any, P interface {
 	metav1.Object
 }](o metav1.Object, ref *metav1.OwnerReference, owner P) binding.Origin {
 	a := o.GetAnnotations()
-	switch adopted := a[v1alpha1.AdoptedUIDAnnotation]; {
-	case a[v1alpha1.MachineIDAnnotation] == "", adopted == string(o.GetUID()) && a[v1alpha1.RestoredAnnotation] == "":
+	switch noted := a[v1alpha1.AdoptedUIDAnnotation]; {
+	case a[v1alpha1.MachineIDAnnotation] == "", noted == string(o.GetUID()) && a[v1alpha1.RestoredAnnotation] == "":
 		return binding.Native
-	case adopted == string(o.GetUID()):
+	case noted == string(o.GetUID()):
 		return binding.Reinitialized
 	case ref != nil && (owner == nil || owner.GetUID() != ref.UID):
 		return binding.RestoredOrphan

@@ -100,7 +100,7 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 				wake(byOwner, cmp.Or(after, before).Name)
 				for _, o := range []*clusterv1.Machine{before, after} {
 					if o != nil && o.Annotations[v1alpha1.HostAnnotation] != "" {
-						machineChanged(remnant(o))
+						machineChanged(ownerOnly(o))
 					}
 				}
 			}),
@@ -140,14 +140,14 @@ func (a *Adapter) OnHost(host string) []*binding.Machine {
 	machines := a.Objects.OnHost(host)
 	for _, owner := range a.owners.Find(byHost, host) {
 		if len(a.Store.Find(byOwner, owner.Name)) == 0 {
-			machines = append(machines, remnant(owner))
+			machines = append(machines, ownerOnly(owner))
 		}
 	}
 	return machines
 }
 
-// remnant has no ID, so it can only ever name its host.
-func remnant(owner *clusterv1.Machine) *binding.Machine {
+// ownerOnly has no ID, so it can only ever name its host.
+func ownerOnly(owner *clusterv1.Machine) *binding.Machine {
 	name := client.ObjectKey{Namespace: owner.Namespace, Name: owner.Spec.InfrastructureRef.Name}
 	return &binding.Machine{
 		Ref:   binding.MachineRef{Key: binding.Key{Kind: v1alpha1.ClusterAPIMachine, NamespacedName: name}},

@@ -128,11 +128,11 @@ func failureDomains(hosts []*v1alpha1.Host, label string, controlPlane labels.Se
 }
 
 func templateStatus(spec infra.HostleaseMachineSpec, hosts []*v1alpha1.Host) (s infra.HostleaseMachineTemplateStatus) {
-	wishes, err := machineapi.Requirements(spec.HostSelector, spec.Image, spec.HostReuse)
+	wanted, err := machineapi.Requirements(spec.HostSelector, spec.Image, spec.HostReuse)
 	if err != nil {
 		return s // its Machines say why
 	}
-	if c, found := machineapi.CapacityOf(hosts, wishes.Selector); found {
+	if c, found := machineapi.CapacityOf(hosts, wanted.Selector); found {
 		s.Capacity = corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(c.CPUs), resource.DecimalSI), corev1.ResourceMemory: c.Memory}
 		s.NodeInfo = infra.NodeInfo{Architecture: c.Architecture, OperatingSystem: string(corev1.Linux)}
 	}

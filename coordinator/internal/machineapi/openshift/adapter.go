@@ -3,9 +3,12 @@
 package openshift
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 
+	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -33,12 +36,15 @@ const (
 type Adapter struct {
 	machineapi.Objects[machinev1.Machine, *machinev1.Machine]
 	sets      *store.Store[machinev1.MachineSet, *machinev1.MachineSet]
-	placement placement
+	client    client.Client
+	namespace string
+	// otherProvider is set if the platform's own provider serves our namespace too.
+	otherProvider atomic.Pointer[configv1.PlatformType]
 }
 
 // New returns the Adapter for one namespace.
 func New(c client.WithWatch, namespace string) *Adapter {
-	a := &Adapter{placement: placement{client: c, namespace: namespace}}
+	a := &Adapter{client: c, namespace: namespace}
 	a.sets = store.New(store.Config[*machinev1.MachineSet]{Client: c, Namespace: namespace, List: &machinev1.MachineSetList{}})
 	a.Objects = machineapi.NewObjects(machinev1.MachineFinalizer, a.complete, store.Config[*machinev1.Machine]{
 		Client: c, Namespace: namespace, List: &machinev1.MachineList{},
@@ -69,7 +75,7 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 	}
 	return []machineapi.Watch{
 		{Kinds: kind("Machine"), Start: func(ctx context.Context) error {
-			if err := a.placement.learn(ctx); err != nil {
+			if err := a.readPlatform(ctx); err != nil {
 				return err
 			}
 			return a.Start(ctx, machineChanged)
@@ -145,7 +151,7 @@ func view(o *machinev1.Machine) *binding.Machine {
 	m := machineapi.Identify(v1alpha1.OpenShiftMachine, o)
 	m.Finalized = controllerutil.ContainsFinalizer(o, machinev1.MachineFinalizer)
 	m.ProviderID = ptr.Deref(o.Spec.ProviderID, "")
-	m.Paused = paused(o)
+	m.Paused = paused(authority(o))
 	m.Failure = failure(o)
 	m.HasAddresses, m.Hostname = len(o.Status.Addresses) > 0, machineapi.Hostname(o.Status.Addresses)
 	m.LinkedNode = o.Status.NodeRef
@@ -161,15 +167,12 @@ func view(o *machinev1.Machine) *binding.Machine {
 }
 
 func authority(o *machinev1.Machine) machinev1.MachineAuthority {
-	if o.Status.AuthoritativeAPI != "" {
-		return o.Status.AuthoritativeAPI
-	}
-	return o.Spec.AuthoritativeAPI
+	return cmp.Or(o.Status.AuthoritativeAPI, o.Spec.AuthoritativeAPI)
 }
 
-// paused says that Cluster API has the Machine, or is about to.
-func paused(o *machinev1.Machine) bool {
-	return authority(o) != "" && authority(o) != machinev1.MachineAuthorityMachineAPI
+// paused says that Cluster API has the object, or is about to.
+func paused(api machinev1.MachineAuthority) bool {
+	return api != "" && api != machinev1.MachineAuthorityMachineAPI
 }
 
 func hookNames(hooks []machinev1.LifecycleHook) []string {

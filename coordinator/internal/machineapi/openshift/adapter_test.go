@@ -92,7 +92,7 @@ func TestPlatformConditions(t *testing.T) {
 	if o.Status.NodeRef = (&corev1.ObjectReference{}); has(3*time.Hour, v1alpha1.CSRApprovalNeeded) || has(0, v1alpha1.Misplaced) {
 		t.Error("want neither condition on a Machine that has its Node")
 	}
-	a.placement.rival.Store(new(configv1.BareMetalPlatformType))
+	a.otherProvider.Store(new(configv1.BareMetalPlatformType))
 	if o.Annotations, o.Status = nil, (machinev1.MachineStatus{}); !has(0, v1alpha1.Misplaced) || lifecycle.Waiting(a.placed(o)) {
 		t.Error("want a Machine beside another provider Misplaced, and given no host")
 	}
@@ -104,7 +104,7 @@ func TestMisplacedAdvisesANamespaceOnlyWhereThatHelps(t *testing.T) {
 		"AWS": false, "Azure": false, "GCP": false, "Nutanix": false, "PowerVS": false, "VSphere": false,
 	} {
 		var a Adapter
-		a.placement.rival.Store(&platform)
+		a.otherProvider.Store(&platform)
 		got := a.placed(machine(`"userData":{"name":"s"}`)).Misplaced
 		if strings.Contains(got, "a namespace of its own") != helps || strings.Contains(got, "webhooks") == helps {
 			t.Errorf("%s: got %q", platform, got)

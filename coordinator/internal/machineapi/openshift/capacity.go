@@ -27,8 +27,7 @@ func (a *Adapter) Publish(ctx context.Context, hosts []*v1alpha1.Host) error {
 	return a.sets.Each(ctx, func(ctx context.Context, set *machinev1.MachineSet) (err error) {
 		var m binding.Machine
 		spec := set.Spec.Template.Spec
-		paused := set.Status.AuthoritativeAPI != "" && set.Status.AuthoritativeAPI != machinev1.MachineAuthorityMachineAPI
-		if paused || !ourGroup(spec) || readProviderSpec(spec, set.Namespace, &m) != nil {
+		if paused(set.Status.AuthoritativeAPI) || !ourGroup(spec) || readProviderSpec(spec, set.Namespace, &m) != nil {
 			return nil // its Machines say why
 		}
 		capacity, found := machineapi.CapacityOf(hosts, m.Selector)

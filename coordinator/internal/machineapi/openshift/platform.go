@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -23,42 +22,35 @@ const (
 	approvalWindow = 2 * time.Hour
 )
 
-// placement knows whether the platform's provider serves our namespace too.
-type placement struct {
-	client    client.Client
-	namespace string
-	rival     atomic.Pointer[configv1.PlatformType]
-}
-
-// learn is needed once: a cluster's platform never changes.
-func (p *placement) learn(ctx context.Context) error {
-	if p.namespace != platformNamespace {
+// readPlatform is needed once: a cluster's platform never changes.
+func (a *Adapter) readPlatform(ctx context.Context) error {
+	if a.namespace != platformNamespace {
 		return nil
 	}
 	var infrastructure configv1.Infrastructure
-	if err := p.client.Get(ctx, client.ObjectKey{Name: "cluster"}, &infrastructure); store.Absent(err) {
+	if err := a.client.Get(ctx, client.ObjectKey{Name: "cluster"}, &infrastructure); store.Absent(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("read the cluster's platform: %w", err)
 	}
 	if s := infrastructure.Status.PlatformStatus; s != nil && s.Type != "" && s.Type != configv1.NonePlatformType && s.Type != configv1.ExternalPlatformType {
-		p.rival.Store(&s.Type)
+		a.otherProvider.Store(&s.Type)
 	}
 	return nil
 }
 
-// placed is view, with the placement.
+// placed is view, and says if another provider would act on the Machine.
 func (a *Adapter) placed(o *machinev1.Machine) *binding.Machine {
 	m := view(o)
-	if rival := a.placement.rival.Load(); m != nil && rival != nil {
+	if platform := a.otherProvider.Load(); m != nil && platform != nil {
 		m.Misplaced = fmt.Sprintf("The %s platform's own provider acts on every Machine in %s, whatever its kind. Delete this Machine, and %s",
-			*rival, platformNamespace, wayOut(*rival))
+			*platform, platformNamespace, remedy(*platform))
 	}
 	return m
 }
 
-// wayOut knows the platforms whose webhooks read every providerSpec as their own.
-func wayOut(platform configv1.PlatformType) string {
+// remedy knows the platforms whose webhooks read every providerSpec as their own.
+func remedy(platform configv1.PlatformType) string {
 	if slices.Contains([]configv1.PlatformType{
 		configv1.AWSPlatformType, configv1.AzurePlatformType, configv1.GCPPlatformType,
 		configv1.NutanixPlatformType, configv1.PowerVSPlatformType, configv1.VSpherePlatformType,

@@ -7,53 +7,12 @@ import (
 	"net/url"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/lease"
 )
 
-const (
-	maxURLBytes = 8 << 10
-	// maxSelectorTerms bounds the time that matching takes, for which all Machines
-	// wait. It lets a selector name each host of the largest fleet.
-	maxSelectorTerms = 10000
-)
-
-// Requirements checks the fields that say what host a Machine wants. Its errors name the field.
-func Requirements(hostSelector *metav1.LabelSelector, image *v1alpha1.Image, hostReuse bool) (w binding.Requirements, err error) {
-	w.HostReuse = hostReuse
-	if w.Image, err = readImage(image); err != nil {
-		return w, err
-	}
-	w.Selector, err = Selector("hostSelector", hostSelector)
-	return w, err
-}
-
-// Selector checks a selector of Hosts. None matches every Host. Its errors name the field.
-func Selector(field string, s *metav1.LabelSelector) (labels.Selector, error) {
-	if s == nil {
-		return labels.Everything(), nil
-	}
-	if n := terms(s); n > maxSelectorTerms {
-		return labels.Everything(), fmt.Errorf("%s has %d keys and values, and the limit is %d", field, n, maxSelectorTerms)
-	}
-	selector, err := metav1.LabelSelectorAsSelector(s)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %.1000s", field, err.Error())
-	}
-	return selector, nil
-}
-
-func terms(s *metav1.LabelSelector) int {
-	n := 2 * len(s.MatchLabels)
-	for _, e := range s.MatchExpressions {
-		n += 1 + len(e.Values)
-	}
-	return n
-}
+const maxURLBytes = 8 << 10
 
 // readImage never quotes the URL, which may hold credentials.
 func readImage(in *v1alpha1.Image) (*binding.Image, error) {
@@ -98,4 +57,37 @@ func checkFormat(field, format string) error {
 func fetchable(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && ((u.Scheme == "http" || u.Scheme == "https") && u.Host != "" || u.Scheme == "file" && u.Host == "" && u.Path != "")
+}
+
+// readChecksum returns a lease.Sum, or the URL of a checksum file, which only a host can reach.
+func readChecksum(in *v1alpha1.Image) (string, error) {
+	var stated lease.Hash
+	if name := strings.TrimSpace(in.ChecksumType); name != "" && !strings.EqualFold(name, "auto") {
+		var err error
+		if stated, err = lease.ParseHash(name); err != nil {
+			return "", fmt.Errorf("image.checksumType: %w, as image.checksum, and leave this field out", err)
+		}
+	}
+	text := strings.TrimSpace(in.Checksum)
+	if len(text) > maxURLBytes {
+		return "", fmt.Errorf("image.checksum has %d bytes, and the limit is %d", len(text), maxURLBytes)
+	}
+	if lease.IsChecksumURL(text) {
+		if !fetchable(text) {
+			return "", errors.New("image.checksum is no valid URL; start it with https://, http:// or file:///, and percent-encode the special characters of a password")
+		}
+		return text, nil
+	}
+	var path string
+	if u, err := url.Parse(strings.TrimSpace(in.URL)); err == nil {
+		path = u.Path
+	}
+	sum, err := lease.ParseSum(text, path)
+	if err != nil {
+		return "", fmt.Errorf("image.checksum: %w", err)
+	}
+	if stated != "" && stated != sum.Hash() {
+		return "", fmt.Errorf("image.checksumType is %s, but image.checksum is a %s sum; leave checksumType out", stated, sum.Hash())
+	}
+	return string(sum), nil
 }
