@@ -42,8 +42,8 @@ var (
 	mimeHeader        = regexp.MustCompile(`\A(From .*\n)?([\w-]+:.*\n([ \t].*\n)*)*(?i:content-type|mime-version):`)
 )
 
-// slips are what people give in place of bootstrap data.
-var slips = []struct {
+// mistakes are what people give in place of bootstrap data.
+var mistakes = []struct {
 	start  *regexp.Regexp
 	remedy string
 }{
@@ -74,9 +74,9 @@ func ReadBootstrap(raw []byte) (Format, []byte, error) {
 	case text[0] == '{':
 		return Ignition, text, checkIgnition(text)
 	}
-	for _, slip := range slips {
-		if slip.start.Match(text[:min(len(text), 4096)]) {
-			return "", nil, errors.New("is of an unsupported kind: " + slip.remedy)
+	for _, mistake := range mistakes {
+		if mistake.start.Match(text[:min(len(text), 4096)]) {
+			return "", nil, errors.New("is of an unsupported kind: " + mistake.remedy)
 		}
 	}
 	return "", nil, errors.New(`is of an unsupported kind: start it with "#!", "#cloud-config" or "## template: jinja", or use MIME multipart or an Ignition config in JSON`)

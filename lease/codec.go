@@ -43,7 +43,7 @@ func encode(s slot, r record) (body string, err error) {
 	if exact(s) {
 		return encodeExactly(s, r)
 	}
-	for _, b := range tightening {
+	for _, b := range boundsToTry {
 		r = within(r, b)
 		if body, err = encodeExactly(s, r); err == nil {
 			break
@@ -95,7 +95,7 @@ func decode[R record](s slot, data []byte) (*R, error) {
 		return nil, malformed(err)
 	}
 	if !exact(s) {
-		r = within(r, tightening[0]) // whoever has root on a host can write its records
+		r = within(r, boundsToTry[0]) // whoever has root on a host can write its records
 	}
 	return &r, nil
 }

@@ -10,9 +10,9 @@ type bounds struct {
 	lines, list int
 }
 
-// tightening is tried in order until a record fits. Messages give way first,
+// boundsToTry is tried in order until a record fits. Messages give way first,
 // since nothing is decided by them. The last fits whatever the record holds.
-var tightening = []bounds{
+var boundsToTry = []bounds{
 	{MaxMessageBytes, 1024, MaxLines, maxListed},
 	{1024, 512, 8, maxListed},
 	{256, 512, 1, maxListed},
@@ -31,13 +31,13 @@ func exact(s slot) bool {
 
 // within returns a copy of r that is printable and keeps to b.
 func within[R record](r R, b bounds) R {
-	b.impose(reflect.ValueOf(&r).Elem())
+	b.apply(reflect.ValueOf(&r).Elem())
 	return r
 }
 
-// impose walks every field, so that one that is added later is bounded too.
+// apply walks every field, so that one that is added later is bounded too.
 // It copies whatever v points to before it changes it.
-func (b bounds) impose(v reflect.Value) {
+func (b bounds) apply(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
 		v.SetString(shorten(Printable(v.String()), b.name))
@@ -47,12 +47,12 @@ func (b bounds) impose(v reflect.Value) {
 		}
 		copied := reflect.New(v.Elem().Type())
 		copied.Elem().Set(v.Elem())
-		if b.impose(copied.Elem()); v.Kind() == reflect.Interface {
+		if b.apply(copied.Elem()); v.Kind() == reflect.Interface {
 			copied = copied.Elem()
 		}
 		v.Set(copied)
 	case reflect.Slice:
-		b.imposeOnList(v)
+		b.applyToList(v)
 	case reflect.Struct:
 		for field, value := range v.Fields() {
 			switch tag := field.Tag.Get("lease"); {
@@ -61,13 +61,13 @@ func (b bounds) impose(v reflect.Value) {
 			case tag == "lines":
 				value.Set(reflect.ValueOf(Lines(value.Interface().([]string), b.lines)))
 			case field.IsExported():
-				b.impose(value)
+				b.apply(value)
 			}
 		}
 	}
 }
 
-func (b bounds) imposeOnList(v reflect.Value) {
+func (b bounds) applyToList(v reflect.Value) {
 	switch v.Type() {
 	case reflect.TypeFor[[]byte]():
 		if v.Len() > maxCertificateBytes {
@@ -79,6 +79,6 @@ func (b bounds) imposeOnList(v reflect.Value) {
 	}
 	v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v.Slice(0, min(v.Len(), b.list))))
 	for i := range v.Len() {
-		b.impose(v.Index(i))
+		b.apply(v.Index(i))
 	}
 }

@@ -80,15 +80,15 @@ func (m *Mirror) sendProbe(ctx context.Context, p *probe) error {
 	if err != nil {
 		return fmt.Errorf("write to etcd at %v: %w", m.client.Endpoints(), err)
 	}
-	past, err := m.recall(ctx, p.last)
+	past, err := m.probeAt(ctx, p.last)
 	if err != nil {
 		return err
 	}
 	return p.sent(write{value, got.Header.Revision}, string(got.PrevKv.GetValue()), past)
 }
 
-// recall returns the probe that etcd has at the revision of an earlier one.
-func (m *Mirror) recall(ctx context.Context, w write) (string, error) {
+// probeAt returns the probe that etcd has at the revision of an earlier one.
+func (m *Mirror) probeAt(ctx context.Context, w write) (string, error) {
 	if w.revision == 0 {
 		return "", nil
 	}

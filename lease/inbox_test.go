@@ -121,7 +121,7 @@ func TestAReleasedFencerSharesItsHostsInbox(t *testing.T) {
 }
 
 func TestOnlyAKnownVerbIsSent(t *testing.T) {
-	released, current := &Report{}, within(&Report{Verbs: Verbs()}, tightening[len(tightening)-1])
+	released, current := &Report{}, within(&Report{Verbs: Verbs()}, boundsToTry[len(boundsToTry)-1])
 	for _, v := range Verbs() {
 		if released.Knows(v) != (v != CleanKeeping) || !current.Knows(v) {
 			t.Errorf("%s: a released agent knows it: %t; this one, in its shortest report: %t", v, released.Knows(v), current.Knows(v))

@@ -162,7 +162,9 @@ func (m *Mirror) replace(kvs []*mvccpb.KeyValue) {
 	}
 	maps.Copy(touched, m.hosts)
 	m.mu.Unlock()
-	m.announce(slices.Collect(maps.Keys(touched)))
+	for host := range touched {
+		m.config.OnChange(host)
+	}
 }
 
 // apply takes in a batch at once: a report and its claim change together.
@@ -175,7 +177,9 @@ func (m *Mirror) apply(events []*clientv3.Event) {
 		}
 	}
 	m.mu.Unlock()
-	m.announce(slices.Compact(touched))
+	for _, host := range slices.Compact(touched) {
+		m.config.OnChange(host)
+	}
 }
 
 func (m *Mirror) store(kv *mvccpb.KeyValue, deleted bool) (host string, ok bool) {
@@ -192,13 +196,4 @@ func (m *Mirror) store(kv *mvccpb.KeyValue, deleted bool) (host string, ok bool)
 		delete(m.hosts, host)
 	}
 	return host, true
-}
-
-func (m *Mirror) announce(hosts []string) {
-	if m.config.OnChange == nil {
-		return
-	}
-	for _, host := range hosts {
-		m.config.OnChange(host)
-	}
 }

@@ -77,12 +77,12 @@ func (r *Route) Run(ctx context.Context, p *Presence, moved func(url string)) {
 		}
 		if wait = min(2*wait, lastSearchPause); settled {
 			wait, r.throttle = firstSearchPause, throttle{}
-			r.awaitTrouble(ctx, p)
+			r.awaitFailure(ctx, p)
 		}
 	}
 }
 
-func (r *Route) awaitTrouble(ctx context.Context, p *Presence) {
+func (r *Route) awaitFailure(ctx context.Context, p *Presence) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"crypto/ecdh"
 	"crypto/hpke"
 	"encoding/base64"
@@ -47,21 +48,15 @@ func seal(to Nonce, order Order) (sealedOrder, error) {
 		return out, fmt.Errorf("bootstrap data has %d bytes, and the limit is %d", len(o.Bootstrap), MaxBootstrapBytes)
 	}
 	raw, err := base64.StdEncoding.DecodeString(string(to))
-	if err != nil {
-		return out, fmt.Errorf("read the agent's nonce: %w", err)
-	}
-	public, err := kem.NewPublicKey(raw)
-	if err != nil {
+	public, invalid := kem.NewPublicKey(raw)
+	if err := cmp.Or(err, invalid); err != nil {
 		return out, fmt.Errorf("read the agent's nonce: %w", err)
 	}
 	out.Sealed, err = hpke.Seal(public, kdf, aead, sealInfo(o.Binding), o.Bootstrap)
 	if err != nil || o.Image == (Image{}) {
 		return out, err
 	}
-	image, err := json.Marshal(o.Image)
-	if err != nil {
-		return out, err
-	}
+	image, _ := json.Marshal(o.Image) // strings always encode
 	out.SealedImage, err = hpke.Seal(public, kdf, aead, imageInfo(o.Binding), image)
 	return out, err
 }
