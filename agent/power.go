@@ -4,10 +4,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/bmc"
 	"github.com/hostlease/hostlease/lease"
 )
@@ -34,7 +34,7 @@ type powerOrder struct {
 func (p powerOrder) busy() bool { return p.due != nil || p.result != nil }
 
 func bootID() journal.BootID {
-	id, _ := cleanup.BootID() // without it, a restart is only unconfirmed
+	id, _ := system.BootID() // without it, a restart is only unconfirmed
 	return journal.BootID(id)
 }
 

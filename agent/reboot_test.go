@@ -8,15 +8,15 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/lease"
 )
 
 // Under a test root the reboot is over at once, so only a report that goes first shows it.
 func TestACleaningsRebootIsReportedFirst(t *testing.T) {
 	r := newRig(t)
-	boot, err := cleanup.BootID()
+	boot, err := system.BootID()
 	r.must(err)
 	r.must(os.MkdirAll(r.path("state"), 0o700))
 	r.must(journal.In(r.path("state")).Save(journal.State{

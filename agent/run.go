@@ -36,7 +36,7 @@ import (
 // an error only if the agent cannot start.
 //
 // Hooks and bootstrap scripts are supervised by copies of the calling
-// executable, which never reach its main function.
+// executable, whose main function must begin with [RunHelper].
 func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 	c, err := config.Load(configFile)
 	if err != nil {

@@ -1,6 +1,3 @@
-// Package systemd tells systemd how a service is doing, and controls units.
-//
-// On a host that systemd does not run, every function does nothing.
 package systemd
 
 import (

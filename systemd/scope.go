@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
@@ -17,33 +16,24 @@ const stopGrace = 2 * time.Second
 // EnterScope moves this process into a new transient unit, whose name must end
 // in ".scope". What it starts from then on outlives the service that it came
 // from. The unit goes with its last process.
-func EnterScope(ctx context.Context, unit, description string) error {
+func (m Manager) EnterScope(ctx context.Context, unit, description string) error {
 	properties := []dbus.Property{
 		dbus.PropDescription(description),
 		dbus.PropPids(uint32(os.Getpid())),
 		{Name: "CollectMode", Value: godbus.MakeVariant("inactive-or-failed")},
 		{Name: "TimeoutStopUSec", Value: godbus.MakeVariant(uint64(stopGrace.Microseconds()))},
 	}
-	return onUnit(ctx, "start", unit, func(conn *dbus.Conn) error {
-		return finishJob(ctx, func(result chan<- string) (int, error) {
+	return m.onUnit(ctx, "start", unit, func(conn *dbus.Conn) error {
+		return finishJob(ctx, func(ctx context.Context, unit, _ string, result chan<- string) (int, error) {
 			return conn.StartTransientUnitContext(ctx, unit, "fail", properties, result)
-		})
+		}, unit)
 	})
-}
-
-// Kill is EndScope for a service of any KillMode and stop timeout.
-func Kill(ctx context.Context, unit string) error {
-	// This fails for a unit without processes, and the stop reports all else.
-	_ = connected(ctx, func(conn *dbus.Conn) error {
-		return conn.KillUnitWithTarget(ctx, unit, dbus.All, int32(syscall.SIGKILL))
-	})
-	return EndScope(ctx, unit)
 }
 
 // EndScope returns once every process of the unit is gone, if there is one.
-func EndScope(ctx context.Context, unit string) error {
-	return onUnit(ctx, "stop", unit, func(conn *dbus.Conn) error {
-		err := finishJob(ctx, func(result chan<- string) (int, error) { return conn.StopUnitContext(ctx, unit, "replace", result) })
+func (m Manager) EndScope(ctx context.Context, unit string) error {
+	return m.onUnit(ctx, "stop", unit, func(conn *dbus.Conn) error {
+		err := finishJob(ctx, conn.StopUnitContext, unit)
 		if refusal, ok := errors.AsType[godbus.Error](err); ok && refusal.Name == "org.freedesktop.systemd1.NoSuchUnit" {
 			return nil
 		}

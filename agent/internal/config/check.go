@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 // nodeName is Kubernetes' rule for a Node's name, an RFC 1123 subdomain.
@@ -54,7 +55,7 @@ func (c *Config) checkFolders() error {
 		return errors.New("stateDir is empty; name a folder, or remove the key")
 	}
 	for _, cleaned := range cleanup.CleanablePaths() {
-		if cleanup.Within(c.StateDir, filepath.Join(c.Root, cleaned)) {
+		if rootfs.Within(c.StateDir, filepath.Join(c.Root, cleaned)) {
 			return fmt.Errorf("stateDir %s is in %s, which cleaning removes; name another folder", c.StateDir, cleaned)
 		}
 	}
@@ -99,7 +100,7 @@ func (c *Config) checkKeepPaths() error {
 		if !filepath.IsAbs(path) || strings.ContainsAny(path, "*?") {
 			return fmt.Errorf("clean.keepPaths[%d] is %q; write a full path without wildcards, such as /var/lib/kubelet/plugins", i, path)
 		}
-		if path = filepath.Clean(path); cleanup.Within(path, c.Root) {
+		if path = filepath.Clean(path); rootfs.Within(path, c.Root) {
 			path = filepath.Join("/", strings.TrimPrefix(path, c.Root))
 		}
 		c.Clean.KeepPaths[i] = path

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 // DefaultFile is where the agent looks unless it is told otherwise.
@@ -83,6 +85,9 @@ func Load(file string) (*Config, error) {
 	return c, nil
 }
 
+// System is this machine, or the test root that the config names.
+func (c *Config) System() system.System { return system.At(c.Root) }
+
 // SparingAsNow returns a copy that also spares what the file says by now. An edit
 // that waits for a restart can so only lessen what a cleaning destroys.
 func (c *Config) SparingAsNow() *Config {
@@ -122,5 +127,12 @@ func (c *Config) load() error {
 			*path = filepath.Join(folder, *path)
 		}
 	}
-	return c.check()
+	if err := c.check(); err != nil {
+		return err
+	}
+	// Here it is settled whether this is the machine itself. A test root need not exist yet.
+	if to, _ := filepath.EvalSymlinks(c.Root); to == "/" {
+		c.Root = to
+	}
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/status"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/bmc"
 	"github.com/hostlease/hostlease/lease"
 )
@@ -48,7 +49,7 @@ func Examine(ctx context.Context, c *config.Config) []Finding {
 		run  check
 	}{
 		{"config", checkConfig}, {"state", checkState}, {"credentials", checkCredentials}, {"clock", checkClock},
-		{"etcd", checkEtcd}, {"BMC", checkBMC}, {"fence", checkFence}, {"tools", checkTools}, {"cleaning", checkCleaning}, {"image", checkImage}, {"agent", checkAgent},
+		{"etcd", checkEtcd}, {"BMC", checkBMC}, {"fence", checkFence}, {"tools", system.Pick(c.System(), checkTools, needNoTools)}, {"cleaning", checkCleaning}, {"image", checkImage}, {"agent", checkAgent},
 	}
 	findings := make([]Finding, len(checks))
 	var running sync.WaitGroup

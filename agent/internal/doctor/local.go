@@ -107,28 +107,28 @@ func checkImage(_ context.Context, c *config.Config) (Verdict, string) {
 	case c.Image.Disk == "":
 		return OK, "image.disk is not set, so this host takes no image"
 	}
-	target := reinstall.For(c)
-	room, err := target.Room()
+	room, err := reinstall.For(c).Room()
 	if err != nil {
 		return Failed, err.Error()
 	}
-	text := fmt.Sprintf("%s takes an image of up to %d MiB, with up to %d MiB that are not zeros%s", c.Image.Disk, room.Disk>>20, room.Memory>>20, only)
+	text := fmt.Sprintf("%s takes an image of up to %d MiB, with up to %d MiB that are not zeros%s", c.Image.Disk, room.DiskBytes>>20, room.MemoryBytes>>20, only)
 	if len(c.Image.WipeDisks) > 0 {
 		text += "; a reinstall also erases " + strings.Join(c.Image.WipeDisks, " and ")
 	}
 	if c.Image.Erase == config.QuickErase {
 		return Warning, text + "; image.erase is quick, so the next Machine can find old data"
 	}
-	if takes := target.EraseTime(); takes > slowErase {
+	if takes := time.Duration(room.EraseSeconds) * time.Second; takes > slowErase {
 		return Warning, fmt.Sprintf("%s; erasing may take %.0f minutes, so under Cluster API add twice that to a MachineHealthCheck's nodeStartupTimeoutSeconds", text, takes.Minutes())
 	}
 	return OK, text
 }
 
-func checkTools(_ context.Context, c *config.Config) (Verdict, string) {
-	if c.Root != "/" {
-		return OK, "not needed under a test root"
-	}
+func needNoTools(context.Context, *config.Config) (Verdict, string) {
+	return OK, "not needed under a test root"
+}
+
+func checkTools(context.Context, *config.Config) (Verdict, string) {
 	installed := func(name string) bool {
 		_, err := exec.LookPath(name)
 		return err == nil

@@ -8,8 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 // maxLinks is the kernel's limit for one path.
@@ -25,20 +28,20 @@ func (n Name) Path() string { return filepath.Join("/", string(n)) }
 func (n Name) Parent() Name { return Name(filepath.Dir(string(n))) }
 
 // FS is a host's tree. No path or link leads out of it.
-type FS struct{ *os.Root }
+type FS struct {
+	*os.Root
+	System system.System
+}
 
-// Open opens the tree at a folder.
-func Open(folder string) (FS, error) {
-	resolved, err := filepath.EvalSymlinks(folder)
+// Open opens a system's tree.
+func Open(s system.System) (FS, error) {
+	folder, err := s.Root()
 	if err != nil {
 		return FS{}, err
 	}
-	root, err := os.OpenRoot(resolved)
-	return FS{root}, err
+	root, err := os.OpenRoot(folder)
+	return FS{root, s}, err
 }
-
-// Real reports whether this is the machine itself, and not a test's folder.
-func (f FS) Real() bool { return f.Name() == "/" }
 
 // Resolve follows links as the kernel would if this tree were "/". os.Root
 // alone refuses absolute ones, such as /var/run. The path need not exist.
@@ -93,3 +96,22 @@ func (f FS) Has(path string) bool {
 
 // OnDisk is the name as this process sees it.
 func (f FS) OnDisk(name Name) string { return filepath.Join(f.Name(), string(name)) }
+
+// Within reports whether path is folder or lies in it. Both must be clean.
+func Within(path, folder string) bool {
+	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
+}
+
+// WithinAny is [Within] for several folders.
+func WithinAny(path string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return Within(path, folder) })
+}
+
+// ReadSmall returns the content of a plain file of at most 1 MiB, or else nothing.
+func ReadSmall(onDisk string) []byte {
+	if info, err := os.Stat(onDisk); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
+		return nil
+	}
+	data, _ := os.ReadFile(onDisk) // what cannot be read says nothing
+	return data
+}

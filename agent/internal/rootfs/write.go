@@ -1,11 +1,16 @@
 package rootfs
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
+	"os/exec"
 	"syscall"
+
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 )
 
 // Unchanged, as a UID or GID, leaves the file's own.
@@ -90,9 +95,9 @@ func (f FS) set(file *os.File, a Attributes) error {
 	}
 	stat := info.Sys().(*syscall.Stat_t)
 	differs := func(want int, got uint32) bool { return want != Unchanged && want != int(got) }
-	chown := f.Real() && (differs(a.UID, stat.Uid) || differs(a.GID, stat.Gid))
+	chown := differs(a.UID, stat.Uid) || differs(a.GID, stat.Gid)
 	if chown {
-		if err := file.Chown(a.UID, a.GID); err != nil {
+		if err := f.System.Do(func() error { return file.Chown(a.UID, a.GID) }); err != nil {
 			return err
 		}
 	}
@@ -100,4 +105,20 @@ func (f FS) set(file *os.File, a Attributes) error {
 		return file.Chmod(*a.Mode)
 	}
 	return nil
+}
+
+// SELinuxMode exists where SELinux is on, whether it enforces or not.
+const SELinuxMode = "/sys/fs/selinux/enforce"
+
+// Label gives a file the SELinux label that the policy has for its path. A new
+// one has its folder's, with which sshd reads no key and systemd runs no program.
+// As in cloud-init a failure is only logged, since not every file system has labels.
+func (f FS) Label(name Name) {
+	if _, err := os.Stat(SELinuxMode); err != nil {
+		return
+	}
+	err := f.System.Do(func() error { return proc.Run(context.Background(), "", "restorecon", name.Path()) })
+	if err != nil && !errors.Is(err, exec.ErrNotFound) {
+		slog.Warn("A file may have the wrong SELinux label", "path", name.Path(), "error", err)
+	}
 }

@@ -60,7 +60,7 @@ func (s *Steps) clearSentinel() error {
 }
 
 func (s *Steps) inRoot(work func(rootfs.FS) error) error {
-	tree, err := rootfs.Open(s.config.Root)
+	tree, err := rootfs.Open(s.config.System())
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/imaging/reinstall"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -129,8 +130,8 @@ func (s *Steps) removeTraces(ctx context.Context, h cleanup.Host, job journal.Jo
 		undone = log.Revert(ctx)
 	}
 	if cmp.Or(inRuntime, services, stuck) == nil {
-		if undone == nil && h.Real() && !h.KeepsUnits(ctx) {
-			undone = packages.In(s.config.StateDir).Remove(ctx, h.Protected())
+		if undone == nil && !h.KeepsUnits(ctx) {
+			undone = s.config.System().Do(func() error { return packages.In(s.config.StateDir).Remove(ctx, h.Protected()) })
 		}
 		undone = cmp.Or(undone, h.Snaps().Do(ctx), h.BootstrapFiles().Do(ctx))
 	}
@@ -183,13 +184,13 @@ func (s *Steps) stopServices(ctx context.Context, h cleanup.Host, spareRuntime b
 
 // conclude lists what is left, and returns the current boot if a reboot is to follow.
 func (s *Steps) conclude(ctx context.Context, h cleanup.Host) (boot journal.BootID, _ error) {
-	policy := s.config.Clean.Reboot
+	policy := rebootPolicy(s.config)
 	var state []string
 	if policy == config.RebootAuto {
 		state = h.SettledKernelState(ctx)
 	}
-	if h.Real() && policy == config.RebootAlways || len(state) > 0 {
-		id, err := cleanup.BootID()
+	if policy == config.RebootAlways || len(state) > 0 {
+		id, err := system.BootID()
 		if err != nil {
 			return "", fmt.Errorf("clean.reboot: %w", err)
 		}
@@ -201,6 +202,11 @@ func (s *Steps) conclude(ctx context.Context, h cleanup.Host) (boot journal.Boot
 		return "", err
 	}
 	return boot, cmp.Or(dropNotes(footprintFile(s.config.StateDir)), dropNotes(cluesFile(s.config.StateDir)), packages.In(s.config.StateDir).Drop())
+}
+
+// rebootPolicy never has a test root rebooted.
+func rebootPolicy(c *config.Config) config.Reboot {
+	return system.Pick(c.System(), c.Clean.Reboot, config.RebootNever)
 }
 
 func firstFew(names []string) string { return strings.Join(lease.Lines(names, 5), ", ") }
@@ -215,7 +221,7 @@ func disksToWipe(c *config.Config, job journal.Job) []string {
 // reboot asks for one until the boot has changed, so a restart of the agent
 // neither skips it nor adds a second.
 func (s *Steps) reboot(ctx context.Context, job journal.Job) decide.Result {
-	boot, err := cleanup.BootID()
+	boot, err := system.BootID()
 	if err == nil && journal.BootID(boot) == job.BootID {
 		err = s.host.Reboot(ctx)
 	}

@@ -74,9 +74,9 @@ func PlanCleaning(ctx context.Context, c *config.Config, job journal.Job) (plan 
 
 	going := func(path string) bool { return known["remove "+path] || known["put back "+path] }
 	left, state := append(installed.Leftovers(ctx, kept), h.Leftovers(ctx, going)...), h.TenantsKernelState()
-	switch policy := c.Clean.Reboot; {
+	switch policy := rebootPolicy(c); {
 	case policy == config.RebootAlways:
-		addIf(h.Real(), "reboot")
+		plan = append(plan, "reboot")
 	case policy == config.RebootAuto && len(state) > 0:
 		plan = append(plan, "reboot, if the kernel still has any of: "+firstFew(state))
 	default:

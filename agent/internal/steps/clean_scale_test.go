@@ -49,7 +49,7 @@ func nest(t *testing.T, top string, depth int) {
 
 func TestADeepTreeIsCleanedWithFewOpenFiles(t *testing.T) {
 	s := provisioned(t, nil)
-	tree, err := rootfs.Open(s.config.Root)
+	tree, err := rootfs.Open(s.config.System())
 	must(t, err)
 	defer tree.Close()
 	record, err := undo.For(s.config).Record(tree)

@@ -68,7 +68,7 @@ func TestANetworkFaultLeavesNoCredentials(t *testing.T) {
 	s := provisioned(t, map[string]string{
 		"etc/kubernetes/admin.conf": "server: https://192.0.2.9:6443", "etc/cni/net.d/10.conf": `{"bridge": "pods0"}`,
 	})
-	tree, err := rootfs.Open(s.config.Root)
+	tree, err := rootfs.Open(s.config.System())
 	must(t, err)
 	defer tree.Close()
 	record, err := undo.For(s.config).Record(tree)

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
-	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/imaging/reinstall"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -31,12 +31,7 @@ func (s *Steps) Room() (lease.Room, error) {
 	if s.config.Image.Disk == "" {
 		return lease.Room{}, nil
 	}
-	target := reinstall.For(s.config)
-	room, err := target.Room()
-	if err != nil {
-		return lease.Room{}, err
-	}
-	return lease.Room{DiskBytes: room.Disk, MemoryBytes: room.Memory, EraseSeconds: int64(target.EraseTime().Seconds())}, nil
+	return reinstall.For(s.config).Room()
 }
 
 // Unstage gives back the memory of an image that the job does not need. No step may be running.
@@ -66,7 +61,7 @@ func (s fromImage) step(ctx context.Context, job journal.Job) decide.Result {
 		}
 		return resultOf(firstboot.Wait(ctx, s.config, job.Format))
 	}
-	boot, err := cleanup.BootID()
+	boot, err := system.BootID()
 	switch {
 	case err != nil:
 		return resultOf(err)

@@ -22,6 +22,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/lease"
+	"github.com/hostlease/hostlease/systemd"
 )
 
 // Steps works on one host.
@@ -156,7 +157,7 @@ func (s *Steps) program(job journal.Job, path string) supervise.Program {
 	if job.KubernetesVersion != "" {
 		env = append(env, "HOSTLEASE_KUBERNETES_VERSION="+job.KubernetesVersion)
 	}
-	return supervise.Program{Path: path, Dir: s.config.Root, Env: env, OwnUnit: s.config.Root == "/"}
+	return supervise.Program{Path: path, Dir: s.config.Root, Env: env, OwnUnit: s.config.System().Systemd() == systemd.Local}
 }
 
 // withLogin adds what systemd gives only to a service that names a user.

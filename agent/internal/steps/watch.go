@@ -21,9 +21,12 @@ const (
 // Watch notes the hostPaths of a bound host's Pods until ctx ends. At the
 // release, a drain has removed most of those Pods.
 func (s *Steps) Watch(ctx context.Context, job journal.Job) {
-	if !s.host.Real() || job.Phase != journal.Provisioned && job.Phase != journal.ProvisioningFailed {
-		return
+	if job.Phase == journal.Provisioned || job.Phase == journal.ProvisioningFailed {
+		_ = s.config.System().Do(func() error { return s.watch(ctx) }) // it ends only with ctx
 	}
+}
+
+func (s *Steps) watch(ctx context.Context) error {
 	logs := &fsnotify.Watcher{}
 	if watcher, err := fsnotify.NewWatcher(); err == nil {
 		logs = watcher
@@ -43,7 +46,7 @@ func (s *Steps) Watch(ctx context.Context, job journal.Job) {
 			clear(seen)
 		}
 		if !awaitContainers(ctx, logs) {
-			return
+			return ctx.Err()
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 )
 
 func main() {
+	agent.RunHelper()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	agents, ctx := errgroup.WithContext(ctx)

@@ -11,8 +11,12 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 
+	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 )
 
 // Kind is the name of a database, as getent knows it.
@@ -123,6 +127,25 @@ func RemoveUser(ctx context.Context, name string, id int) error {
 		return fmt.Errorf("end the processes of user %s: %w", name, err)
 	}
 	return run(ctx, "", "userdel", "--", name)
+}
+
+// killProcessesOf ends a user's logins and daemons. It spares containers,
+// where the same number is somebody else.
+func killProcessesOf(ctx context.Context, uid int) error {
+	if uid == 0 {
+		return errors.New("it has become another name for root; remove it by hand")
+	}
+	// They are not our children, so no event tells of their end.
+	return clock.Poll(ctx, 10*time.Second, 10*time.Millisecond, func() error {
+		all, err := proc.All()
+		for _, p := range all {
+			if p.RunsAs(uid) && p.Shares("pid") {
+				p.Signal(syscall.SIGKILL)
+				err = errors.New("they outlived SIGKILL; look for a hung mount, or reboot the host")
+			}
+		}
+		return err
+	})
 }
 
 // AddGroup makes a group of this machine. Without an id, the host picks one.

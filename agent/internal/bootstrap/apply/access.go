@@ -12,6 +12,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/accounts"
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/cloudconfig"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 )
 
 func (w *work) checkSudo(ctx context.Context) error {
-	for _, u := range w.users() {
+	for _, u := range w.Users {
 		if len(u.Sudo) == 0 {
 			continue
 		}
@@ -42,7 +43,7 @@ func (w *work) grantAccess(ctx context.Context) (err error) {
 			err = fmt.Errorf("%s: %w", f.key, fault)
 		}
 	}
-	for _, u := range w.users() {
+	for _, u := range system.Pick(w.tree.System, w.Users, nil) {
 		if len(u.Sudo) > 0 {
 			add(w.lines(u.Key+".sudo", sudoersFile, sudoRules(u), ofRoot(0o440), ofRoot(0o750)))
 		}
@@ -75,7 +76,7 @@ func (w *work) authorizedKeys(ctx context.Context, key, user string, keys []stri
 	if err != nil {
 		return file{key: key}, err
 	}
-	if account == nil || w.tree.Real() && !w.tree.Has(account.Home) {
+	if account == nil || !system.Pick(w.tree.System, w.tree.Has(account.Home), true) { // a test root gets one
 		return file{key: key}, fmt.Errorf("user %q has no home; let it have one, or make it in hooks.provision", user)
 	}
 	home, err := w.tree.Resolve(account.Home)

@@ -1,8 +1,15 @@
+// Package apply makes a host what a cloud-config says, and records each change
+// so that cleaning can undo it.
+//
+// The work is done by a copy of the running executable, so that it can be
+// supervised like a script. Under a test root it writes files and runs
+// commands, and leaves users, ownership, services, packages and disks alone.
 package apply
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -17,7 +24,37 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/cleaning/undo"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
+
+// ProcessName is argv[0] of that copy.
+const ProcessName = "hostlease-cloud-config"
+
+// Task is one cloud-config for one host. It holds no secret.
+type Task struct {
+	Root, StateDir string
+	// Disks are those of clean.wipeDisks. With KeepData, nothing on them is made again.
+	Disks    []string
+	KeepData bool
+	// Variables are for a template that an earlier agent stored as it came.
+	Variables userdata.Variables
+}
+
+// Command returns the program and arguments that apply the data in a file.
+func (t Task) Command(dataFile string) (path string, args []string, err error) {
+	task, err := json.Marshal(t)
+	return "/proc/self/exe", []string{ProcessName, string(task), dataFile}, err
+}
+
+// Main is that program.
+func Main(encodedTask, dataFile string) error {
+	var task Task
+	data, err := os.ReadFile(dataFile)
+	if err := cmp.Or(err, json.Unmarshal([]byte(encodedTask), &task)); err != nil {
+		return err
+	}
+	return task.apply(context.Background(), data)
+}
 
 // work is a plan and the host that it is for.
 type work struct {
@@ -43,23 +80,24 @@ func (t Task) open(d userdata.Document) (*work, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := rootfs.Open(t.Root)
+	tree, err := rootfs.Open(system.At(t.Root))
 	return &work{Plan: plan, task: t, tree: tree}, err
 }
 
 func (w *work) check(ctx context.Context, hookFirst bool) error {
-	if err := cmp.Or(w.checkSudo(ctx), w.checkDiskNames(), w.checkMounts(ctx)); err != nil || hookFirst {
+	if err := cmp.Or(w.onMachine(w.checkSudo)(ctx), w.checkDiskNames(), w.checkMounts(ctx)); err != nil || hookFirst {
 		return err
 	}
 	_, timeErr := w.timePackage()
 	_, trustErr := w.trustStore()
-	if err := cmp.Or(w.checkFiles(ctx), timeErr, trustErr); err != nil || !w.tree.Real() {
-		return err
-	}
-	if err := w.Packages.Check(); err != nil {
-		return fmt.Errorf("packages: %w", err)
-	}
-	return w.checkDiskTools()
+	return cmp.Or(w.checkFiles(ctx), timeErr, trustErr, w.tree.System.Do(w.checkTools))
+}
+
+type step func(context.Context) error
+
+// onMachine marks a step that needs more than files.
+func (w *work) onMachine(s step) step {
+	return func(ctx context.Context) error { return w.tree.System.Do(func() error { return s(ctx) }) }
 }
 
 func (t Task) apply(ctx context.Context, data []byte) error {
@@ -82,23 +120,23 @@ func (t Task) apply(ctx context.Context, data []byte) error {
 		fmt.Fprintln(os.Stderr, "cloud-config:", note)
 	}
 	// The order is cloud-init's, but that a file's owner is made before the file.
-	for _, step := range []func(context.Context) error{
+	for _, do := range []step{
 		w.clearSentinel,
 		w.runBootCmd,
-		w.addGroups,
-		func(ctx context.Context) error { return w.setUpUsers(ctx, true) },
+		w.onMachine(w.addGroups),
+		w.onMachine(func(ctx context.Context) error { return w.setUpUsers(ctx, true) }),
 		func(ctx context.Context) error { return w.writeFiles(ctx, false) },
-		w.setUpDisks,
+		w.onMachine(w.setUpDisks),
 		w.mountAll,
 		w.trustCAs,
-		func(ctx context.Context) error { return w.setUpUsers(ctx, false) },
+		w.onMachine(func(ctx context.Context) error { return w.setUpUsers(ctx, false) }),
 		w.grantAccess,
 		w.setTime,
 		func(ctx context.Context) error { return w.install(ctx, "packages", w.Packages) },
 		func(ctx context.Context) error { return w.writeFiles(ctx, true) },
 		w.runScripts,
 	} {
-		if err := step(ctx); err != nil {
+		if err := do(ctx); err != nil {
 			return err
 		}
 	}
@@ -106,10 +144,7 @@ func (t Task) apply(ctx context.Context, data []byte) error {
 }
 
 func (w *work) install(ctx context.Context, key string, r packages.Request) error {
-	if !w.tree.Real() {
-		return nil
-	}
-	if err := packages.In(w.task.StateDir).Apply(ctx, r); err != nil {
+	if err := w.tree.System.Do(func() error { return packages.In(w.task.StateDir).Apply(ctx, r) }); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	return nil

@@ -42,8 +42,8 @@ func (w *work) trustCAs(ctx context.Context) error {
 			err = w.edit("ca_certs", path, func(string) string { return strings.TrimSuffix(certificate, "\n") + "\n" })
 		}
 	}
-	if err != nil || !w.tree.Real() {
+	if err != nil {
 		return err
 	}
-	return store.Update(ctx, w.CACerts.RemoveDefaults)
+	return w.tree.System.Do(func() error { return store.Update(ctx, w.CACerts.RemoveDefaults) })
 }

@@ -1,19 +1,17 @@
 package apply
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 // volume is a disk of clean.wipeDisks, or one of its partitions. Every tool
@@ -57,17 +55,13 @@ func (w *work) volumeOf(device string) (volume, error) {
 
 // partitionsOf returns their devices, by number.
 func partitionsOf(disk string) (map[int]string, error) {
-	var stat unix.Stat_t
-	if err := unix.Stat(disk, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFBLK {
+	whole, err := sysfs.At(disk)
+	if err != nil {
 		return nil, fmt.Errorf("%s is missing, or no disk; attach it, or correct clean.wipeDisks", disk)
 	}
 	devices := map[int]string{}
-	files, _ := filepath.Glob(fmt.Sprintf("/sys/dev/block/%d:%d/*/partition", unix.Major(stat.Rdev), unix.Minor(stat.Rdev))) // fails only on a bad pattern
-	for _, file := range files {
-		text, _ := os.ReadFile(file) // it may have just gone
-		if number, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
-			devices[number] = "/dev/" + filepath.Base(filepath.Dir(file))
-		}
+	for _, p := range whole.Partitions() {
+		devices[int(p.Number("partition"))] = p.Node()
 	}
 	return devices, nil
 }
@@ -99,15 +93,6 @@ func blkid(ctx context.Context, args ...string) (string, error) {
 		return "", fmt.Errorf("blkid %s: %w", args[len(args)-1], err)
 	}
 	return strings.TrimSpace(string(output)), nil
-}
-
-func runTool(ctx context.Context, input string, words ...string) error {
-	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
-	cmd.Stdin = strings.NewReader(input)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", words[0], err, bytes.TrimSpace(output))
-	}
-	return nil
 }
 
 // awaitUdev lets it make the links to what is new, and close the device.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -15,6 +14,8 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/cloudconfig"
 	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 const basicData = "EBD0A0A2-B9E5-4433-87C0-68B6B72699C7"
@@ -47,7 +48,10 @@ func (w *work) checkDiskNames() error {
 	return nil
 }
 
-func (w *work) checkDiskTools() error {
+func (w *work) checkTools() error {
+	if err := w.Packages.Check(); err != nil {
+		return fmt.Errorf("packages: %w", err)
+	}
 	need := func(key, device, tool string) error {
 		v, _ := w.volumeOf(device) // its name was checked
 		if _, err := exec.LookPath(tool); err != nil {
@@ -69,9 +73,6 @@ func (w *work) checkDiskTools() error {
 }
 
 func (w *work) setUpDisks(ctx context.Context) error {
-	if !w.tree.Real() {
-		return nil
-	}
 	for _, t := range w.Tables {
 		if err := w.partition(ctx, t); err != nil {
 			return fmt.Errorf("%s: %s: %w", t.Key, t.Device, err)
@@ -102,25 +103,17 @@ func (w *work) partition(ctx context.Context, t cloudconfig.Table) error {
 		fmt.Fprintf(os.Stderr, "cloud-config: %s: %s stays as it is laid out\n", t.Key, t.Device)
 		return nil
 	}
-	size, err := sizeOf(v.disk)
+	whole, err := sysfs.At(v.disk)
+	_, size := whole.Extent()
 	script, scriptErr := tableScript(t, size)
 	if err = cmp.Or(err, scriptErr, cleanup.CheckDiskUnused(v.disk)); err != nil {
 		return err
 	}
 	defer awaitUdev(ctx)
 	if len(t.Partitions) == 0 {
-		return runTool(ctx, "", "wipefs", "--all", "--lock", v.disk)
+		return proc.Run(ctx, "", "wipefs", "--all", "--lock", v.disk)
 	}
-	return runTool(ctx, "label: "+label+"\n"+script, "sfdisk", "--lock", "--wipe=always", "--wipe-partitions=always", v.disk)
-}
-
-func sizeOf(disk string) (int64, error) {
-	file, err := os.Open(disk)
-	if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-	return file.Seek(0, io.SeekEnd)
+	return proc.Run(ctx, "label: "+label+"\n"+script, "sfdisk", "--lock", "--wipe=always", "--wipe-partitions=always", v.disk)
 }
 
 // tableScript gives the last partition all that is left, as cloud-init does.
@@ -192,7 +185,7 @@ func (w *work) format(ctx context.Context, f cloudconfig.Filesystem, made map[st
 		return err
 	}
 	defer awaitUdev(ctx)
-	if err := runTool(ctx, "", "wipefs", "--all", "--lock", device); err != nil {
+	if err := proc.Run(ctx, "", "wipefs", "--all", "--lock", device); err != nil {
 		return err
 	}
 	words := []string{"mkfs." + f.Type}
@@ -202,7 +195,7 @@ func (w *work) format(ctx context.Context, f cloudconfig.Filesystem, made map[st
 		}
 		words = append(words, option, f.Label)
 	}
-	return runTool(ctx, "", slices.Concat(words, f.Options, []string{device})...)
+	return proc.Run(ctx, "", slices.Concat(words, f.Options, []string{device})...)
 }
 
 // choose returns where the file system goes, or is already.

@@ -13,6 +13,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/accounts"
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/cloudconfig"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/systemd"
 )
 
 // file is one write.
@@ -151,7 +152,7 @@ func (w *work) write(files ...file) error {
 		if err := w.note(f); err != nil {
 			return fmt.Errorf("%s: %w", f.key, err)
 		}
-		if unit, isNew := w.newUnit(f.name); isNew && w.tree.Real() {
+		if unit, isNew := w.newUnit(f.name); isNew && w.tree.System.Systemd() == systemd.Local {
 			w.record.NewUnit(unit, f.name)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/cloudconfig"
 	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
-	"github.com/hostlease/hostlease/systemd"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 )
 
 const fstab = "/etc/fstab"
@@ -47,21 +47,24 @@ func (w *work) checkMounts(ctx context.Context) error {
 func (w *work) checkMount(ctx context.Context, m cloudconfig.Mount) error {
 	point := w.leadsTo(m.Point)
 	for _, folder := range append([]string{w.task.StateDir}, neverHidden...) {
-		if cleanup.Within(w.leadsTo(folder), point) {
+		if rootfs.Within(w.leadsTo(folder), point) {
 			return fmt.Errorf("a mount at %s would hide %s from the running system; choose a folder further down, or give the Machine an image", m.Point, folder)
 		}
 	}
-	if i := slices.IndexFunc(cleanup.CleanablePaths(), func(path string) bool { return cleanup.Within(w.leadsTo(path), point) }); i >= 0 && !w.isTenants(m) {
+	if i := slices.IndexFunc(cleanup.CleanablePaths(), func(path string) bool { return rootfs.Within(w.leadsTo(path), point) }); i >= 0 && !w.isTenants(m) {
 		return fmt.Errorf("a release would empty %s, and %s may hold data of others; mount a disk of clean.wipeDisks there, or a folder of one", cleanup.CleanablePaths()[i], m.Source)
 	}
-	devices := []string{m.Source}
-	if tag := tagOf(m.Source); tag != "" && w.tree.Real() {
-		found, err := blkid(ctx, "--cache-file=/dev/null", "--output=device", "--match-token", tag)
-		if devices = strings.Fields(found); err != nil {
+	var devices []string
+	if tag := tagOf(m.Source); tag != "" {
+		if err := w.tree.System.Do(func() error {
+			found, err := blkid(ctx, "--cache-file=/dev/null", "--output=device", "--match-token", tag)
+			devices = strings.Fields(found)
+			return err
+		}); err != nil {
 			return err
 		}
-	} else if tag != "" || !strings.HasPrefix(m.Source, "/dev/") {
-		return nil
+	} else if onDisk(m) {
+		devices = []string{m.Source}
 	}
 	for _, device := range devices {
 		if _, err := w.volumeOf(device); err != nil {
@@ -78,7 +81,7 @@ func onDisk(m cloudconfig.Mount) bool {
 // isTenants reports whether all that a mount shows is on the disks that the data may use, or in memory.
 func (w *work) isTenants(m cloudconfig.Mount) bool {
 	return onDisk(m) || m.Type == "tmpfs" || slices.ContainsFunc(w.Mounts, func(disk cloudconfig.Mount) bool {
-		return onDisk(disk) && strings.HasPrefix(m.Source, "/") && cleanup.Within(w.leadsTo(m.Source), w.leadsTo(disk.Point))
+		return onDisk(disk) && strings.HasPrefix(m.Source, "/") && rootfs.Within(w.leadsTo(m.Source), w.leadsTo(disk.Point))
 	})
 }
 
@@ -88,10 +91,10 @@ func (w *work) mountAll(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", m.Key, err)
 		}
 	}
-	if len(w.Mounts) == 0 || !w.tree.Real() {
+	if len(w.Mounts) == 0 {
 		return nil
 	}
-	return systemd.Reload(ctx)
+	return w.tree.System.Systemd().Reload(ctx)
 }
 
 func (w *work) mount(ctx context.Context, m cloudconfig.Mount) error {
@@ -133,9 +136,13 @@ func (w *work) mount(ctx context.Context, m cloudconfig.Mount) error {
 	if err := w.record.Save(); err != nil {
 		return err
 	}
-	if err := errors.Join(w.tree.MakeFolders(point, ofRoot(0o755)), w.put(line)); err != nil || !w.tree.Real() {
+	if err := errors.Join(w.tree.MakeFolders(point, ofRoot(0o755)), w.put(line)); err != nil {
 		return err
 	}
+	return w.tree.System.Do(func() error { return mountNow(ctx, m, point) })
+}
+
+func mountNow(ctx context.Context, m cloudconfig.Mount, point rootfs.Name) error {
 	options := strings.Split(m.Options, ",")
 	if slices.Contains(options, "noauto") {
 		return nil
@@ -144,7 +151,7 @@ func (w *work) mount(ctx context.Context, m cloudconfig.Mount) error {
 	options = slices.DeleteFunc(options, func(option string) bool { return option == "nofail" })
 	// A runtime that went on would keep its hidden database, and lose its layers.
 	return cleanup.WithoutRuntimeOn(ctx, point.Path(), func() error {
-		return runTool(ctx, "", "mount", "--types", m.Type, "--options", strings.Join(append(options, "defaults"), ","),
+		return proc.Run(ctx, "", "mount", "--types", m.Type, "--options", strings.Join(append(options, "defaults"), ","),
 			"--source", strings.ReplaceAll(m.Source, `\040`, " "), "--target", point.Path())
 	})
 }

@@ -68,7 +68,7 @@ func (s timeService) configure(old string, n cloudconfig.NTP) string {
 func (w *work) timeService() *timeService {
 	installed := slices.DeleteFunc(slices.Clone(timeServices), func(s timeService) bool {
 		unit := w.unitFile(s.unit)
-		return s != timesyncd && !w.tree.Has(s.file) || w.tree.Real() && (unit == "" || unit == os.DevNull)
+		return s != timesyncd && !w.tree.Has(s.file) || w.tree.System.Systemd() == systemd.Local && (unit == "" || unit == os.DevNull)
 	})
 	if len(installed) == 0 {
 		return nil
@@ -109,9 +109,6 @@ func (w *work) setTime(ctx context.Context) error {
 	if w.NTP.Client != "" && w.NTP.Client != service.client {
 		fmt.Fprintf(os.Stderr, "cloud-config: ntp: the host has no %s, so its %s gets the servers\n", w.NTP.Client, service.client)
 	}
-	if !w.tree.Real() {
-		return w.writeTimeSources(*service)
-	}
 	ctx, cancel := context.WithTimeout(ctx, unitLimit)
 	defer cancel()
 	if err := w.switchTo(ctx, *service); err != nil {
@@ -124,7 +121,7 @@ func (w *work) setTime(ctx context.Context) error {
 func (w *work) switchTo(ctx context.Context, service timeService) error {
 	var others []string
 	for _, s := range timeServices {
-		before, err := systemd.StateOf(ctx, s.unit)
+		before, err := w.tree.System.Systemd().StateOf(ctx, s.unit)
 		if err != nil {
 			return err
 		}
@@ -133,7 +130,7 @@ func (w *work) switchTo(ctx context.Context, service timeService) error {
 			others = append(others, s.unit)
 		}
 	}
-	before, err := systemd.StateOf(ctx, service.unit)
+	before, err := w.tree.System.Systemd().StateOf(ctx, service.unit)
 	if err != nil {
 		return err
 	}
@@ -145,11 +142,11 @@ func (w *work) switchTo(ctx context.Context, service timeService) error {
 		return err
 	}
 	for _, unit := range others {
-		if err := systemd.Reset(ctx, unit, systemd.UnitState{}); err != nil {
+		if err := w.tree.System.Systemd().Reset(ctx, unit, systemd.UnitState{}); err != nil {
 			return err
 		}
 	}
-	return systemd.Reset(ctx, service.unit, systemd.UnitState{Enabled: true, Active: true})
+	return w.tree.System.Systemd().Reset(ctx, service.unit, systemd.UnitState{Enabled: true, Active: true})
 }
 
 func (w *work) writeTimeSources(service timeService) error {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/accounts"
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/cloudconfig"
-	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 const mailFolder = "/var/mail"
@@ -17,14 +17,6 @@ const mailFolder = "/var/mail"
 // accountBackups are where the tools keep each table as it was before their
 // last change. After userdel, that has the tenant's password hash.
 var accountBackups = []string{"/etc/passwd-", "/etc/shadow-", "/etc/group-", "/etc/gshadow-", "/etc/subuid-", "/etc/subgid-"}
-
-// users are those to be applied: none under a test root.
-func (w *work) users() []cloudconfig.User {
-	if !w.tree.Real() {
-		return nil
-	}
-	return w.Users
-}
 
 // groupsOf lists those that a new user is in.
 func groupsOf(u cloudconfig.User) []string {
@@ -49,9 +41,6 @@ func (w *work) noteAccountBackups() error {
 
 func (w *work) addGroups(ctx context.Context) error {
 	for _, g := range w.Groups {
-		if !w.tree.Real() {
-			break
-		}
 		err := w.addGroup(ctx, g.Name)
 		for _, member := range g.Members {
 			if err == nil {
@@ -102,13 +91,13 @@ func (w *work) addMember(ctx context.Context, name, member string) error {
 // ownsEarlyFile reports whether write_files needs the user, its home, or one of its groups.
 func (w *work) ownsEarlyFile(u cloudconfig.User) bool {
 	return slices.ContainsFunc(w.Files, func(f cloudconfig.File) bool {
-		return !f.Defer && (f.User == u.Name || cleanup.Within(f.Path, cmp.Or(u.Home, "/home/"+u.Name)) || slices.Contains(groupsOf(u), f.Group))
+		return !f.Defer && (f.User == u.Name || rootfs.Within(f.Path, cmp.Or(u.Home, "/home/"+u.Name)) || slices.Contains(groupsOf(u), f.Group))
 	})
 }
 
 // setUpUsers takes those that own a file, or the others. A home may be on a disk that is mounted in between.
 func (w *work) setUpUsers(ctx context.Context, early bool) error {
-	for _, u := range w.users() {
+	for _, u := range w.Users {
 		if w.ownsEarlyFile(u) != early {
 			continue
 		}

@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"syscall"
 	"time"
 	"unicode/utf8"
 
@@ -26,7 +25,8 @@ const (
 	MaxBytes    = 8 << 20
 	timeLimit   = 5 * time.Second
 	memoryLimit = 512 << 20
-	processName = "hostlease-jinja"
+	// ProcessName is argv[0] of the renderer.
+	ProcessName = "hostlease-jinja"
 )
 
 // Scope has the variables, as strings and as scopes within it.
@@ -78,7 +78,7 @@ func Render(ctx context.Context, text []byte, scope Scope) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/proc/self/exe")
-	cmd.Args, cmd.Env, cmd.Stdin = []string{processName}, []string{"GOTRACEBACK=none"}, bytes.NewReader(asked)
+	cmd.Args, cmd.Env, cmd.Stdin = []string{ProcessName}, []string{"GOTRACEBACK=none"}, bytes.NewReader(asked)
 	output, err := cmd.Output()
 	if _, ended := errors.AsType[*exec.ExitError](err); ended || err != nil && ctx.Err() != nil {
 		return nil, &Error{Cause: fmt.Sprintf("the template needs over %s or %d MiB of memory; shorten its loops, and end its recursion", timeLimit, memoryLimit>>20)}
@@ -95,11 +95,8 @@ func Render(ctx context.Context, text []byte, scope Scope) ([]byte, error) {
 	return []byte(a.Text), nil
 }
 
-// As for the supervisor, any program that links this package can do the work.
-func init() {
-	if len(os.Args) != 1 || os.Args[0] != processName {
-		return
-	}
+// Main is the renderer. It reads a request from its input, and prints the answer.
+func Main() {
 	var r request
 	var a answer
 	if err := errors.Join(limitSelf(), json.NewDecoder(os.Stdin).Decode(&r)); err != nil {
@@ -108,7 +105,6 @@ func init() {
 		a.Text, a.Error = render(r.Text, r.Scope)
 	}
 	_ = json.NewEncoder(os.Stdout).Encode(a) // the reader notices
-	syscall.Exit(0)                          // os.Exit lingers for a second under the race detector
 }
 
 // limitSelf also ends a process whose parent has died.

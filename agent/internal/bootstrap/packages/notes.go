@@ -18,6 +18,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/durable"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -91,7 +92,7 @@ func (n Notes) track(ctx context.Context, d database, removable bool, work func(
 		return err
 	}
 	before, err := d.list(ctx)
-	boot, bootErr := cleanup.BootID()
+	boot, bootErr := system.BootID()
 	if err = cmp.Or(err, bootErr); err != nil {
 		return err
 	}
@@ -108,7 +109,7 @@ func (n Notes) settle(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
-	boot, _ := cleanup.BootID() // if it is unknown, nothing is removed
+	boot, _ := system.BootID() // if it is unknown, nothing is removed
 	r.compare(now, boot)
 	return n.save(*r)
 }

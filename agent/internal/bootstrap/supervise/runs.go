@@ -181,7 +181,7 @@ func (r run) start(p Program) (*os.File, error) {
 		p.Args = []string{p.Path}
 	}
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{supervisorName, string(r), p.Limit.String(), p.Path}, p.Args...),
+		Path: "/proc/self/exe", Args: append([]string{ProcessName, string(r), p.Limit.String(), p.Path}, p.Args...),
 		Dir: p.Dir, Env: p.Env, Stdout: output, Stderr: output,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
@@ -271,7 +271,7 @@ func (r run) remove(ctx context.Context) error {
 		return err
 	}
 	if !r.lacks(startedFile) && r.lacks(endedFile) {
-		if err := errors.Join(killStrays(ctx, r.is), r.onUnit(ctx, systemd.EndScope)); err != nil {
+		if err := errors.Join(killStrays(ctx, r.is), r.onUnit(ctx, systemd.Local.EndScope)); err != nil {
 			return err
 		}
 	}

@@ -2,48 +2,37 @@ package supervise
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 )
 
 // strays are the processes of some runs as the kernel knows them. That finds
 // them when a run's folder was removed, or its supervisor killed.
-type strays struct{ supervisors, marked []process }
+type strays struct{ supervisors, marked []proc.Process }
 
 func findStrays(of func(run) bool) (found strays, _ error) {
-	all, err := procfs.AllProcs()
-	if err != nil {
-		return found, fmt.Errorf("list processes: %w", err)
-	}
 	isMark := func(variable string) bool {
 		folder, ok := strings.CutPrefix(variable, markPrefix)
 		return ok && of(run(folder))
 	}
-	for _, proc := range all {
-		stat, err := proc.Stat()
-		if err != nil || proc.PID == os.Getpid() {
+	all, err := proc.All()
+	for _, p := range all {
+		if p.PID == os.Getpid() {
 			continue
 		}
-		p := process{stat.PID, stat.Starttime}
-		if args, _ := proc.CmdLine(); len(args) > 1 && args[0] == supervisorName && of(run(args[1])) && ownUser(proc) {
+		// Another user's process must not pose as a supervisor.
+		if args := p.Args(); len(args) > 1 && args[0] == ProcessName && of(run(args[1])) && p.RunsAs(os.Getuid()) {
 			found.supervisors = append(found.supervisors, p)
-		} else if env, _ := proc.Environ(); slices.ContainsFunc(env, isMark) {
+		} else if env, _ := p.Files.Environ(); slices.ContainsFunc(env, isMark) {
 			found.marked = append(found.marked, p)
 		}
 	}
-	return found, nil
-}
-
-// ownUser keeps another user's process from posing as a supervisor.
-func ownUser(proc procfs.Proc) bool {
-	status, err := proc.NewStatus()
-	return err == nil && status.UIDs[0] == uint64(os.Getuid())
+	return found, err
 }
 
 func (s strays) none() bool { return len(s.supervisors)+len(s.marked) == 0 }
@@ -62,16 +51,16 @@ func killStrays(ctx context.Context, of func(run) bool) error {
 		} else if quiet == 2 {
 			return nil
 		}
-		var doomed []process
+		var doomed []proc.Process
 		for _, supervisor := range found.supervisors {
-			tree, err := descendants(supervisor.pid)
+			tree, err := proc.Descendants(supervisor.PID)
 			if err != nil {
 				return err
 			}
 			doomed = append(doomed, tree...)
 		}
 		for _, p := range append(doomed, found.marked...) {
-			p.signal(syscall.SIGKILL)
+			p.Signal(syscall.SIGKILL)
 		}
 		select {
 		case <-ctx.Done():

@@ -13,10 +13,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hostlease/hostlease/agent/internal/durable"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 	"github.com/hostlease/hostlease/systemd"
 )
 
-const supervisorName = "hostlease-supervisor"
+// ProcessName is argv[0] of a supervisor.
+const ProcessName = "hostlease-supervisor"
 
 // grace is the time from SIGTERM to SIGKILL.
 const grace = 2 * time.Second
@@ -24,22 +26,15 @@ const grace = 2 * time.Second
 // unitLimit is shorter than stopLimit, since a cancelled supervisor waits it out.
 const unitLimit = 12 * time.Second
 
-// Taking over in init lets any program that links this package be its own
-// supervisor, and spares each step the start-up of the rest.
-func init() {
-	if len(os.Args) < 5 || os.Args[0] != supervisorName {
-		return
-	}
-	s := supervisor{run: run(os.Args[1]), termed: map[process]bool{}}
-	limit, err := time.ParseDuration(os.Args[2])
-	if err == nil {
-		err = s.supervise(os.Args[3], os.Args[4:], limit)
-	}
+// Main is the supervisor. Its arguments are the run's folder, the time limit,
+// the program's path and the program's argv.
+func Main(args []string) error {
+	limit, err := time.ParseDuration(args[1])
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", supervisorName, err)
-		os.Exit(1)
+		return err
 	}
-	syscall.Exit(0) // os.Exit lingers for a second under the race detector
+	s := supervisor{run: run(args[0]), termed: map[proc.ID]bool{}}
+	return s.supervise(args[2], args[3:], limit)
 }
 
 type supervisor struct {
@@ -54,7 +49,7 @@ type supervisor struct {
 
 	// ending is the signal that the tree gets; zero while it may live.
 	ending   syscall.Signal
-	termed   map[process]bool
+	termed   map[proc.ID]bool
 	graceEnd <-chan time.Time
 }
 
@@ -110,7 +105,7 @@ func (s *supervisor) enterUnit() error {
 	ctx, cancel := context.WithTimeout(context.Background(), unitLimit)
 	defer cancel()
 	return s.run.onUnit(ctx, func(ctx context.Context, unit string) error {
-		return systemd.EnterScope(ctx, unit, "Hostlease step in "+string(s.run))
+		return systemd.Local.EnterScope(ctx, unit, "Hostlease step in "+string(s.run))
 	})
 }
 
@@ -174,7 +169,7 @@ func (s *supervisor) settle(failure string) {
 	}
 	s.output.flush()
 	if err := durable.WriteFile(s.run.path(resultFile), []byte(failure), 0o600); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: store the result: %v\n", supervisorName, err)
+		fmt.Fprintf(os.Stderr, "%s: store the result: %v\n", ProcessName, err)
 		_, _ = s.running.WriteString(failure + "\n") // it is open for reading too, and has room
 	}
 	s.release()
@@ -201,14 +196,14 @@ func (s *supervisor) signalTree() {
 	if s.ending == 0 {
 		return
 	}
-	tree, err := descendants(os.Getpid())
+	tree, err := proc.Descendants(os.Getpid())
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", supervisorName, err)
+		fmt.Fprintf(os.Stderr, "%s: %v\n", ProcessName, err)
 	}
 	for _, p := range tree {
-		if s.ending == unix.SIGKILL || !s.termed[p] {
-			s.termed[p] = true
-			p.signal(s.ending)
+		if s.ending == unix.SIGKILL || !s.termed[p.ID] {
+			s.termed[p.ID] = true
+			p.Signal(s.ending)
 		}
 	}
 }

@@ -2,13 +2,12 @@
 package trust
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
 
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 )
 
 // Store is a system's.
@@ -30,25 +29,27 @@ var stores = []Store{
 	},
 }
 
-// Find gives a test root that has none Debian's.
+// Find goes by the folder and its tool. A test root needs no tool, and without a folder gets Debian's.
 func Find(tree rootfs.FS) (Store, error) {
-	for i, s := range stores {
-		_, err := exec.LookPath(s.add[0])
-		if tree.Real() && err == nil && tree.Has(s.Folder) || !tree.Real() && (tree.Has(s.Folder) || i == len(stores)-1) {
+	for _, s := range stores {
+		if tree.Has(s.Folder) && tree.System.Do(s.findTool) == nil {
 			return s, nil
 		}
 	}
-	return Store{}, errors.New("the host has no store of CAs; install the package ca-certificates, as in hooks.provision")
+	return stores[len(stores)-1], tree.System.Do(func() error {
+		return errors.New("the host has no store of CAs; install the package ca-certificates, as in hooks.provision")
+	})
+}
+
+func (s Store) findTool() error {
+	_, err := exec.LookPath(s.add[0])
+	return err
 }
 
 // Update has this machine trust what the store's files say.
 func (s Store) Update(ctx context.Context, afterRemoval bool) error {
-	words := s.add
 	if afterRemoval {
-		words = s.fresh
+		return proc.Run(ctx, "", s.fresh...)
 	}
-	if output, err := exec.CommandContext(ctx, words[0], words[1:]...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", words[0], err, bytes.TrimSpace(output))
-	}
-	return nil
+	return proc.Run(ctx, "", s.add...)
 }

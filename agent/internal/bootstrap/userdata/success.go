@@ -14,7 +14,6 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/cloudconfig"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
-	"github.com/hostlease/hostlease/systemd"
 )
 
 // Sentinel is the file by which a bootstrap tells Cluster API that it has succeeded.
@@ -94,8 +93,8 @@ func ClearSentinel(tree rootfs.FS) (rootfs.Name, error) {
 func (s Success) Await(ctx context.Context, tree rootfs.FS) bool {
 	ctx, cancel := context.WithTimeout(ctx, serviceLimit)
 	defer cancel()
-	for ticks := time.Tick(serviceInterval); !tree.Has(Sentinel) && tree.Real() && len(s.Services) > 0; <-ticks {
-		if running, err := systemd.Running(ctx, s.Services...); ctx.Err() != nil || err == nil && !running {
+	for ticks := time.Tick(serviceInterval); !tree.Has(Sentinel) && len(s.Services) > 0; <-ticks {
+		if running, err := tree.System.Systemd().Running(ctx, s.Services...); ctx.Err() != nil || err == nil && !running {
 			break
 		}
 	}

@@ -119,8 +119,3 @@ func matchesAny(name string, patterns []string) bool {
 		return match
 	})
 }
-
-// withinAny is [Within] for several folders.
-func withinAny(path string, folders []string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return Within(path, folder) })
-}

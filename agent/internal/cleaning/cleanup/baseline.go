@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -8,6 +9,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/clock"
+	"github.com/hostlease/hostlease/agent/internal/system/network"
 )
 
 // Baseline is what a host had before a bootstrap ran. Cleaning removes none of
@@ -40,19 +44,22 @@ type Baseline struct {
 
 // Survey notes the host as it is before this bootstrap data runs.
 func (h Host) Survey(ctx context.Context, bootstrap []byte) (Baseline, error) {
-	b := Baseline{Known: true, Time: time.Now(), Named: AddressesIn(bootstrap)}
-	surveys := []func(context.Context, *Baseline) error{h.surveyCNIFiles, h.surveyLinks, h.surveyOperatorFiles}
-	if h.Real() {
-		surveys = append(surveys, surveyInterfaces, surveyAddresses, surveyMounts, surveyRules, surveyNFTables,
-			surveyRoutes, h.surveyKernel, h.surveyImages, surveyServices)
-	}
-	for _, survey := range surveys {
-		if err := survey(ctx, &b); err != nil {
-			return Baseline{}, fmt.Errorf("note the host's state for its later cleaning: %w", err)
+	b := Baseline{Known: true, Time: time.Now(), Named: network.AddressesIn(bootstrap)}
+	run := func(surveys ...func(context.Context, *Baseline) error) error {
+		for _, survey := range surveys {
+			if err := survey(ctx, &b); err != nil {
+				return fmt.Errorf("note the host's state for its later cleaning: %w", err)
+			}
 		}
+		return nil
+	}
+	if err := cmp.Or(run(h.surveyCNIFiles, h.surveyLinks, h.surveyOperatorFiles), h.sys.Do(func() error {
+		return run(surveyInterfaces, h.surveyAddresses, surveyMounts, surveyRules, surveyNFTables, h.surveyRoutes, h.surveyKernel, h.surveyImages, h.surveyServices)
+	})); err != nil {
+		return Baseline{}, err
 	}
 	// A file's times are by a clock that lags a tick, and the tenant's must all be later.
-	return b, await(ctx, time.Second, time.Millisecond, func() error {
+	return b, clock.Poll(ctx, time.Second, time.Millisecond, func() error {
 		var now unix.Timespec
 		if unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) == nil && time.Unix(now.Unix()).Sub(b.Time).Abs() < time.Second/2 && !time.Unix(now.Unix()).After(b.Time) {
 			return unix.EAGAIN

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/hostlease/hostlease/agent/internal/durable"
-	"github.com/hostlease/hostlease/systemd"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 // BootstrapFiles removes the unit files, programs and kubeconfigs of [Made].
@@ -37,14 +37,14 @@ func (h Host) ReloadUnits(ctx context.Context) error {
 	folders := h.locateAll(unitFolders)
 	// The kubelet's link goes with every release, and systemd needs no word of that.
 	matters := func(path string) bool {
-		return withinAny(path, folders) && (filepath.Base(path) != KubeletUnit || slices.Contains(folders, filepath.Dir(path)))
+		return rootfs.WithinAny(path, folders) && (filepath.Base(path) != KubeletUnit || slices.Contains(folders, filepath.Dir(path)))
 	}
-	if !h.Real() || len(h.distributions()) == 0 && !slices.ContainsFunc(h.made.Files, matters) {
+	if len(h.distributions()) == 0 && !slices.ContainsFunc(h.made.Files, matters) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, unitLimit)
 	defer cancel()
-	return systemd.Reload(ctx)
+	return h.sys.Systemd().Reload(ctx)
 }
 
 func (h Host) removableFiles(s services) []string {
@@ -54,12 +54,12 @@ func (h Host) removableFiles(s services) []string {
 		switch {
 		case h.keptAnywhere(path):
 			return true
-		case withinAny(path, units):
+		case rootfs.WithinAny(path, units):
 			return !h.isTenantsUnitFile(path, s)
 		case slices.Contains(programs, above): // what stays may run one
 			return h.someStay(s) || strings.HasPrefix(filepath.Base(path), "hostlease")
 		}
-		return !withinAny(path, suffixed(homes, "/.kube")) && !h.asLeft(path)
+		return !rootfs.WithinAny(path, suffixed(homes, "/.kube")) && !h.asLeft(path)
 	})
 }
 

@@ -45,10 +45,13 @@ func (c Chore) Do(ctx context.Context) error {
 	return cmp.Or(first, fmt.Errorf("%s: it came back; stop what makes it, in hooks.deprovision", left[0].what))
 }
 
-// systemWide makes a chore that has nothing to do under a test root.
-func (h Host) systemWide(find Chore) Chore {
-	if h.Real() {
-		return find
+// onMachine marks a chore that needs more than files.
+func (h Host) onMachine(find Chore) Chore {
+	return func(ctx context.Context) (changes []change, _ error) {
+		err := h.sys.Do(func() (err error) {
+			changes, err = find(ctx)
+			return err
+		})
+		return changes, err
 	}
-	return func(context.Context) ([]change, error) { return nil, nil }
 }

@@ -4,6 +4,9 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system/network"
 )
 
 // namingFiles are where a control plane's virtual IP is written down.
@@ -33,7 +36,7 @@ func (h Host) WithClues(c Clues) (Host, Clues) {
 	for _, pattern := range namingFiles {
 		paths, _ := filepath.Glob(filepath.Join(h.root, pattern)) // fails only on a bad pattern
 		for _, path := range paths {
-			c.Addresses = union(c.Addresses, AddressesIn(readRegular(path)))
+			c.Addresses = union(c.Addresses, network.AddressesIn(rootfs.ReadSmall(path)))
 		}
 	}
 	c.Bridges = union(c.Bridges, h.cniBridges())

@@ -44,7 +44,7 @@ func (h Host) surveyCNIFiles(_ context.Context, b *Baseline) error {
 			}
 			saved := savedFile{Path: h.asSeen(path), Mode: info.Mode()}
 			if top == cniConfigDir && info.Mode().IsRegular() {
-				saved.Data = readRegular(path)
+				saved.Data = rootfs.ReadSmall(path)
 			}
 			b.CNIFiles = append(b.CNIFiles, saved)
 			return nil
@@ -73,7 +73,7 @@ func (h Host) foreignCNIFiles() []string {
 func (h Host) unclaimedCNIConfig() []string {
 	return slices.DeleteFunc(h.glob(cniConfigDir+"/*"), func(path string) bool {
 		return h.before.Known || matchesAny(filepath.Base(path), []string{"*kubeconfig*", "*podman*", "multus.d", "whereabouts.d"}) ||
-			bytes.Contains(readRegular(filepath.Join(h.root, path)), []byte("kubeconfig"))
+			bytes.Contains(h.read(path), []byte("kubeconfig"))
 	})
 }
 
@@ -88,7 +88,7 @@ func (h Host) SparingCNI() Host {
 func (h Host) cniBridges() (names []string) {
 	paths, _ := filepath.Glob(filepath.Join(h.root, cniConfigDir, "*")) // fails only on a bad pattern
 	for _, path := range paths {
-		for _, match := range bridgeKey.FindAllSubmatch(readRegular(path), -1) {
+		for _, match := range bridgeKey.FindAllSubmatch(rootfs.ReadSmall(path), -1) {
 			names = append(names, string(match[1]))
 		}
 	}
@@ -99,7 +99,7 @@ func (h Host) cniBridges() (names []string) {
 // plugin's edit looks like the operator's own.
 func (h Host) SetCNIConfigAside(folder string) error {
 	for _, file := range h.before.CNIFiles {
-		now := readRegular(filepath.Join(h.root, file.Path))
+		now := h.read(file.Path)
 		if file.Data == nil || now == nil || bytes.Equal(now, file.Data) || h.kept(file.Path) {
 			continue
 		}
@@ -114,7 +114,7 @@ func (h Host) SetCNIConfigAside(folder string) error {
 func (h Host) CNIConfig() Chore {
 	return func(context.Context) (changes []change, _ error) {
 		for _, file := range h.before.CNIFiles {
-			if file.Data != nil && !h.kept(file.Path) && !bytes.Equal(readRegular(filepath.Join(h.root, file.Path)), file.Data) {
+			if file.Data != nil && !h.kept(file.Path) && !bytes.Equal(h.read(file.Path), file.Data) {
 				changes = append(changes, change{"put back " + file.Path, func(context.Context) error { return h.putBack(file) }})
 			}
 		}
@@ -123,7 +123,7 @@ func (h Host) CNIConfig() Chore {
 }
 
 func (h Host) putBack(file savedFile) error {
-	tree, err := rootfs.Open(h.root)
+	tree, err := rootfs.Open(h.sys)
 	if err != nil {
 		return err
 	}

@@ -6,11 +6,13 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 func TestCNIFilesOfTheOperatorStay(t *testing.T) {
 	dir := tree(t, "outside", "r/etc/cni/net.d/operator.conf", "r/var/lib/cni/networks/podman/last")
-	h, config := Host{root: filepath.Join(dir, "r")}, filepath.Join(dir, "r/etc/cni/net.d/operator.conf")
+	h, config := testHost(filepath.Join(dir, "r")), filepath.Join(dir, "r/etc/cni/net.d/operator.conf")
 	written := os.WriteFile(config, []byte("theirs"), 0o600)
 	before, err := h.Survey(t.Context(), nil)
 	err = cmp.Or(written, err, os.Rename(config, config+".bak"), os.Symlink("../../../../outside", config),
@@ -22,13 +24,13 @@ func TestCNIFilesOfTheOperatorStay(t *testing.T) {
 	if got, want := files(t, h.root), []string{"etc/cni/net.d/operator.conf", "var/lib/cni/networks/podman/last"}; !slices.Equal(got, want) {
 		t.Errorf("%v is left, want %v", got, want)
 	}
-	if restored, outside := readRegular(config), readRegular(filepath.Join(dir, "outside")); string(restored) != "theirs" || len(outside) > 0 {
+	if restored, outside := rootfs.ReadSmall(config), rootfs.ReadSmall(filepath.Join(dir, "outside")); string(restored) != "theirs" || len(outside) > 0 {
 		t.Errorf("the config holds %q, and the file outside the root %q", restored, outside)
 	}
 }
 
 func TestCNIConfigStaysWithoutABaseline(t *testing.T) {
-	h := Host{root: tree(t, "etc/cni/net.d/unknown.conf", "var/lib/cni/results/pod")}
+	h := testHost(tree(t, "etc/cni/net.d/unknown.conf", "var/lib/cni/results/pod"))
 	if err := h.removeData(t.Context(), nil); err != nil {
 		t.Fatal(err)
 	}

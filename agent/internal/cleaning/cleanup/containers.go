@@ -13,11 +13,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/hostlease/hostlease/systemd"
+	"github.com/hostlease/hostlease/agent/internal/clock"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 )
 
 const (
@@ -40,7 +40,7 @@ func tiers(found []workload) map[podUID]tier {
 	byPod := map[podUID]tier{}
 	for _, w := range found {
 		t := ordinary
-		if w.shares("net") {
+		if w.Shares("net") {
 			t = hostNetwork
 		} else if w.mayMount() {
 			t = privileged
@@ -50,8 +50,8 @@ func tiers(found []workload) map[podUID]tier {
 	return byPod
 }
 
-func (p process) mayMount() bool {
-	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(p.pid)}, [2]unix.CapUserData{}
+func (p workload) mayMount() bool {
+	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(p.PID)}, [2]unix.CapUserData{}
 	return unix.Capget(&header, &sets[0]) == nil && sets[0].Permitted&(1<<unix.CAP_SYS_ADMIN) != 0
 }
 
@@ -62,11 +62,8 @@ func (h Host) podProcesses() []workload {
 // RemoveContainers stops and removes the Pods tier by tier, unmounts the volumes
 // while their drivers still run, and then checks as [Host.CheckStopped] does.
 func (h Host) RemoveContainers(ctx context.Context) error {
-	if !h.Real() {
-		return nil
-	}
 	running := h.podProcesses()
-	if slices.ContainsFunc(running, func(w workload) bool { return w.pid == os.Getpid() }) {
+	if slices.ContainsFunc(running, func(w workload) bool { return w.PID == os.Getpid() }) {
 		return errors.New("the agent itself runs in a Pod, so it kills none; run it as a service of the host")
 	}
 	listed := map[socket][]*cri.PodSandbox{}
@@ -77,7 +74,9 @@ func (h Host) RemoveContainers(ctx context.Context) error {
 	for t := ordinary; t <= hostNetwork; t++ {
 		due := func(pod podUID) bool { return tierOf[pod] <= t }
 		h.stopPods(ctx, listed, func(pod podUID) bool { return tierOf[pod] == t })
-		left := func() []process { return processesOf(h.podProcesses(), func(w workload) bool { return due(w.pod) }) }
+		left := func() []proc.Process {
+			return processesOf(h.podProcesses(), func(w workload) bool { return due(w.pod) })
+		}
 		if killAll(ctx, left) == nil && len(h.podProcesses()) > 0 {
 			if err := h.Volumes().Do(ctx); err != nil {
 				slog.Warn("Stopping the next Pods, though a volume is still mounted", "error", err)
@@ -87,13 +86,13 @@ func (h Host) RemoveContainers(ctx context.Context) error {
 	if err := errors.Join(ctx.Err(), h.CheckStopped()); err != nil {
 		return err
 	}
-	return removePodCgroups(ctx)
+	return h.sys.Do(func() error { return h.removePodCgroups(ctx) })
 }
 
-func processesOf(found []workload, wanted func(workload) bool) (processes []process) {
+func processesOf(found []workload, wanted func(workload) bool) (processes []proc.Process) {
 	for _, w := range found {
 		if wanted(w) {
-			processes = append(processes, w.process)
+			processes = append(processes, w.Process)
 		}
 	}
 	return processes
@@ -123,32 +122,34 @@ func (h Host) stopPods(ctx context.Context, listed map[socket][]*cri.PodSandbox,
 func (h Host) terminate(ctx context.Context, chosen func(podUID) bool) {
 	all := h.podProcesses()
 	first := processesOf(all, func(w workload) bool {
-		return chosen(w.pod) && w.name != "pause" && !slices.ContainsFunc(all, func(parent workload) bool { return parent.pid == w.parent })
+		return chosen(w.pod) && w.Name != "pause" && !slices.ContainsFunc(all, func(parent workload) bool { return parent.PID == w.Parent })
 	})
 	if len(first) == 0 {
 		return
 	}
 	for _, p := range first {
-		p.signal(syscall.SIGTERM)
+		p.Signal(syscall.SIGTERM)
 	}
-	_ = await(ctx, maxGrace, 5*killInterval, func() error { // the rest is killed
-		return noneOf(processesOf(h.podProcesses(), func(w workload) bool { return slices.Contains(first, w.process) }))
+	_ = clock.Poll(ctx, maxGrace, 5*killInterval, func() error { // the rest is killed
+		return noneOf(processesOf(h.podProcesses(), func(w workload) bool {
+			return slices.ContainsFunc(first, func(p proc.Process) bool { return p.ID == w.ID })
+		}))
 	})
 }
 
 // killAll looks again until nothing is left, since a process may fork, and
 // none of them is a child to wait for.
-func killAll(ctx context.Context, find func() []process) error {
-	return await(ctx, killLimit, killInterval, func() error {
+func killAll(ctx context.Context, find func() []proc.Process) error {
+	return clock.Poll(ctx, killLimit, killInterval, func() error {
 		found := find()
 		for _, p := range found {
-			p.signal(syscall.SIGKILL)
+			p.Signal(syscall.SIGKILL)
 		}
 		return noneOf(found)
 	})
 }
 
-func noneOf(processes []process) error {
+func noneOf(processes []proc.Process) error {
 	if len(processes) > 0 {
 		return fmt.Errorf("%s still runs; if SIGKILL does not end it, reboot the host", processes[0])
 	}
@@ -157,19 +158,19 @@ func noneOf(processes []process) error {
 
 // Shims ends those that a distribution's own containerd has left. They hold its mounts.
 func (h Host) Shims() Chore {
-	find := func() (shims []process) {
-		_ = eachProcess(procfs.DefaultMountPoint, func(proc procfs.Proc, stat procfs.ProcStat) { // CheckStopped reports that
-			p := process{proc.PID, stat.Starttime, stat.Comm}
+	find := func() (shims []proc.Process) {
+		all, _ := h.sys.Processes() // CheckStopped reports that
+		for _, p := range all {
 			serves := func(d distribution) bool {
-				return d.socket != "" && strings.Contains(p.commandLine(), "-address "+string(d.socket))
+				return d.socket != "" && strings.Contains(commandLine(p), "-address "+string(d.socket))
 			}
-			if p.name == "containerd-shim" && p.shares("pid") && slices.ContainsFunc(h.distributions(), serves) {
+			if p.Name == "containerd-shim" && p.Shares("pid") && slices.ContainsFunc(h.distributions(), serves) {
 				shims = append(shims, p)
 			}
-		})
+		}
 		return shims
 	}
-	return h.systemWide(func(context.Context) ([]change, error) {
+	return h.onMachine(func(context.Context) ([]change, error) {
 		if len(h.distributions()) == 0 || len(find()) == 0 {
 			return nil, nil
 		}
@@ -199,10 +200,10 @@ func (h Host) PendingContainers(ctx context.Context) []string {
 }
 
 // removePodCgroups drops the last tenant's limits along with its empty cgroups.
-func removePodCgroups(ctx context.Context) error {
+func (h Host) removePodCgroups(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, unitLimit)
 	defer cancel()
-	if err := systemd.DisableAndStop(ctx, "kubepods.slice"); err != nil {
+	if err := h.sys.Systemd().DisableAndStop(ctx, "kubepods.slice"); err != nil {
 		return err
 	}
 	unified, _ := filepath.Glob("/sys/fs/cgroup/kubepods*") // fails only on a bad pattern

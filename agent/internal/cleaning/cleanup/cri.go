@@ -14,6 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 const (
@@ -39,9 +41,9 @@ func (h Host) sockets() (all []socket) {
 	for _, d := range distributions {
 		all = union(all, []socket{d.socket})
 	}
-	return slices.DeleteFunc(all, func(s socket) bool {
+	return slices.DeleteFunc(system.Pick(h.sys, all, nil), func(s socket) bool {
 		_, err := os.Stat(string(s))
-		return err != nil || !h.Real()
+		return err != nil
 	})
 }
 

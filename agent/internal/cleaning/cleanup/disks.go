@@ -7,16 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/system"
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 const (
@@ -24,7 +25,6 @@ const (
 	gibibyte = 1 << 30
 	// wipedLength covers the labels of partition tables, file systems, RAID, LVM and ZFS, and LUKS's keys.
 	wipedLength = 16 * mebibyte
-	sectorSize  = 512 // sysfs counts in these, whatever the disk does
 )
 
 // cephLabels are where BlueStore keeps copies of its label.
@@ -33,15 +33,7 @@ var cephLabels = []int64{gibibyte, 10 * gibibyte, 100 * gibibyte, 1000 * gibibyt
 // device is a block device's number, as sysfs writes it: "8:16".
 type device string
 
-func deviceOf(major, minor uint32) device { return device(fmt.Sprintf("%d:%d", major, minor)) }
-
-func blockDevice(info fs.FileInfo) (device, bool) {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	if !ok || info.Mode().Type() != fs.ModeDevice {
-		return "", false
-	}
-	return deviceOf(unix.Major(stat.Rdev), unix.Minor(stat.Rdev)), true
-}
+func deviceOf(m *mountinfo.Info) device { return device(fmt.Sprintf("%d:%d", m.Major, m.Minor)) }
 
 // extent is a disk or one of its partitions.
 type extent struct {
@@ -57,7 +49,7 @@ type disk struct {
 
 // WipeDisks makes the disks look empty. If it refuses one, it wipes none.
 func (h Host) WipeDisks(ctx context.Context, paths []string) error {
-	return h.eachDisk(paths, os.O_RDWR, func(d disk) error {
+	return eachDisk(system.Pick(h.sys, paths, nil), os.O_RDWR, func(d disk) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -67,7 +59,7 @@ func (h Host) WipeDisks(ctx context.Context, paths []string) error {
 
 // PendingDisks says what WipeDisks would wipe, or why it would refuse now.
 func (h Host) PendingDisks(paths []string) (lines []string, _ error) {
-	err := h.eachDisk(paths, os.O_RDONLY, func(d disk) error {
+	err := eachDisk(system.Pick(h.sys, paths, nil), os.O_RDONLY, func(d disk) error {
 		lines = append(lines, "wipe disk "+d.file.Name())
 		return nil
 	})
@@ -76,9 +68,9 @@ func (h Host) PendingDisks(paths []string) (lines []string, _ error) {
 
 // CheckDiskUnused returns why a disk of this machine must not be written now.
 func CheckDiskUnused(path string) error {
-	mounts, err := mountinfo.GetMounts(nil)
+	mounts, err := system.MountTable()
 	if err != nil {
-		return fmt.Errorf("list mounts: %w", err)
+		return err
 	}
 	d, err := claimDisk(path, os.O_RDONLY, mounts)
 	if err != nil {
@@ -87,13 +79,13 @@ func CheckDiskUnused(path string) error {
 	return d.file.Close()
 }
 
-func (h Host) eachDisk(paths []string, mode int, act func(disk) error) error {
-	if !h.Real() || len(paths) == 0 {
+func eachDisk(paths []string, mode int, act func(disk) error) error {
+	if len(paths) == 0 {
 		return nil
 	}
-	mounts, err := mountinfo.GetMounts(nil)
+	mounts, err := system.MountTable()
 	if err != nil {
-		return fmt.Errorf("list mounts: %w", err)
+		return err
 	}
 	var disks []disk
 	for _, path := range paths {
@@ -114,15 +106,13 @@ func (h Host) eachDisk(paths []string, mode int, act func(disk) error) error {
 
 // claimDisk returns an error that reads on from the disk's name.
 func claimDisk(path string, mode int, mounts []*mountinfo.Info) (disk, error) {
-	info, err := os.Stat(path)
-	if err != nil {
+	whole, err := sysfs.At(path)
+	if errors.Is(err, sysfs.ErrNotBlock) {
+		return disk{}, fmt.Errorf("%w; correct the entry", err)
+	} else if err != nil {
 		return disk{}, fmt.Errorf("is missing (%w); attach it, or correct the entry", errors.Unwrap(err))
 	}
-	number, ok := blockDevice(info)
-	if !ok {
-		return disk{}, errors.New("is not a block device; correct the entry")
-	}
-	extents, err := readExtents(filepath.Join("/sys/dev/block", string(number)))
+	extents, err := readExtents(whole)
 	if err == nil {
 		err = cmp.Or(checkUnmounted(extents, mounts), checkUnopened(extents))
 	}
@@ -139,24 +129,16 @@ func claimDisk(path string, mode int, mounts []*mountinfo.Info) (disk, error) {
 	return disk{file, extents}, nil
 }
 
-// readExtents reads a disk's folder in sysfs.
-func readExtents(folder string) ([]extent, error) {
-	if _, err := os.Stat(filepath.Join(folder, "partition")); err == nil {
+func readExtents(whole sysfs.Device) (extents []extent, _ error) {
+	if _, err := os.Stat(whole.Path("partition")); err == nil {
 		return nil, errors.New("is a partition; name a whole disk")
 	}
-	folders := []string{folder}
-	partitions, _ := filepath.Glob(filepath.Join(folder, "*", "partition")) // fails only on a bad pattern
-	for _, partition := range partitions {
-		folders = append(folders, filepath.Dir(partition))
-	}
-	var extents []extent
-	for _, folder := range folders {
-		start, _ := strconv.ParseInt(readAttribute(folder, "start"), 10, 64) // a whole disk has none
-		length, err := strconv.ParseInt(readAttribute(folder, "size"), 10, 64)
-		if err != nil || length == 0 {
-			return nil, fmt.Errorf("has no size in %s; attach it, or correct the entry", folder)
+	for _, d := range append([]sysfs.Device{whole}, whole.Partitions()...) {
+		start, length := d.Extent()
+		if length == 0 {
+			return nil, fmt.Errorf("has no size in %s; attach it, or correct the entry", d)
 		}
-		extents = append(extents, extent{device(readAttribute(folder, "dev")), start * sectorSize, length * sectorSize})
+		extents = append(extents, extent{device(d.Read("dev")), start, length})
 	}
 	return extents, nil
 }
@@ -168,7 +150,7 @@ func holds(extents []extent, d device) bool {
 func checkUnmounted(extents []extent, mounts []*mountinfo.Info) (mounted error) {
 	for _, m := range mounts {
 		switch {
-		case !holds(extents, deviceOf(uint32(m.Major), uint32(m.Minor))):
+		case !holds(extents, deviceOf(m)):
 		case slices.Contains([]string{"/", "/boot", "/boot/efi", "/usr", "/sysroot"}, m.Mountpoint):
 			return fmt.Errorf("holds the running system (%s); take it out of the list", m.Mountpoint)
 		case mounted == nil:
@@ -186,10 +168,8 @@ func checkUnopened(extents []extent) error {
 		if target, _ := os.Readlink(path); !strings.HasPrefix(target, "/dev/") {
 			continue
 		}
-		if info, err := os.Stat(path); err == nil {
-			if d, ok := blockDevice(info); ok && holds(extents, d) {
-				return fmt.Errorf("is in use by process %s; stop it in hooks.deprovision", strings.Split(path, "/")[2])
-			}
+		if d, err := sysfs.At(path); err == nil && holds(extents, device(d.Read("dev"))) {
+			return fmt.Errorf("is in use by process %s; stop it in hooks.deprovision", strings.Split(path, "/")[2])
 		}
 	}
 	return nil

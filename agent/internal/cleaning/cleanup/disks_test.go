@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 // A disk of 2 GiB, whose one partition has 64 MiB from 100 MiB on.
@@ -19,7 +21,7 @@ func partitionedDisk(t *testing.T) (folder string, extents []extent) {
 	for name, text := range map[string]string{"dev": "8:16", "size": "4194304", "sdb1/dev": "8:17", "sdb1/start": "204800", "sdb1/size": "131072"} {
 		err = cmp.Or(err, os.WriteFile(filepath.Join(folder, name), []byte(text+"\n"), 0o600))
 	}
-	extents, readErr := readExtents(folder)
+	extents, readErr := readExtents(sysfs.Device(folder))
 	if err := cmp.Or(err, readErr); err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +44,7 @@ func TestLabelAreasCoverPartitionsFirst(t *testing.T) {
 
 func TestRefusedDisks(t *testing.T) {
 	folder, extents := partitionedDisk(t)
-	_, partition := readExtents(filepath.Join(folder, "sdb1"))
+	_, partition := readExtents(sysfs.Device(filepath.Join(folder, "sdb1")))
 	_, missing := claimDisk(filepath.Join(folder, "absent"), os.O_RDONLY, nil)
 	_, plainFile := claimDisk(filepath.Join(folder, "size"), os.O_RDONLY, nil)
 	mountedAt := func(path string) error {

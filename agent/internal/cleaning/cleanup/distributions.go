@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 // distribution is a Kubernetes that keeps its node outside kubeadm's folders.
@@ -147,7 +149,7 @@ func (h Host) withNamedUnits(ds []distribution) []distribution {
 			continue
 		}
 		for _, path := range h.glob(adminUnits + "/" + d.program + "-*.service") {
-			if match := startsNode.FindSubmatch(readRegular(filepath.Join(h.root, path))); match != nil && string(match[1]) == d.program && !strings.ContainsAny(path, `*?[\`) {
+			if match := startsNode.FindSubmatch(h.read(path)); match != nil && string(match[1]) == d.program && !strings.ContainsAny(path, `*?[\`) {
 				ds[i].services, ds[i].unitFiles = union(slices.Clone(ds[i].services), []string{filepath.Base(path)}), union(slices.Clone(ds[i].unitFiles), []string{path + "*"})
 			}
 		}
@@ -159,7 +161,9 @@ func (h Host) withNamedUnits(ds []distribution) []distribution {
 // began to set up. One that the operator has only installed is not among them.
 func (h Host) usedDistributions(moves []Move) (names []string) {
 	for _, d := range distributions {
-		begun := slices.ContainsFunc(h.made.Files, func(path string) bool { return Within(path, d.areas[0].path) || Within(path, d.configDir()) })
+		begun := slices.ContainsFunc(h.made.Files, func(path string) bool {
+			return rootfs.Within(path, d.areas[0].path) || rootfs.Within(path, d.configDir())
+		})
 		if begun || h.telltaleOf(d.areas, moves, nil) != "" || d.volumes != "" && h.firstMatch(d.volumes, "*", h.kept) != "" {
 			names = append(names, d.name)
 		}

@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/cilium/ebpf"
-	"github.com/prometheus/procfs"
+
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 )
 
 const pinFolder = "/sys/fs/bpf"
@@ -41,7 +42,7 @@ func (h Host) programs(held bool) (names []string) {
 		}
 	}
 	if !held && len(loaded) > 0 {
-		h.eachOperatorsDescriptor(func(path, target string) {
+		h.eachOperatorsDescriptor(func(_ proc.Process, path, target string) {
 			if !strings.HasPrefix(target, "anon_inode:bpf") {
 				return
 			}
@@ -57,21 +58,17 @@ func (h Host) programs(held bool) (names []string) {
 	return slices.Sorted(maps.Values(loaded))
 }
 
-// eachOperatorsDescriptor visits the open files of all processes but Pods' and kubelets'.
-func (h Host) eachOperatorsDescriptor(visit func(path, target string)) {
-	tenants := setOf([]int{os.Getpid()})
-	for _, w := range h.ownWorkloads() {
-		tenants[w.pid] = true
-	}
-	_ = eachProcess(procfs.DefaultMountPoint, func(p procfs.Proc, _ procfs.ProcStat) { // in doubt, nothing is held
+// eachOperatorsDescriptor visits the open files of the operator's processes.
+func (h Host) eachOperatorsDescriptor(visit func(p proc.Process, path, target string)) {
+	for _, p := range h.operatorsProcesses() {
 		folder := fmt.Sprintf("/proc/%d/fd/", p.PID)
 		entries, _ := os.ReadDir(folder) // fails if it has exited
 		for _, entry := range entries {
-			if target, err := os.Readlink(folder + entry.Name()); err == nil && !tenants[p.PID] {
-				visit(folder+entry.Name(), target)
+			if target, err := os.Readlink(folder + entry.Name()); err == nil && p.PID != os.Getpid() {
+				visit(p, folder+entry.Name(), target)
 			}
 		}
-	})
+	}
 }
 
 // pinnedObjects names the maps, programs and links that outlive their loader.

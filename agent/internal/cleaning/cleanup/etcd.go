@@ -35,7 +35,7 @@ type container struct {
 // etcdDataElsewhere lists the folders of etcd's static Pod that are not among cleanedPaths.
 func (h Host) etcdDataElsewhere() (paths []string) {
 	var pod struct{ Spec podSpec }
-	_ = yaml.Unmarshal(readRegular(filepath.Join(h.root, etcdManifest)), &pod) // the kubelet ran no broken one
+	_ = yaml.Unmarshal(h.read(etcdManifest), &pod) // the kubelet ran no broken one
 	for _, c := range pod.Spec.Containers {
 		words := slices.Concat(c.Command, c.Args)
 		for i, word := range words {
@@ -47,7 +47,7 @@ func (h Host) etcdDataElsewhere() (paths []string) {
 				continue
 			}
 			path = pod.Spec.onHost(c, filepath.Clean(path))
-			if !withinAny(path, cleanedPaths) {
+			if !rootfs.WithinAny(path, cleanedPaths) {
 				paths = append(paths, path)
 			}
 		}
@@ -61,7 +61,7 @@ func (p podSpec) onHost(c container, path string) string {
 	for _, m := range c.VolumeMounts {
 		point := filepath.Clean(m.MountPath)
 		for _, v := range p.Volumes {
-			if v.Name == m.Name && v.HostPath.Path != "" && Within(path, point) && len(point) > longest {
+			if v.Name == m.Name && v.HostPath.Path != "" && rootfs.Within(path, point) && len(point) > longest {
 				found, longest = filepath.Join(v.HostPath.Path, m.SubPath, path[len(point):]), len(point)
 			}
 		}
@@ -72,7 +72,7 @@ func (p podSpec) onHost(c container, path string) string {
 // WithEtcdDataOn returns the host whose cleaning also removes etcd's data on mounts that are the tenant's.
 func (h Host) WithEtcdDataOn(points []string) Host {
 	for _, path := range h.clues.EtcdData {
-		if to, err := h.follow(path); err == nil && withinAny(to, points) {
+		if to, err := h.follow(path); err == nil && rootfs.WithinAny(to, points) {
 			h.clues.Moves = slices.Concat(h.clues.Moves, []Move{{From: "/var/lib/etcd", To: to, ByOption: true}})
 		}
 	}
@@ -82,7 +82,7 @@ func (h Host) WithEtcdDataOn(points []string) Host {
 // CheckEtcdData returns an error while the clues lead to etcd data that is not
 // kept. Nothing removes it: a tenant's manifest could name any folder.
 func (h Host) CheckEtcdData() error {
-	tree, err := rootfs.Open(h.root)
+	tree, err := rootfs.Open(h.sys)
 	if err != nil {
 		return err
 	}

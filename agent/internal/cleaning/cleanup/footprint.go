@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hostlease/hostlease/systemd"
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 const (
@@ -131,12 +131,10 @@ func (h Host) Footprint(ctx context.Context) (f Footprint, err error) {
 	for _, folder := range h.locateAll(slices.Concat(programFolders, listedFolders, distributionFolders())) {
 		note(folder, nil)
 	}
-	if h.Real() {
-		if f.Boot, err = BootID(); err == nil {
-			f.Active, err = systemd.Active(ctx, append([]string{"*.target"}, unitKinds...)...)
-		}
-		f.Copies = append(f.Copies, h.copySettings(f)...)
+	if f.Boot, err = system.BootID(); err == nil {
+		f.Active, err = h.sys.Systemd().Active(ctx, append([]string{"*.target"}, unitKinds...)...)
 	}
+	f.Copies = append(f.Copies, h.copySettings(f)...)
 	return f, err
 }
 
@@ -213,7 +211,7 @@ func (h Host) noteUnits(ctx context.Context, made *Made, before, now Footprint) 
 		if !isInstance(unit) || slices.Contains(made.Units, unit) || !configured && (ran || before.Boot != now.Boot) {
 			continue
 		}
-		r, err := systemd.RelationsOf(ctx, unit)
+		r, err := h.sys.Systemd().RelationsOf(ctx, unit)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,6 @@
 // Package cleanup looks at and removes what Kubernetes keeps on a host.
 //
-// Under a root other than "/" it touches only files, and only there.
+// Under a test root it touches only files, and only there.
 package cleanup
 
 import (
@@ -9,12 +9,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 // Host is the tree that the agent manages.
 type Host struct {
+	sys    system.System
 	root   string // has no symbolic link in it
 	keep   []string
 	before Baseline
@@ -22,16 +25,16 @@ type Host struct {
 	clues  Clues
 }
 
-// New returns the host under root, whose cleaning spares the paths in keep.
-func New(root string, keep []string) (Host, error) {
-	resolved, err := "", os.MkdirAll(root, 0o755)
-	if err == nil {
-		resolved, err = filepath.EvalSymlinks(root)
+// New returns the host whose cleaning spares the paths in keep. It makes a test root that is missing.
+func New(root string, keep []string) (h Host, err error) {
+	h = Host{sys: system.At(root), keep: keep}
+	if err = os.MkdirAll(root, 0o755); err == nil {
+		h.root, err = h.sys.Root()
 	}
 	if err != nil {
 		return Host{}, fmt.Errorf("open root: %w; set root to a folder", err)
 	}
-	return Host{root: resolved, keep: keep}, nil
+	return h, nil
 }
 
 // Keeping returns the host whose cleaning spares these paths instead.
@@ -40,16 +43,10 @@ func (h Host) Keeping(paths []string) Host {
 	return h
 }
 
-// Real reports whether this is the machine itself, and not a test's folder.
-func (h Host) Real() bool { return h.root == "/" }
-
-// Within reports whether path is folder or lies in it. Both must be clean.
-func Within(path, folder string) bool {
-	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
-}
-
 // exists follows no link at the path's end, and holds in doubt.
 func (h Host) exists(path string) bool {
 	_, err := os.Lstat(filepath.Join(h.root, path))
 	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
 }
+
+func (h Host) read(path string) []byte { return rootfs.ReadSmall(filepath.Join(h.root, path)) }

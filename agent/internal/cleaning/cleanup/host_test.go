@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/hostlease/hostlease/agent/internal/system"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 )
 
 // tree makes files, and for "a -> b" links, in a new folder.
@@ -56,11 +59,11 @@ func TestEvidence(t *testing.T) {
 		"/var/lib/kubelet/pki/kubelet.crt":                false,
 		"/etc/kubernetes/manifests/.kubelet-keep":         false,
 	} {
-		if got := (Host{root: tree(t, path)}).Evidence(); slices.Equal(got, []string{path}) != want || !want && got != nil {
+		if got := testHost(tree(t, path)).Evidence(); slices.Equal(got, []string{path}) != want || !want && got != nil {
 			t.Errorf("with %s the evidence is %v", path, got)
 		}
 	}
-	if got := (Host{root: tree(t, "var/lib/etcd -> etcd")}).Evidence(); len(got) != 1 {
+	if got := testHost(tree(t, "var/lib/etcd -> etcd")).Evidence(); len(got) != 1 {
 		t.Errorf("a place that cannot be read gave %v", got)
 	}
 }
@@ -128,7 +131,7 @@ func TestRemoveData(t *testing.T) {
 		for _, m := range tc.mounts {
 			mounted[filepath.Join(dir, m)] = true
 		}
-		h := Host{root: filepath.Join(dir, "r"), keep: tc.keep}
+		h := testHost(filepath.Join(dir, "r"), tc.keep...)
 		if !tc.adopted {
 			h.before = Baseline{Known: true, Links: map[string]link{}}
 		}
@@ -150,12 +153,12 @@ func TestCheckStopped(t *testing.T) {
 		{"kubelet", "S", "/user.slice", "a kubelet still runs as process 42"},
 		{"pause", "S", "/kubepods.slice/cri-containerd-1.scope", "container still runs (pause, process 42)"},
 	} {
-		proc := tree(t, "42/stat")
+		folder := tree(t, "42/stat")
 		stat := "42 (" + tc.name + ") " + tc.state + strings.Repeat(" 0", 49)
-		if err := cmp.Or(os.WriteFile(proc+"/42/stat", []byte(stat), 0o600), os.WriteFile(proc+"/42/cgroup", []byte("0::"+tc.cgroup), 0o600)); err != nil {
+		if err := cmp.Or(os.WriteFile(folder+"/42/stat", []byte(stat), 0o600), os.WriteFile(folder+"/42/cgroup", []byte("0::"+tc.cgroup), 0o600)); err != nil {
 			t.Fatal(err)
 		}
-		if err := checkStopped(proc); (err == nil) != (tc.want == "") || err != nil && !strings.Contains(err.Error(), tc.want) {
+		if err := checkStopped(proc.In(folder)); (err == nil) != (tc.want == "") || err != nil && !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%+v: got %v", tc, err)
 		}
 	}
@@ -174,4 +177,8 @@ func TestOnlyTheHostsOwnPodsAreKilled(t *testing.T) {
 			t.Errorf("%s: got %t, want %t", cgroup, got, want)
 		}
 	}
+}
+
+func testHost(root string, keep ...string) Host {
+	return Host{sys: system.At(root), root: root, keep: keep}
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 // maxHostPaths keeps a tenant from filling the notes.
@@ -63,7 +65,7 @@ func originOf(path string) string {
 	mounts, _ := mountinfo.GetMounts(nil) // without them, it is not listed
 	i := slices.IndexFunc(mounts, func(m *mountinfo.Info) bool { return m.Mountpoint == path })
 	for _, m := range mounts {
-		if i >= 0 && m.Major == mounts[i].Major && m.Minor == mounts[i].Minor && Within(mounts[i].Root, m.Root) &&
+		if i >= 0 && m.Major == mounts[i].Major && m.Minor == mounts[i].Minor && rootfs.Within(mounts[i].Root, m.Root) &&
 			!podFolder.MatchString(m.Mountpoint+"/") && !strings.Contains(m.Mountpoint, "/plugins/") {
 			return filepath.Join(m.Mountpoint, strings.TrimPrefix(mounts[i].Root, m.Root))
 		}
@@ -73,8 +75,8 @@ func originOf(path string) string {
 
 // onLocalDisk goes by the mount table, since a look at a path on a server that is gone would hang.
 func (h Host) onLocalDisk(path string) bool {
-	mounts, _ := mountinfo.GetMounts(mountinfo.ParentsFilter(path)) // with none, it is on the root
-	mounts = slices.DeleteFunc(mounts, func(m *mountinfo.Info) bool { return !h.Real() || m.Mountpoint == "/" || !Within(path, m.Mountpoint) })
+	mounts, _ := h.sys.Mounts() // with none, it is on the root
+	mounts = slices.DeleteFunc(mounts, func(m *mountinfo.Info) bool { return m.Mountpoint == "/" || !rootfs.Within(path, m.Mountpoint) })
 	if len(mounts) == 0 {
 		return true
 	}

@@ -65,10 +65,7 @@ func (i tenantsImage) name() string {
 
 // tenantsImages also counts those of which nobody can say whose they are.
 func (h Host) tenantsImages(ctx context.Context, kept KeptImages) (found []tenantsImage, unknown int) {
-	for _, r := range hostRuntimes {
-		if !h.Real() {
-			break
-		}
+	for _, r := range h.runtimes() {
 		before, known := h.before.Images[r.socket]
 		images, err := r.socket.listImages(ctx) // one that held any was restarted for it
 		if err != nil && !known && h.exists(filepath.Dir(filepath.Dir(r.records))) {

@@ -2,11 +2,12 @@ package cleanup
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 
 	"github.com/vishvananda/netlink"
+
+	"github.com/hostlease/hostlease/agent/internal/system/network"
 )
 
 // clusterInterface matches the names that kube-proxy and CNI plugins give.
@@ -15,16 +16,8 @@ var clusterInterface = regexp.MustCompile(`^(cni0|kube-(ipvs0|bridge|dummy-if)|n
 	`cali[0-9a-f]{11}|vxlan(-v6)?\.calico|wireguard\.cali|wg-v6\.cali|` +
 	`cilium_\w+|lxc([0-9a-f]{12}|_health))$`)
 
-func listLinks() ([]netlink.Link, error) {
-	links, err := whole(netlink.LinkList)
-	if err != nil {
-		return nil, fmt.Errorf("list interfaces: %w", err)
-	}
-	return links, nil
-}
-
 func surveyInterfaces(_ context.Context, b *Baseline) error {
-	links, err := listLinks()
+	links, err := network.Links()
 	for _, link := range links {
 		b.Interfaces = append(b.Interfaces, link.Attrs().Name)
 	}
@@ -34,8 +27,8 @@ func surveyInterfaces(_ context.Context, b *Baseline) error {
 // Interfaces removes those that the cluster's network added, with their
 // addresses and routes.
 func (h Host) Interfaces() Chore {
-	return h.systemWide(func(context.Context) ([]change, error) {
-		links, err := listLinks()
+	return h.onMachine(func(context.Context) ([]change, error) {
+		links, err := network.Links()
 		var changes []change
 		for _, link := range clusterLinks(links, h.before, h.clues.Bridges) {
 			changes = append(changes, change{"remove interface " + link.Attrs().Name, func(context.Context) error {

@@ -11,6 +11,9 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/clock"
+	"github.com/hostlease/hostlease/agent/internal/system/network"
 )
 
 // settleLimit is how long the kernel gets to free what dead processes held.
@@ -19,13 +22,14 @@ const settleLimit = 2 * time.Second
 // kernelState names all that only a reboot is sure to remove. Names that stay
 // the same from boot to boot are what lets a baseline outlast one. What the
 // operator's processes hold is left out, unless held is set.
-func (h Host) kernelState(held bool) []string {
-	if !h.Real() {
+func (h Host) kernelState(held bool) (names []string) {
+	_ = h.sys.Do(func() error {
+		table, _ := os.ReadFile("/proc/net/ip_vs") // absent without the module
+		links, _ := network.Links()                // cleaning the interfaces reports that
+		names = slices.Concat(h.programs(held), pinnedObjects(pinFolder), ipvsServices(string(table)), switchPorts(links), h.networkDisks("/sys", held))
 		return nil
-	}
-	table, _ := os.ReadFile("/proc/net/ip_vs") // absent without the module
-	links, _ := listLinks()                    // cleaning the interfaces reports that
-	return slices.Concat(h.programs(held), pinnedObjects(pinFolder), ipvsServices(string(table)), switchPorts(links), h.networkDisks("/sys", held))
+	})
+	return names
 }
 
 func (h Host) surveyKernel(_ context.Context, b *Baseline) error {
@@ -37,7 +41,7 @@ func (h Host) surveyKernel(_ context.Context, b *Baseline) error {
 func (h Host) TenantsKernelState() []string {
 	before := setOf(h.before.Kernel)
 	found := slices.DeleteFunc(h.kernelState(false), func(name string) bool { return before[name] })
-	if h.Real() && !h.before.Known {
+	if !h.before.Known {
 		found = append(found, h.strayAddresses(func(ip netip.Addr) bool { return slices.Contains(h.clues.Addresses, ip) })...)
 	}
 	return union(nil, found)
@@ -45,7 +49,7 @@ func (h Host) TenantsKernelState() []string {
 
 // SettledKernelState is TenantsKernelState after the tenant's processes have ended.
 func (h Host) SettledKernelState(ctx context.Context) (left []string) {
-	_ = await(ctx, settleLimit, 100*time.Millisecond, func() error { // left says how it ended
+	_ = clock.Poll(ctx, settleLimit, 100*time.Millisecond, func() error { // left says how it ended
 		if left = h.TenantsKernelState(); len(left) > 0 {
 			return unix.EBUSY
 		}
@@ -90,11 +94,11 @@ func switchPorts(links []netlink.Link) (names []string) {
 // strayAddresses names the new addresses that look like virtual IPs, beside
 // another address of the host.
 func (h Host) strayAddresses(wanted func(netip.Addr) bool) (names []string) {
-	addresses, _ := listAddresses() // cleaning the virtual IPs reports that
+	addresses, _ := h.sys.Addresses() // cleaning the virtual IPs reports that
 	for _, address := range addresses {
-		ip := ipOf(address)
+		ip := network.Addr(address.IP)
 		beside := func(other netlink.Addr) bool {
-			return ipOf(other) != ip && ipOf(other).Is4() == ip.Is4() && ipOf(other).IsGlobalUnicast() && other.LinkIndex == address.LinkIndex
+			return network.Addr(other.IP) != ip && network.Addr(other.IP).Is4() == ip.Is4() && network.Addr(other.IP).IsGlobalUnicast() && other.LinkIndex == address.LinkIndex
 		}
 		if isVirtualIP(address, Baseline{Known: true, Addresses: h.before.Addresses}, []netip.Addr{ip}) && ip.IsGlobalUnicast() && wanted(ip) &&
 			(h.before.Known || slices.ContainsFunc(addresses, beside)) {
@@ -105,14 +109,15 @@ func (h Host) strayAddresses(wanted func(netip.Addr) bool) (names []string) {
 }
 
 // listRoutes names those that a program added and that do not expire.
-func listRoutes() (names []string, _ error) {
+func (h Host) listRoutes() (names []string, _ error) {
 	// One at a time, since a routing daemon of the operator's may have a million.
-	err := netlink.RouteListFilteredIter(netlink.FAMILY_ALL, &netlink.Route{}, 0, func(r netlink.Route) bool {
+	add := func(r netlink.Route) bool {
 		if slices.Contains([]netlink.RouteProtocol{unix.RTPROT_BOOT, unix.RTPROT_BIRD, calicoRoutes}, r.Protocol) {
 			names = append(names, "route to "+r.Dst.String())
 		}
 		return len(names) < maxRoutes
-	})
+	}
+	err := h.sys.Do(func() error { return netlink.RouteListFilteredIter(netlink.FAMILY_ALL, &netlink.Route{}, 0, add) })
 	return names, err
 }
 
@@ -120,10 +125,30 @@ const calicoRoutes netlink.RouteProtocol = 80
 
 const maxRoutes = 10_000
 
-func surveyRoutes(_ context.Context, b *Baseline) error {
+func (h Host) surveyRoutes(_ context.Context, b *Baseline) error {
 	// They are only listed, so a table that keeps changing holds nothing up.
-	if routes, err := whole(listRoutes); err == nil {
+	if routes, err := network.Retry(h.listRoutes); err == nil {
 		b.Routes = append([]string{}, routes...)
 	}
 	return nil
+}
+
+// shutdownLimit is how long systemd has to get as far as stopping the agent.
+const shutdownLimit = 10 * time.Minute
+
+// Reboot reboots the host. Unless it is under a test root, it returns only if
+// that fails or ctx ends.
+func (h Host) Reboot(ctx context.Context) error {
+	return h.sys.Do(func() error { return h.reboot(ctx) })
+}
+
+func (h Host) reboot(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, shutdownLimit)
+	defer cancel()
+	err := h.sys.Systemd().Reboot(ctx)
+	if err == nil {
+		<-ctx.Done()
+		err = fmt.Errorf("the host is still up after %s", shutdownLimit)
+	}
+	return fmt.Errorf("clean.reboot: %w; see 'systemctl list-jobs', or turn the key off", err)
 }

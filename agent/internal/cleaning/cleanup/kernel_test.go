@@ -24,7 +24,7 @@ func TestNetworkDisksAreToldFromLocalOnes(t *testing.T) {
 			t.Fatal("cannot write", path)
 		}
 	}
-	got := Host{root: root, keep: []string{"/dev/disk/by-path/kept"}}.networkDisks(root+"/sys", false)
+	got := testHost(root, "/dev/disk/by-path/kept").networkDisks(root+"/sys", false)
 	if want := under(networkDisk, "NBD nbd0", "NVMe-oF nqn.one", "NVMe-oF nqn.two", "RBD pool/image", "iSCSI iqn.tenant"); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 // CheckLayout returns why cleaning would fail after any tenant. A missing disk
@@ -57,7 +59,7 @@ func (h Host) innerLinks(a area) iter.Seq2[string, string] {
 			for above := filepath.Dir(pattern); above != "."; above = filepath.Dir(above) {
 				for _, link := range h.glob(a.path + "/" + above) {
 					to, err := h.locate(link)
-					if err == nil && h.isLink(link) && !withinAny(to, h.locateAll(CleanablePaths())) && !yield(link, pattern[len(above)+1:]) {
+					if err == nil && h.isLink(link) && !rootfs.WithinAny(to, h.locateAll(CleanablePaths())) && !yield(link, pattern[len(above)+1:]) {
 						return
 					}
 				}
@@ -75,11 +77,11 @@ func isKubeletDir(path string) bool {
 func (h Host) Protected() []string {
 	points, _ := mountPoints() // the cleaning fails on that before
 	points = slices.DeleteFunc(points, func(point string) bool {
-		return withinAny(point, slices.Concat(systemTrees, []string{"/etc", "/run", "/tmp", "/usr", "/efi", "/snap"})) ||
+		return rootfs.WithinAny(point, slices.Concat(systemTrees, []string{"/etc", "/run", "/tmp", "/usr", "/efi", "/snap"})) ||
 			slices.Contains([]string{"/", "/opt", "/var", "/var/cache", "/var/lib", "/var/log", "/var/tmp"}, point)
 	})
-	paths := union(points, slices.DeleteFunc(slices.Clone(h.keep), func(path string) bool { return !h.exists(path) || Within(path, "/dev") }))
+	paths := union(points, slices.DeleteFunc(slices.Clone(h.keep), func(path string) bool { return !h.exists(path) || rootfs.Within(path, "/dev") }))
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		return slices.ContainsFunc(paths, func(above string) bool { return above != path && Within(path, above) })
+		return slices.ContainsFunc(paths, func(above string) bool { return above != path && rootfs.Within(path, above) })
 	})
 }

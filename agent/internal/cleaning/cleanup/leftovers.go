@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system/network"
 )
 
 // Leftover is something of a tenant's that cleaning cannot undo.
@@ -32,11 +35,11 @@ func (h Host) Leftovers(ctx context.Context, going func(path string) bool) []Lef
 	}
 	cleaned := slices.Concat(pathsOf(h.areas()), h.locateAll(pathsOf(h.areas())))
 	stays := func(path string) bool {
-		return !withinAny(path, cleaned) && !going(path) && !h.keptAnywhere(path) && h.onLocalDisk(path) && h.holdsData(path, cleaned, going)
+		return !rootfs.WithinAny(path, cleaned) && !going(path) && !h.keptAnywhere(path) && h.onLocalDisk(path) && h.holdsData(path, cleaned, going)
 	}
 	found := slices.Concat(h.leftByPods(stays), h.leftByBootstrap(ctx, stays), h.leftReconfigured(ctx), h.leftBesideAreas(), h.leftInAreas())
 	for _, d := range h.distributions() {
-		if h.Real() && h.tenantsSnap(d) && h.holdsKept(d.areas[0].path) {
+		if h.tenantsSnap(d) && h.holdsKept(d.areas[0].path) {
 			found = append(found, Leftover{Text: "snap " + d.snap + ", which holds data that is kept", Path: d.areas[0].path})
 		}
 	}
@@ -65,7 +68,7 @@ func (h Host) holdsData(path string, cleaned []string, going func(string) bool) 
 
 func (h Host) leftByPods(stays func(string) bool) (found []Leftover) {
 	for _, path := range slices.Sorted(slices.Values(h.clues.HostPaths)) {
-		if withinAny(path, h.kubeletDirs()) || !stays(path) {
+		if rootfs.WithinAny(path, h.kubeletDirs()) || !stays(path) {
 			continue
 		}
 		l := Leftover{Text: path + ", a hostPath that a Pod could write to"}
@@ -87,7 +90,7 @@ func (h Host) leftByBootstrap(ctx context.Context, stays func(string) bool) (fou
 	}
 	var listed []string
 	for _, path := range h.made.Files {
-		if !withinAny(path, listed) && !matchesAny(filepath.Base(path), bookkeeping) && stays(path) {
+		if !rootfs.WithinAny(path, listed) && !matchesAny(filepath.Base(path), bookkeeping) && stays(path) {
 			listed, found = append(listed, path), append(found, Leftover{Text: path + ", which the bootstrap made", Path: path})
 		}
 	}
@@ -98,7 +101,7 @@ func (h Host) leftByBootstrap(ctx context.Context, stays func(string) bool) (fou
 	}
 	cleaned := pathsOf(h.areas())
 	for _, path := range h.made.Removed {
-		if !h.exists(path) && !withinAny(path, cleaned) && !Within(path, "/run") && filepath.Base(path) != KubeletUnit && !matchesAny(filepath.Base(path), bookkeeping) {
+		if !h.exists(path) && !rootfs.WithinAny(path, cleaned) && !rootfs.Within(path, "/run") && filepath.Base(path) != KubeletUnit && !matchesAny(filepath.Base(path), bookkeeping) {
 			cleaned, found = append(cleaned, path), append(found, Leftover{Text: path + ", which the bootstrap removed", Changed: path})
 		}
 	}
@@ -108,7 +111,7 @@ func (h Host) leftByBootstrap(ctx context.Context, stays func(string) bool) (fou
 // leftInAreas lists what stays in them though it may be the tenant's.
 func (h Host) leftInAreas() (found []Leftover) {
 	for _, f := range h.before.OperatorFiles {
-		if withinAny(f.Path, pathsOf(h.areas())) && h.editedLater(f) {
+		if rootfs.WithinAny(f.Path, pathsOf(h.areas())) && h.editedLater(f) {
 			found = append(found, Leftover{Text: f.Path + ", a file of yours that was changed while the host was bound"})
 		}
 	}
@@ -142,9 +145,9 @@ func (h Host) leftBesideAreas() (found []Leftover) {
 // and routes may be the operator's, so they are not worth a reboot.
 func (h Host) KernelLeftovers() (found []Leftover) {
 	names := h.TenantsKernelState()
-	if h.Real() && h.before.Known && h.before.Routes != nil {
+	if h.before.Known && h.before.Routes != nil {
 		before := setOf(h.before.Routes)
-		routes, _ := whole(listRoutes) // what cannot be listed is not
+		routes, _ := network.Retry(h.listRoutes) // what cannot be listed is not
 		names = slices.Concat(names, h.strayAddresses(anyAddress), slices.DeleteFunc(routes, func(name string) bool { return before[name] }))
 	}
 	for _, name := range union(nil, names) {
@@ -158,9 +161,9 @@ func anyAddress(netip.Addr) bool { return true }
 // Remaining returns those of the leftovers that are still there.
 func (h Host) Remaining(leftovers []Leftover) []Leftover {
 	var inKernel map[string]bool
-	if h.Real() && slices.ContainsFunc(leftovers, func(l Leftover) bool { return l.InKernel }) {
-		routes, _ := whole(listRoutes) // what cannot be listed is not
-		inKernel = setOf(slices.Concat(h.kernelState(true), Host{before: Baseline{Known: true}}.strayAddresses(anyAddress), routes))
+	if slices.ContainsFunc(leftovers, func(l Leftover) bool { return l.InKernel }) {
+		routes, _ := network.Retry(h.listRoutes) // what cannot be listed is not
+		inKernel = setOf(slices.Concat(h.kernelState(true), Host{sys: h.sys, before: Baseline{Known: true}}.strayAddresses(anyAddress), routes))
 	}
 	return slices.DeleteFunc(slices.Clone(leftovers), func(l Leftover) bool {
 		return l.InKernel && !inKernel[l.Text] || l.Path != "" && h.onLocalDisk(l.Path) && !h.exists(l.Path) ||

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -15,7 +14,7 @@ func (h Host) asLeft(path string) bool {
 }
 
 func (h Host) linesOf(path string) []string {
-	return slices.Collect(strings.Lines(string(readRegular(filepath.Join(h.root, path)))))
+	return slices.Collect(strings.Lines(string(h.read(path))))
 }
 
 func (h Host) addedKeys(written map[string]string, before Footprint) map[string][]string {

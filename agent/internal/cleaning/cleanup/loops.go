@@ -5,9 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 // volumeLocks detaches the loop devices with which the kubelet holds block
@@ -16,7 +17,7 @@ func volumeLocks(points []string) (changes []change) {
 	loops, _ := filepath.Glob("/sys/block/loop*") // fails only on a bad pattern
 	for _, loop := range loops {
 		node := "/dev/" + filepath.Base(loop)
-		if backing := readAttribute(loop, "loop/backing_file"); slices.Contains(points, backing) && isBackedBy(node, backing) {
+		if backing := sysfs.Device(loop).Read("loop/backing_file"); slices.Contains(points, backing) && isBackedBy(node, backing) {
 			changes = append(changes, change{"detach " + node + " from " + backing, func(context.Context) error {
 				return onLoop(node, func(fd int) error { return unix.IoctlSetInt(fd, unix.LOOP_CLR_FD, 0) })
 			}})
@@ -43,10 +44,4 @@ func onLoop(node string, do func(fd int) error) error {
 	}
 	defer device.Close()
 	return do(int(device.Fd()))
-}
-
-// readAttribute returns a file of sysfs, or "" if there is none.
-func readAttribute(folder, name string) string {
-	text, _ := os.ReadFile(filepath.Join(folder, name))
-	return strings.TrimSpace(string(text))
 }

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 // Move says that the content of an area lies elsewhere, by a link or a setting.
@@ -41,7 +43,7 @@ var (
 // locate returns where a path leads.
 func (h Host) locate(path string) (string, error) {
 	onDisk, err := filepath.EvalSymlinks(filepath.Join(h.root, path))
-	if err == nil && !Within(onDisk, h.root) {
+	if err == nil && !rootfs.Within(onDisk, h.root) {
 		err = fmt.Errorf("%s leads out of root %s, to %s; remove the link", path, h.root, onDisk)
 	}
 	return h.asSeen(onDisk), err
@@ -61,7 +63,7 @@ func (h Host) follow(path string) (string, error) {
 	if info, err := os.Stat(filepath.Join(h.root, to)); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("%s leads to %s, which is not a folder; link it to a folder of its own", path, to)
 	}
-	if withinAny(to, systemTrees) || slices.ContainsFunc(systemFolders, func(folder string) bool { return Within(folder, to) }) {
+	if rootfs.WithinAny(to, systemTrees) || slices.ContainsFunc(systemFolders, func(folder string) bool { return rootfs.Within(folder, to) }) {
 		return "", fmt.Errorf("%s leads to %s, a folder of the system, in which cleaning never deletes; link it to a folder of its own", path, to)
 	}
 	return to, nil
@@ -105,7 +107,7 @@ func (h Host) operatorsLink(path string) bool {
 		return had
 	}
 	return !slices.ContainsFunc(h.clues.Moves, func(m Move) bool {
-		return m.From == path && !m.ByOption && withinAny(m.To, pathsOf(h.areas()))
+		return m.From == path && !m.ByOption && rootfs.WithinAny(m.To, pathsOf(h.areas()))
 	})
 }
 
@@ -144,7 +146,7 @@ func (h Host) movesIn(settings string, areas []area) (moves []Move) {
 		for _, match := range a.option.FindAllStringSubmatch(settings, -1) {
 			// Under a test root, a script may spell the path out in full.
 			path := filepath.Clean(match[1])
-			if Within(path, h.root) {
+			if rootfs.Within(path, h.root) {
 				path = h.asSeen(path)
 			}
 			if to, err := h.follow(path); err == nil && to != home && h.used(a, to) {
@@ -160,7 +162,7 @@ func (h Host) readSettings(patterns []string) string {
 	var text strings.Builder
 	for _, pattern := range patterns {
 		for _, path := range slices.Concat(h.glob(pattern), h.glob(pattern+"/*.conf")) {
-			text.Write(commentLine.ReplaceAll(readRegular(filepath.Join(h.root, path)), nil))
+			text.Write(commentLine.ReplaceAll(h.read(path), nil))
 			text.WriteByte('\n')
 		}
 	}
@@ -182,7 +184,7 @@ func (h Host) placesOf(path string) []string {
 		}
 	}
 	for _, m := range h.clues.Moves {
-		if Within(path, m.From) {
+		if rootfs.Within(path, m.From) {
 			places = append(places, m.To+path[len(m.From):])
 		}
 	}

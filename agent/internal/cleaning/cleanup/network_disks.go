@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/sys/mountinfo"
+	"github.com/hostlease/hostlease/agent/internal/system"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 // networkDisk starts the name of each in the kernel's state.
@@ -18,18 +20,18 @@ var iscsiSession = regexp.MustCompile(`/(session\d+)/`)
 
 // networkDisks names those that are attached. One that the operator keeps,
 // mounts, swaps on or has open counts as held.
-func (h Host) networkDisks(sysfs string, held bool) (names []string) {
-	disks, _ := filepath.Glob(filepath.Join(sysfs, "block", "*")) // fails only on a bad pattern
+func (h Host) networkDisks(sys string, held bool) (names []string) {
+	disks, _ := filepath.Glob(filepath.Join(sys, "block", "*")) // fails only on a bad pattern
 	var used map[string]bool
 	for _, disk := range disks {
-		source := networkSource(sysfs, disk)
+		source := networkSource(sys, disk)
 		if source == "" {
 			continue
 		}
 		if used == nil && !held {
-			used = h.operatorsDevices(sysfs)
+			used = h.operatorsDevices(sys)
 		}
-		if !slices.ContainsFunc(stackOn(disk), func(name string) bool { return used[name] }) {
+		if !slices.ContainsFunc(sysfs.Device(disk).Stack(), func(d sysfs.Device) bool { return used[d.Name()] }) {
 			names = append(names, networkDisk+source)
 		}
 	}
@@ -37,45 +39,31 @@ func (h Host) networkDisks(sysfs string, held bool) (names []string) {
 }
 
 // networkSource returns where a disk's data is, or "" if that is this host.
-func networkSource(sysfs, disk string) string {
+func networkSource(sys, disk string) string {
 	name := filepath.Base(disk)
 	device, _ := filepath.EvalSymlinks(disk) // fails if it has gone
 	if session := iscsiSession.FindStringSubmatch(device); session != nil {
-		return "iSCSI " + readAttribute(filepath.Join(sysfs, "class/iscsi_session", session[1]), "targetname")
+		return "iSCSI " + sysfs.Device(filepath.Join(sys, "class/iscsi_session", session[1])).Read("targetname")
 	}
 	if number, ok := strings.CutPrefix(name, "rbd"); ok {
-		image := filepath.Join(sysfs, "bus/rbd/devices", number)
-		return "RBD " + readAttribute(image, "pool") + "/" + readAttribute(image, "name")
+		image := filepath.Join(sys, "bus/rbd/devices", number)
+		return "RBD " + sysfs.Device(image).Read("pool") + "/" + sysfs.Device(image).Read("name")
 	}
-	if strings.HasPrefix(name, "nbd") && readAttribute(disk, "pid") != "" {
+	if strings.HasPrefix(name, "nbd") && sysfs.Device(disk).Read("pid") != "" {
 		return "NBD " + name
 	}
 	// With several paths, the disk belongs to a subsystem, which has the controllers.
 	controllers, _ := filepath.Glob(filepath.Join(disk, "device", "nvme*"))
 	for _, controller := range append(controllers, filepath.Join(disk, "device")) {
-		if slices.Contains([]string{"tcp", "rdma", "fc"}, readAttribute(controller, "transport")) {
-			return "NVMe-oF " + readAttribute(controller, "subsysnqn")
+		if slices.Contains([]string{"tcp", "rdma", "fc"}, sysfs.Device(controller).Read("transport")) {
+			return "NVMe-oF " + sysfs.Device(controller).Read("subsysnqn")
 		}
 	}
 	return ""
 }
 
-// stackOn names a block device, its partitions, and all that is built on those.
-func stackOn(device string) []string {
-	names := []string{filepath.Base(device)}
-	partitions, _ := filepath.Glob(filepath.Join(device, "*", "partition")) // fails only on a bad pattern
-	holders, _ := filepath.Glob(filepath.Join(device, "holders", "*"))
-	for _, partition := range partitions {
-		holders = append(holders, filepath.Dir(partition))
-	}
-	for _, above := range holders {
-		names = append(names, stackOn(above)...)
-	}
-	return names
-}
-
 // operatorsDevices has the kernel's names of the block devices that the operator uses.
-func (h Host) operatorsDevices(sysfs string) map[string]bool {
+func (h Host) operatorsDevices(sys string) map[string]bool {
 	used := map[string]bool{}
 	add := func(path string) {
 		if !strings.HasPrefix(path, "/dev/") {
@@ -89,20 +77,20 @@ func (h Host) operatorsDevices(sysfs string) map[string]bool {
 	for _, path := range slices.Concat(h.keep, strings.Fields(string(swaps))) {
 		add(path)
 	}
-	points, _ := mountPoints() // in doubt, nothing is held
-	mounts, _ := mountinfo.GetMounts(nil)
+	mounts, err := system.MountTable()
+	points, _ := pointsOf(mounts, err) // in doubt, nothing is held
 	volumes := setOf(h.podMountsAmong(points))
 	for _, m := range mounts {
 		if !volumes[m.Mountpoint] {
 			add(m.Source)
-			if device, err := os.Readlink(filepath.Join(sysfs, "dev/block", string(deviceOf(uint32(m.Major), uint32(m.Minor))))); err == nil {
+			if device, err := os.Readlink(filepath.Join(sys, "dev/block", string(deviceOf(m)))); err == nil {
 				used[filepath.Base(device)] = true
 			}
 		}
 	}
-	h.eachOperatorsDescriptor(func(path, target string) {
+	h.eachOperatorsDescriptor(func(p proc.Process, _, target string) {
 		// multipathd keeps every path open, whoever attached it.
-		if strings.HasPrefix(target, "/dev/") && readAttribute(filepath.Dir(filepath.Dir(path)), "comm") != "multipathd" {
+		if strings.HasPrefix(target, "/dev/") && p.Name != "multipathd" {
 			add(target)
 		}
 	})

@@ -8,12 +8,14 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/system/network"
 )
 
 func TestIsVirtualIP(t *testing.T) {
 	const static, secondary = unix.IFA_F_PERMANENT, unix.IFA_F_PERMANENT | unix.IFA_F_SECONDARY
 	before := Baseline{Known: true, Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
-	named := AddressesIn([]byte(`server: https://192.0.2.9:6443, value: "192.0.2.1", [2001:db8::9]:6443 192.0.2.77.`))
+	named := network.AddressesIn([]byte(`server: https://192.0.2.9:6443, value: "192.0.2.1", [2001:db8::9]:6443 192.0.2.77.`))
 	for name, tc := range map[string]struct {
 		address string
 		flags   int

@@ -36,7 +36,7 @@ func surveyNFTables(_ context.Context, b *Baseline) error {
 
 // NFTables removes the new tables that kube-proxy and CNI plugins own.
 func (h Host) NFTables() Chore {
-	return h.systemWide(func(context.Context) (changes []change, _ error) {
+	return h.onMachine(func(context.Context) (changes []change, _ error) {
 		tables, err := listNFTables()
 		for _, key := range slices.Sorted(maps.Keys(tables)) {
 			if table := tables[key]; slices.Contains(clusterTables, table.Name) && !slices.Contains(h.before.NFTables, key) {

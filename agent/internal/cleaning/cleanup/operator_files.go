@@ -177,7 +177,7 @@ func (h Host) OperatorFiles() Chore {
 }
 
 func (h Host) remake(f operatorFile) error {
-	tree, err := rootfs.Open(h.root)
+	tree, err := rootfs.Open(h.sys)
 	if err != nil {
 		return err
 	}

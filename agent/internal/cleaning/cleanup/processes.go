@@ -7,9 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
-	"github.com/prometheus/procfs"
+	"github.com/hostlease/hostlease/agent/internal/system/proc"
 )
 
 var (
@@ -26,44 +25,20 @@ var (
 
 type podUID string
 
-// process is one that no later process can be taken for.
-type process struct {
-	pid     int
-	started uint64
-	name    string
-}
-
 // workload is a process of a kubelet or of a Pod.
 type workload struct {
-	process
-	parent  int
+	proc.Process
 	kubelet bool
 	ours    bool // it is in a podCgroup
 	pod     podUID
 	service string // that of a kubelet
 }
 
-// eachProcess skips those that have exited.
-func eachProcess(procDir string, visit func(procfs.Proc, procfs.ProcStat)) error {
-	proc, err := procfs.NewFS(procDir)
-	if err != nil {
-		return err
-	}
-	all, err := proc.AllProcs()
-	for _, p := range all {
-		// A zombie with threads has lost only the first of them.
-		if stat, err := p.Stat(); err == nil && (stat.State != "Z" || stat.NumThreads > 1) {
-			visit(p, stat)
-		}
-	}
-	return err
-}
-
 // workloads asks the kernel, because containers outlive their runtime.
-func workloads(procDir string) (found []workload, _ error) {
-	err := eachProcess(procDir, func(p procfs.Proc, stat procfs.ProcStat) {
-		w, inPod := workload{process: process{p.PID, stat.Starttime, stat.Comm}, parent: stat.PPID}, false
-		cgroups, _ := p.Cgroups() // fails if it has exited
+func workloads(all []proc.Process) (found []workload) {
+	for _, p := range all {
+		w, inPod := workload{Process: p}, false
+		cgroups, _ := p.Files.Cgroups() // fails if it has exited
 		for _, c := range cgroups {
 			inPod = inPod || strings.Contains(c.Path, "kubepods")
 			w.ours = w.ours || podCgroup.MatchString(c.Path)
@@ -74,56 +49,25 @@ func workloads(procDir string) (found []workload, _ error) {
 				w.service = service
 			}
 		}
-		if w.kubelet = slices.Contains(kubeletNames, stat.Comm) && !inPod; w.kubelet || inPod {
+		if w.kubelet = slices.Contains(kubeletNames, p.Name) && !inPod; w.kubelet || inPod {
 			found = append(found, w)
 		}
-	})
-	return found, err
-}
-
-func (p process) String() string { return fmt.Sprintf("process %d (%s)", p.pid, p.name) }
-
-// shares reports whether the process is in the agent's namespace of a kind.
-func (p process) shares(kind string) bool {
-	ours, err := os.Readlink("/proc/self/ns/" + kind)
-	theirs, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", p.pid, kind)) // fails if it has exited
-	return err == nil && ours == theirs
-}
-
-func (p process) commandLine() string {
-	words, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid)) // fails if it has exited
-	return strings.ReplaceAll(string(words), "\x00", " ") + "\n"
-}
-
-// signal spares a process that has since been given the same ID. The caller looks again.
-func (p process) signal(signal syscall.Signal) {
-	handle, err := os.FindProcess(p.pid)
-	if err != nil {
-		return
 	}
-	defer handle.Release() //nolint:errcheck // it only closes the pidfd
-	proc, err := procfs.NewProc(p.pid)
-	if err != nil {
-		return
-	}
-	if now, err := proc.Stat(); err == nil && now.Starttime == p.started {
-		_ = handle.Signal(signal)
-	}
+	return found
 }
+
+func commandLine(p proc.Process) string { return strings.Join(p.Args(), " ") + " \n" }
 
 // ownWorkloads leaves out those of a cluster in a container.
 func (h Host) ownWorkloads() []workload {
-	if !h.Real() {
-		return nil
-	}
-	found, _ := workloads(procfs.DefaultMountPoint) // CheckStopped reports that
-	return slices.DeleteFunc(found, func(w workload) bool { return !w.ours && (!w.kubelet || !w.shares("pid")) })
+	all, _ := h.sys.Processes() // CheckStopped reports that
+	return slices.DeleteFunc(workloads(all), func(w workload) bool { return !w.ours && (!w.kubelet || !w.Shares("pid")) })
 }
 
 func (h Host) kubeletCommandLines() (lines string) {
 	for _, w := range h.ownWorkloads() {
 		if w.kubelet {
-			lines += w.commandLine()
+			lines += commandLine(w.Process)
 		}
 	}
 	return lines
@@ -136,10 +80,10 @@ func (h Host) runningEvidence() []string {
 		if w.ours {
 			return []string{"a Pod's running container"}
 		}
-		if w.name != kubeletNames[0] {
-			return []string{"a running " + w.name}
+		if w.Name != kubeletNames[0] {
+			return []string{"a running " + w.Name}
 		}
-		if match := kubeconfigOption.FindStringSubmatch(w.commandLine()); match != nil {
+		if match := kubeconfigOption.FindStringSubmatch(commandLine(w.Process)); match != nil {
 			if _, err := os.Stat(match[1]); !errors.Is(err, os.ErrNotExist) {
 				return []string{match[1] + " of a running kubelet"}
 			}
@@ -149,25 +93,30 @@ func (h Host) runningEvidence() []string {
 }
 
 // CheckStopped returns an error unless no kubelet and no Pod's container runs.
-func (h Host) CheckStopped() error {
-	if !h.Real() {
-		return nil
-	}
-	return checkStopped(procfs.DefaultMountPoint)
-}
+func (h Host) CheckStopped() error { return checkStopped(h.sys.Processes()) }
 
-func checkStopped(procDir string) error {
-	found, err := workloads(procDir)
+func checkStopped(all []proc.Process, err error) error {
+	found := workloads(all)
 	if len(found) == 0 {
 		return err
 	}
 	switch w := found[0]; {
 	case w.kubelet:
-		return fmt.Errorf("a kubelet still runs as process %d, outside the tenant's services; stop it in hooks.deprovision", w.pid)
+		return fmt.Errorf("a kubelet still runs as process %d, outside the tenant's services; stop it in hooks.deprovision", w.PID)
 	case w.ours:
-		return fmt.Errorf("a Pod's container still runs (%s, process %d); if SIGKILL does not end it, reboot the host", w.name, w.pid)
+		return fmt.Errorf("a Pod's container still runs (%s, process %d); if SIGKILL does not end it, reboot the host", w.Name, w.PID)
 	default:
 		return fmt.Errorf("a Pod's container still runs (%s, process %d), in a cgroup outside /kubepods; "+
-			"start the container runtime, or stop the container in hooks.deprovision", w.name, w.pid)
+			"start the container runtime, or stop the container in hooks.deprovision", w.Name, w.PID)
 	}
+}
+
+// operatorsProcesses are all but Pods' and kubelets'.
+func (h Host) operatorsProcesses() []proc.Process {
+	tenants := map[proc.ID]bool{}
+	for _, w := range h.ownWorkloads() {
+		tenants[w.ID] = true
+	}
+	all, _ := h.sys.Processes() // CheckStopped reports that
+	return slices.DeleteFunc(all, func(p proc.Process) bool { return tenants[p.ID] })
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostlease/hostlease/systemd"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 // settingsRoom bounds the copies of services' settings.
@@ -25,7 +25,7 @@ func configures(path, unit string) bool {
 	for _, folder := range unitFolders {
 		places = append(places, folder+"/"+unit, folder+"/"+unit+".d")
 	}
-	return withinAny(path, places)
+	return rootfs.WithinAny(path, places)
 }
 
 func configuresAny(path string, units []string) bool {
@@ -50,21 +50,28 @@ func (h Host) copySettings(f Footprint) (copies []operatorFile) {
 // bootstrap's. Putting those back does not take them out of a service's memory.
 // spared has those whose restart would end something else, and what that is.
 func (h Host) reconfigured(ctx context.Context) (units []string, spared map[string]string, _ error) {
-	if !h.Real() || h.made.Since.IsZero() {
+	if h.made.Since.IsZero() {
 		return nil, nil, nil
 	}
+	active, err := h.sys.Systemd().Active(ctx, unitKinds...)
+	written := slices.DeleteFunc(h.made.written(), h.kept)
+	affected := slices.DeleteFunc(slices.Clone(active), func(unit string) bool {
+		return !slices.ContainsFunc(written, func(path string) bool { return configures(path, unit) })
+	})
+	if len(affected) == 0 {
+		return nil, nil, err
+	}
 	s, err := h.services(ctx)
-	active, listErr := systemd.Active(ctx, unitKinds...)
-	if err := cmp.Or(err, listErr); err != nil {
+	if err != nil {
 		return nil, nil, err
 	}
 	operators := slices.DeleteFunc(active, func(unit string) bool { return slices.Contains(s.tenants, unit) || h.isNodeUnit(unit) })
-	written, spared := h.made.written(), map[string]string{}
-	for _, unit := range operators {
-		if s.needed[unit] != "" || h.keepsUnit(unit) || !slices.ContainsFunc(written, func(path string) bool { return configures(path, unit) && !h.kept(path) }) {
+	spared = map[string]string{}
+	for _, unit := range affected {
+		if !slices.Contains(operators, unit) || s.needed[unit] != "" || h.keepsUnit(unit) {
 			continue
 		}
-		r, err := systemd.RelationsOf(ctx, unit)
+		r, err := h.sys.Systemd().RelationsOf(ctx, unit)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -96,7 +103,7 @@ func (h Host) RestartReconfigured(ctx context.Context) error {
 	units, _, first := h.reconfigured(ctx)
 	for _, unit := range units {
 		ctx, cancel := context.WithTimeout(ctx, unitLimit)
-		if err := systemd.TryRestart(ctx, unit); err != nil && ctx.Err() != nil {
+		if err := h.sys.Systemd().TryRestart(ctx, unit); err != nil && ctx.Err() != nil {
 			first = cmp.Or(first, fmt.Errorf("drop the tenant's settings: %w", err))
 		} else if err != nil {
 			slog.Warn("A service does not start with its old settings", "error", err)
@@ -112,7 +119,7 @@ func (h Host) leftReconfigured(ctx context.Context) (found []Leftover) {
 		found = append(found, Leftover{Text: unit + ", which runs with the tenant's settings; its restart would stop " + spared[unit]})
 	}
 	for _, unit := range h.made.Restarted {
-		if state, err := systemd.StateOf(ctx, unit); err == nil && !state.Active && !h.isNodeUnit(unit) {
+		if state, err := h.sys.Systemd().StateOf(ctx, unit); err == nil && !state.Active && !h.isNodeUnit(unit) {
 			found = append(found, Leftover{Text: unit + ", which ran before the tenant and does not run now"})
 		}
 	}

@@ -29,10 +29,8 @@ func (h Host) PendingData(ctx context.Context) (lines []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	points, err := mountPoints()
-	if h.Real() {
-		h.keep = slices.Concat(h.keep, h.podMountsAmong(points), h.runtimeMountsAmong(points))
-	}
+	points, err := pointsOf(h.sys.Mounts())
+	h.keep = slices.Concat(h.keep, h.podMountsAmong(points), h.runtimeMountsAmong(points))
 	err = cmp.Or(err, h.sweepAll(ctx, mounted, func(path string) { lines = append(lines, "remove "+path) }))
 	slices.Sort(lines)
 	return slices.Compact(lines), err
@@ -40,11 +38,7 @@ func (h Host) PendingData(ctx context.Context) (lines []string, _ error) {
 
 func mountSet() (map[string]bool, error) {
 	points, err := mountPoints()
-	mounted := map[string]bool{}
-	for _, point := range points {
-		mounted[point] = true
-	}
-	return mounted, err
+	return setOf(points), err
 }
 
 // asSeen takes the root off a path.
@@ -219,4 +213,4 @@ func (s sweep) judgeLink(a area) (rootfs.Verdict, error) {
 	return rootfs.Remove, nil
 }
 
-func (h Host) kept(path string) bool { return withinAny(path, h.keep) }
+func (h Host) kept(path string) bool { return rootfs.WithinAny(path, h.keep) }

@@ -12,7 +12,7 @@ func TestAMountThatIsNotInTheTableIsNotCrossed(t *testing.T) {
 	bind := mounttest.Isolate(t)
 	dir := tree(t, "volume/data", "var/lib/kubelet/pods/late/covered", "var/lib/kubelet/z")
 	bind(dir+"/volume", dir+"/var/lib/kubelet/pods/late")
-	err := Host{root: dir}.removeData(t.Context(), nil)
+	err := testHost(dir).removeData(t.Context(), nil)
 	if err == nil || !strings.Contains(err.Error(), "/var/lib/kubelet/pods/late is a mount point") {
 		t.Errorf("got %v, want the mount point named", err)
 	}
@@ -25,14 +25,14 @@ func TestAPathWithItsOwnMountIsEmptied(t *testing.T) {
 	bind := mounttest.Isolate(t)
 	dir := tree(t, "disk/member/wal", "var/lib/etcd/covered")
 	bind(dir+"/disk", dir+"/var/lib/etcd")
-	if err, left := (Host{root: dir}).RemoveData(t.Context()), files(t, dir); err != nil || left != nil {
+	if err, left := testHost(dir).RemoveData(t.Context()), files(t, dir); err != nil || left != nil {
 		t.Errorf("got %v, and %v is left", err, left)
 	}
 }
 
 func TestTheMountsOfADistributionAreFound(t *testing.T) {
 	root := tree(t, "var/lib/k0s/kubelet.conf", "big/pods/1", "var/lib/kubelet -> ../../big")
-	h, _ := Host{root: root, keep: []string{"/var/lib/kubelet/pods/kept"}}.WithClues(Clues{})
+	h, _ := testHost(root, "/var/lib/kubelet/pods/kept").WithClues(Clues{})
 	points := []string{
 		"/", "/big", "/big/pods/1/v", "/big/pods/kept", "/run/netns/cni-1", "/run/k0s/containerd/1/rootfs", "/run/k3s/1",
 		"/var/lib/k0s", "/var/lib/k0s/kubelet/pods", "/var/lib/k0s/kubelet/pods/1/v",
@@ -63,7 +63,7 @@ func TestALayoutThatCannotBeCleanedIsFound(t *testing.T) {
 		"a mount that is kept":        {entries: []string{"var/lib/kubelet/pods/x"}, mount: "var/lib/kubelet/pods", keep: []string{"/var/lib/kubelet/pods"}},
 		"a mount that the hook frees": {entries: []string{"var/lib/kubelet/pods/x"}, mount: "var/lib/kubelet/pods", hooks: true},
 	} {
-		h := Host{root: tree(t, tc.entries...), keep: tc.keep}
+		h := testHost(tree(t, tc.entries...), tc.keep...)
 		if tc.mount != "" {
 			bind(h.root+"/"+tc.mount, h.root+"/"+tc.mount)
 		}

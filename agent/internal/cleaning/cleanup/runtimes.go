@@ -12,6 +12,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/hostlease/hostlease/agent/internal/clock"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/systemd"
 )
 
@@ -43,6 +46,8 @@ var hostRuntimes = []hostRuntime{
 	},
 }
 
+func (h Host) runtimes() []hostRuntime { return system.Pick(h.sys, hostRuntimes, nil) }
+
 func isRuntimeUnit(unit string) bool {
 	return slices.ContainsFunc(hostRuntimes, func(r hostRuntime) bool { return slices.Contains(r.servers, unit) || slices.Contains(r.helpers, unit) })
 }
@@ -56,9 +61,9 @@ func (r hostRuntime) hasPods() bool {
 // ReviveRuntimes restarts one that does not answer and may hold something of
 // the tenant's. That ends no container. The check of the Pods reports a failure.
 func (h Host) ReviveRuntimes(ctx context.Context) {
-	for _, r := range hostRuntimes {
+	for _, r := range h.runtimes() {
 		_, compared := h.before.Images[r.socket]
-		if !h.Real() || !r.hasPods() && (!compared || !h.exists(r.store)) {
+		if !r.hasPods() && (!compared || !h.exists(r.store)) {
 			continue
 		}
 		// Docker's containerd has no CRI.
@@ -66,44 +71,44 @@ func (h Host) ReviveRuntimes(ctx context.Context) {
 			continue
 		}
 		slog.Warn("Restarting the container runtime, which does not answer", "socket", r.socket)
-		if err := r.restart(ctx); err != nil {
+		if err := h.restartRuntime(ctx, r); err != nil {
 			slog.Warn("The container runtime stays down", "error", err)
 		}
 	}
 }
 
-func (r hostRuntime) restart(ctx context.Context) error {
+func (h Host) restartRuntime(ctx context.Context, r hostRuntime) error {
 	ctx, cancel := context.WithTimeout(ctx, unitLimit)
 	defer cancel()
-	units, err := systemd.Matching(ctx, r.servers...)
+	units, err := h.sys.Systemd().Matching(ctx, r.servers...)
 	if len(units) == 0 {
 		return cmp.Or(err, fmt.Errorf("there is no %s", r.servers[0]))
 	}
-	if err := systemd.Restart(ctx, units[0]); err != nil {
+	if err := h.sys.Systemd().Restart(ctx, units[0]); err != nil {
 		return err
 	}
 	// containerd is up before its CRI has read its Pods again.
-	return await(ctx, removalLimit, 100*time.Millisecond, func() error {
+	return clock.Poll(ctx, removalLimit, 100*time.Millisecond, func() error {
 		_, err := r.socket.listPods(ctx)
 		return err
 	})
 }
 
-// WithoutRuntimeOn does work while a runtime that keeps its store on the mount is stopped.
+// WithoutRuntimeOn does work while a runtime of this machine that keeps its store on the mount is stopped.
 func WithoutRuntimeOn(ctx context.Context, point string, work func() error) (err error) {
 	var units []string
 	for _, r := range hostRuntimes {
-		if store, _ := filepath.EvalSymlinks(r.store); store != "" && (Within(store, point) || Within(point, store)) { // it need not exist
-			active, listErr := systemd.Active(ctx, slices.Concat(r.servers, r.helpers)...)
+		if store, _ := filepath.EvalSymlinks(r.store); store != "" && (rootfs.Within(store, point) || rootfs.Within(point, store)) { // it need not exist
+			active, listErr := systemd.Local.Active(ctx, slices.Concat(r.servers, r.helpers)...)
 			units, err = append(units, active...), cmp.Or(err, listErr)
 		}
 	}
 	for _, unit := range units {
-		err = cmp.Or(err, systemd.Stop(ctx, unit))
+		err = cmp.Or(err, systemd.Local.Stop(ctx, unit))
 	}
 	err = cmp.Or(err, work())
 	for _, unit := range units {
-		err = cmp.Or(err, systemd.Restart(ctx, unit))
+		err = cmp.Or(err, systemd.Local.Restart(ctx, unit))
 	}
 	return err
 }
@@ -111,10 +116,7 @@ func WithoutRuntimeOn(ctx context.Context, point string, work func() error) (err
 // CheckNoPods returns an error while a runtime keeps a Pod. Killing its
 // processes leaves its containers, with their environment and files.
 func (h Host) CheckNoPods(ctx context.Context) (first error) {
-	for _, r := range hostRuntimes {
-		if !h.Real() {
-			break
-		}
+	for _, r := range h.runtimes() {
 		pods, err := r.socket.listPods(ctx)
 		if err != nil && r.hasPods() {
 			return fmt.Errorf("the container runtime keeps the tenant's Pods, and does not answer: %w; "+
@@ -123,22 +125,4 @@ func (h Host) CheckNoPods(ctx context.Context) (first error) {
 		first = cmp.Or(first, r.socket.checkNoPods(ctx, pods))
 	}
 	return first
-}
-
-// await asks until there is no error, and returns the last one. It is for
-// what gives no event.
-func await(ctx context.Context, limit, interval time.Duration, ask func() error) error {
-	for over := time.After(limit); ; {
-		err := ask()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-over:
-			return err
-		case <-time.After(interval):
-		}
-	}
 }

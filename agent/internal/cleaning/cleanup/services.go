@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/systemd"
 )
 
@@ -31,20 +32,20 @@ type services struct {
 func (h Host) services(ctx context.Context) (s services, _ error) {
 	surely := slices.Concat(h.made.Units, h.made.Woken)
 	s.tenants, s.needed = slices.Clone(surely), map[string]string{}
-	if boot, _ := BootID(); boot == h.made.Boot { // after a reboot, whoever started one is not the tenant
+	if boot, _ := system.BootID(); boot == h.made.Boot { // after a reboot, whoever started one is not the tenant
 		s.tenants = union(s.tenants, h.made.Started)
 	}
 	s.tenants = slices.DeleteFunc(s.tenants, func(unit string) bool {
 		return matchesAny(unit, lifelines) || unit == KubeletUnit || h.keepsUnit(unit)
 	})
-	if !h.Real() || len(s.tenants) == 0 {
+	if len(s.tenants) == 0 {
 		return s, nil
 	}
-	active, err := systemd.Active(ctx, "*")
+	active, err := h.sys.Systemd().Active(ctx, "*")
 	relations := map[string]systemd.Relations{}
 	for _, unit := range s.tenants {
 		if err == nil {
-			relations[unit], err = systemd.RelationsOf(ctx, unit)
+			relations[unit], err = h.sys.Systemd().RelationsOf(ctx, unit)
 		}
 	}
 	if err != nil {
@@ -100,7 +101,7 @@ func (h Host) KeepsUnits(ctx context.Context) bool {
 // Services stops the bootstrap's, and a distribution's containerd. The host's
 // runtime stays up if it still has work.
 func (h Host) Services(spareRuntime bool) Chore {
-	return h.systemWide(func(ctx context.Context) (changes []change, _ error) {
+	return h.onMachine(func(ctx context.Context) (changes []change, _ error) {
 		s, err := h.services(ctx)
 		for _, d := range h.distributions() {
 			if d.runtimeService != "" {
@@ -108,26 +109,26 @@ func (h Host) Services(spareRuntime bool) Chore {
 			}
 		}
 		for _, unit := range s.tenants {
-			state, stateErr := systemd.StateOf(ctx, unit)
+			state, stateErr := h.sys.Systemd().StateOf(ctx, unit)
 			err = cmp.Or(err, stateErr)
-			verb, stop := "disable and stop ", systemd.DisableAndStop
+			verb, stop := "disable and stop ", h.sys.Systemd().DisableAndStop
 			if slices.Contains(h.made.Woken, unit) { // the operator enabled it
-				verb, stop, state.Enabled = "stop ", systemd.Stop, false
+				verb, stop, state.Enabled = "stop ", h.sys.Systemd().Stop, false
 			}
 			if state != (systemd.UnitState{}) && (!spareRuntime || !isRuntimeUnit(unit)) {
-				changes = append(changes, change{verb + unit, func(ctx context.Context) error { return stopUnit(ctx, unit, stop) }})
+				changes = append(changes, change{verb + unit, func(ctx context.Context) error { return h.stopUnit(ctx, unit, stop) }})
 			}
 		}
 		return changes, err
 	})
 }
 
-func stopUnit(ctx context.Context, unit string, stop func(context.Context, string) error) error {
+func (h Host) stopUnit(ctx context.Context, unit string, stop func(context.Context, string) error) error {
 	ctx, cancel := context.WithTimeout(ctx, unitLimit)
 	defer cancel()
 	err := stop(ctx, unit)
 	if err == nil && !isRuntimeUnit(unit) { // whose containers may be the operator's
-		systemd.KillRemains(ctx, unit)
+		h.sys.Systemd().KillRemains(ctx, unit)
 	}
 	return err
 }
@@ -148,11 +149,9 @@ func (h Host) UnitsToRestore(ctx context.Context) ([]string, error) {
 // RestoreUnits enables and starts those of the units that still exist.
 func (h Host) RestoreUnits(ctx context.Context, units []string) (first error) {
 	for _, unit := range units {
-		if h.Real() {
-			ctx, cancel := context.WithTimeout(ctx, unitLimit)
-			first = cmp.Or(first, systemd.Reset(ctx, unit, systemd.UnitState{Enabled: true, Active: true}))
-			cancel()
-		}
+		ctx, cancel := context.WithTimeout(ctx, unitLimit)
+		first = cmp.Or(first, h.sys.Systemd().Reset(ctx, unit, systemd.UnitState{Enabled: true, Active: true}))
+		cancel()
 	}
 	return first
 }

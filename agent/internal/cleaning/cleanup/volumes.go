@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/moby/sys/mountinfo"
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 const (
@@ -25,18 +27,13 @@ const (
 // volumeFolders, in kubeletDir, are where the kubelet and CSI drivers mount.
 var volumeFolders = []string{"pods", "plugins"}
 
-// mountPoints lists them in the order of mounting. The table also shows bind
-// mounts, which keep their device number.
-func mountPoints() ([]string, error) {
-	mounts, err := mountinfo.GetMounts(nil)
-	if err != nil {
-		return nil, fmt.Errorf("list mounts: %w", err)
+func mountPoints() ([]string, error) { return pointsOf(system.MountTable()) }
+
+func pointsOf(mounts []*mountinfo.Info, err error) (points []string, _ error) {
+	for _, m := range mounts {
+		points = append(points, m.Mountpoint)
 	}
-	points := make([]string, len(mounts))
-	for i, m := range mounts {
-		points[i] = m.Mountpoint
-	}
-	return points, nil
+	return points, err
 }
 
 func surveyMounts(_ context.Context, b *Baseline) (err error) {
@@ -47,7 +44,7 @@ func surveyMounts(_ context.Context, b *Baseline) (err error) {
 // Volumes unmounts what was mounted for Pods. It never detaches lazily: that
 // would hide a volume that is still written to from its next node.
 func (h Host) Volumes() Chore {
-	return h.systemWide(func(context.Context) ([]change, error) {
+	return h.onMachine(func(context.Context) ([]change, error) {
 		points, err := mountPoints()
 		points = h.podMountsAmong(points)
 		return append(volumeLocks(points), unmounts(points)...), err
@@ -63,7 +60,7 @@ func (h Host) SparingMounts() Host {
 // Sandboxes unmounts Pods' network namespaces, and the containers of a
 // distribution's own runtime, which must have been stopped.
 func (h Host) Sandboxes() Chore {
-	return h.systemWide(func(context.Context) ([]change, error) {
+	return h.onMachine(func(context.Context) ([]change, error) {
 		points, err := mountPoints()
 		return unmounts(h.runtimeMountsAmong(points)), err
 	})
@@ -90,7 +87,7 @@ func (h Host) podMountsAmong(points []string) []string {
 	for _, kubelet := range h.kubeletDirs() {
 		folders = append(folders, under(kubelet+"/", volumeFolders...)...)
 	}
-	return h.tenantsMounts(points, func(point string) bool { return withinAny(filepath.Dir(point), folders) })
+	return h.tenantsMounts(points, func(point string) bool { return rootfs.WithinAny(filepath.Dir(point), folders) })
 }
 
 func (h Host) runtimeMountsAmong(points []string) []string {
@@ -102,7 +99,7 @@ func (h Host) runtimeMountsAmong(points []string) []string {
 	}
 	others := h.othersNetworks()
 	return h.tenantsMounts(points, func(point string) bool {
-		return strings.HasPrefix(point, podNetworks) && !slices.Contains(others, point) || withinAny(filepath.Dir(point), folders)
+		return strings.HasPrefix(point, podNetworks) && !slices.Contains(others, point) || rootfs.WithinAny(filepath.Dir(point), folders)
 	})
 }
 
@@ -112,15 +109,10 @@ func (h Host) othersNetworks() (points []string) {
 	if len(pinned) == 0 {
 		return nil
 	}
-	pods, inUse := map[int]bool{}, map[string]bool{}
-	for _, w := range h.ownWorkloads() {
-		pods[w.pid] = true
+	inUse := map[string]bool{}
+	for _, p := range h.operatorsProcesses() {
+		inUse[p.Namespace("net")] = true
 	}
-	_ = eachProcess(procfs.DefaultMountPoint, func(p procfs.Proc, _ procfs.ProcStat) { // CheckStopped reports that
-		if namespace, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", p.PID)); err == nil && !pods[p.PID] {
-			inUse[namespace] = true
-		}
-	})
 	return slices.DeleteFunc(pinned, func(point string) bool {
 		var stat unix.Stat_t
 		return unix.Stat(point, &stat) != nil || !inUse[fmt.Sprintf("net:[%d]", stat.Ino)]
@@ -139,7 +131,7 @@ func (h Host) tenantsMounts(points []string, wanted func(point string) bool) []s
 
 // keptMount does not look at the mount itself, whose server may be gone.
 func (h Host) keptMount(point string) bool {
-	return h.kept(point) || slices.ContainsFunc(h.keep, func(keep string) bool { return withinAny(point, h.placesOf(keep)) })
+	return h.kept(point) || slices.ContainsFunc(h.keep, func(keep string) bool { return rootfs.WithinAny(point, h.placesOf(keep)) })
 }
 
 func unmount(ctx context.Context, point string, all []string) error {
@@ -148,7 +140,7 @@ func unmount(ctx context.Context, point string, all []string) error {
 		// Within a recursive bind of a host's folder, an unmount would spread to
 		// the original and take the host's own mount with it.
 		for _, outer := range all {
-			if outer != point && Within(point, outer) {
+			if outer != point && rootfs.Within(point, outer) {
 				if err := unix.Mount("", outer, "", unix.MS_SLAVE|unix.MS_REC, ""); err != nil {
 					result <- err
 					return

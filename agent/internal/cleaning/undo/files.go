@@ -9,20 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 
-	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 const orKeep = "in hooks.deprovision, or list the path in clean.keepPaths"
 
-func (r *reversal) keeps(name rootfs.Name) bool { return r.keepsPath(name.Path()) }
-
-func (r *reversal) keepsPath(path string) bool {
-	return slices.ContainsFunc(r.kept, func(keep string) bool { return cleanup.Within(path, keep) })
-}
+func (r *reversal) keeps(name rootfs.Name) bool { return rootfs.WithinAny(name.Path(), r.kept) }
 
 func (r *reversal) revertFile(ctx context.Context, c change, backup string) error {
 	// A link or a mount that has come since leads to somebody else's file.
@@ -31,11 +25,11 @@ func (r *reversal) revertFile(ctx context.Context, c change, backup string) erro
 		return err
 	}
 	switch mount := r.mounts.holder(c.File); {
-	case mount != c.Mount && cleanup.Within(mount, c.Mount):
+	case mount != c.Mount && rootfs.Within(mount, c.Mount):
 		if c.Kind == newFolder {
 			return nil // it is not empty
 		}
-		return errMount(mount)
+		return rootfs.MountError(mount)
 	case mount != c.Mount && r.ownMounts[c.Mount]:
 		return nil // an earlier try has dealt with it, and then unmounted
 	case mount != c.Mount && c.existed():
@@ -94,16 +88,14 @@ func (r *reversal) revertInFolder(ctx context.Context, c change, backup string) 
 	return r.remove(folder, c.File)
 }
 
-func errMount(path string) error { return rootfs.MountError(path) }
-
 func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 func (r *reversal) judge(e rootfs.Entry) (rootfs.Verdict, error) {
 	switch {
-	case r.keepsPath(e.Path):
+	case rootfs.WithinAny(e.Path, r.kept):
 		return rootfs.Spare, nil
 	case r.mounts[e.Path]:
-		return rootfs.Spare, errMount(e.Path)
+		return rootfs.Spare, rootfs.MountError(e.Path)
 	}
 	return rootfs.Remove, nil
 }
@@ -112,13 +104,13 @@ func (r *reversal) judge(e rootfs.Entry) (rootfs.Verdict, error) {
 // by an open folder, since a mount may come to cover a path at any time.
 func (r *reversal) remove(parent *os.Root, name rootfs.Name) error {
 	if r.mounts[name.Path()] {
-		return errMount(name.Path())
+		return rootfs.MountError(name.Path())
 	}
 	switch err := parent.Remove(filepath.Base(string(name))); {
 	case absent(err):
 		return nil
 	case errors.Is(err, syscall.EBUSY):
-		return errMount(name.Path())
+		return rootfs.MountError(name.Path())
 	case !errors.Is(err, syscall.ENOTEMPTY):
 		return err
 	}

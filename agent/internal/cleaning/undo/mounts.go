@@ -7,9 +7,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/moby/sys/mountinfo"
-
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 // mountTable holds the mount points in a tree, as the host sees them. Unlike
@@ -17,17 +16,14 @@ import (
 type mountTable map[string]bool
 
 func readMounts(tree rootfs.FS) (mountTable, error) {
-	mounts, err := mountinfo.GetMounts(nil)
-	if err != nil {
-		return nil, fmt.Errorf("list mounts: %w", err)
-	}
+	mounts, err := system.MountTable()
 	table := mountTable{}
 	for _, m := range mounts {
 		if inside, ok := strings.CutPrefix(m.Mountpoint, strings.TrimSuffix(tree.Name(), "/")+"/"); ok {
 			table["/"+inside] = true
 		}
 	}
-	return table, nil
+	return table, err
 }
 
 // holder is the nearest mount point at or above a file.
@@ -61,7 +57,7 @@ func (r *reversal) enter(parent *os.Root, name rootfs.Name) (*os.Root, error) {
 	folder, crossed, err := rootfs.OpenFolder(parent, base)
 	if crossed && !r.mounts[name.Path()] {
 		folder.Close()
-		return nil, errMount(name.Path())
+		return nil, rootfs.MountError(name.Path())
 	}
 	return folder, err
 }
@@ -74,7 +70,7 @@ func (r *reversal) checkNoNewMount(parent *os.Root, name rootfs.Name) error {
 	}
 	isMount, err := rootfs.IsMountPoint(parent, base)
 	if err == nil && isMount {
-		return errMount(name.Path())
+		return rootfs.MountError(name.Path())
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
 	"github.com/hostlease/hostlease/agent/internal/rootfs/mounttest"
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 func TestAMountThatComesDuringTheRevertIsNotCrossed(t *testing.T) {
@@ -41,7 +42,7 @@ func TestAReadOnlyFolder(t *testing.T) {
 			bind := mounttest.Isolate(t)
 			l := recorded(t)
 			shell(t, l, "echo old >etc/list")
-			tree, err := rootfs.Open(l.root)
+			tree, err := rootfs.Open(system.At(l.root))
 			must(t, err)
 			defer tree.Close()
 			r, err := l.Record(tree)

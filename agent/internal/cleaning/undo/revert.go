@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
-	"github.com/hostlease/hostlease/systemd"
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 // changeLimit keeps a hung tool or service from holding up the cleaning.
@@ -71,7 +71,7 @@ func (l Log) open() (*reversal, error) {
 			r.ownMounts[c.Name] = true
 		}
 	}
-	if r.tree, err = rootfs.Open(l.root); err != nil {
+	if r.tree, err = rootfs.Open(system.At(l.root)); err != nil {
 		return nil, err
 	}
 	if r.mounts, err = readMounts(r.tree); err != nil {
@@ -104,10 +104,10 @@ func (r *reversal) run(ctx context.Context) (first error) {
 	}
 	// Or the next tenant's services would start with this one's settings.
 	forSystemd := func(c change) bool { return strings.Contains(string(c.File), "/systemd/system/") || c.Kind == newMount }
-	if r.tree.Real() && slices.ContainsFunc(r.changes, forSystemd) {
+	if slices.ContainsFunc(r.changes, forSystemd) {
 		ctx, cancel := context.WithTimeout(ctx, changeLimit)
 		defer cancel()
-		if err := systemd.Reload(ctx); err != nil {
+		if err := r.tree.System.Systemd().Reload(ctx); err != nil {
 			return err
 		}
 	}
@@ -121,7 +121,7 @@ func (r *reversal) spares(c change) bool {
 		// A line for a disk that has been wiped could stop the next boot.
 		return r.keeps(c.File) && (c.File != "etc/fstab" || !c.isAppend() || len(r.ownMounts) == 0)
 	}
-	return !r.tree.Real() || c.Kind == newUnit && r.keeps(c.UnitFile)
+	return system.Pick(r.tree.System, c.Kind == newUnit && r.keeps(c.UnitFile), true)
 }
 
 func (r *reversal) revert(ctx context.Context, c change, backup string) error {

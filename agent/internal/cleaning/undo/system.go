@@ -10,14 +10,13 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/accounts"
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/trust"
 	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
-	"github.com/hostlease/hostlease/systemd"
 )
 
 // revertNamed takes back a change that is not to a file.
 func (r *reversal) revertNamed(ctx context.Context, c change) error {
 	switch c.Kind {
 	case oldUnit, newUnit:
-		return systemd.Reset(ctx, c.Name, c.Unit)
+		return r.tree.System.Systemd().Reset(ctx, c.Name, c.Unit)
 	case newMount:
 		return r.unmount(ctx, c.Name)
 	case oldPassword:

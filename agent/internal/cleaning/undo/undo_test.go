@@ -11,6 +11,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/systemd"
 )
 
@@ -38,7 +39,7 @@ func recorded(t *testing.T, keep ...string) Log {
 	t.Helper()
 	l := For(&config.Config{Root: t.TempDir(), StateDir: t.TempDir(), Clean: config.Clean{KeepPaths: keep}})
 	shell(t, l, "mkdir -p etc home/theirs; echo old >etc/old; echo data >home/theirs/file; ln -s /new alias")
-	tree, err := rootfs.Open(l.root)
+	tree, err := rootfs.Open(system.At(l.root))
 	must(t, err)
 	defer tree.Close()
 	r, err := l.Record(tree)

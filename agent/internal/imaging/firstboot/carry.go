@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/gates"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/system/network"
 	"github.com/hostlease/hostlease/systemd"
 )
 
@@ -45,7 +45,7 @@ func agentFiles(r Request, user users) ([]installed, error) {
 	}
 	program, programErr := os.ReadFile("/proc/self/exe")
 	settings, settingsErr := c.Encode()
-	mark, markErr := json.Marshal(marker{markerVersion, r.Binding, r.Format, ownServices(r), cleanup.AddressesIn(append(user.Text(), r.UserData...)), user.success, user.Configs()})
+	mark, markErr := json.Marshal(marker{markerVersion, r.Binding, r.Format, ownServices(r), network.AddressesIn(append(user.Text(), r.UserData...)), user.success, user.Configs()})
 	if err := cmp.Or(programErr, settingsErr, markErr); err != nil {
 		return nil, fmt.Errorf("copy the agent for the new system: %w", err)
 	}

@@ -1,7 +1,6 @@
 package firstboot
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -10,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/imaging/netconfig"
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
 )
 
 const maxHostname = 64
@@ -29,41 +28,32 @@ func CheckHost(c *config.Config) error {
 	return err
 }
 
-func readHost(c *config.Config) (netconfig.Network, error) {
-	err := cmp.Or(checkPlace(c, "stateDir", c.StateDir), checkEndpoints(c))
-	for _, named := range c.Files() {
-		err = cmp.Or(err, checkPlace(c, named.Key, named.Path))
-	}
+func readHost(c *config.Config) (carried netconfig.Network, _ error) {
 	switch {
 	case len(c.Name) > maxHostname:
-		err = fmt.Errorf("the name %s cannot be a hostname; enrol the host under one of at most %d characters", c.Name, maxHostname)
+		return carried, fmt.Errorf("the name %s cannot be a hostname; enrol the host under one of at most %d characters", c.Name, maxHostname)
 	case c.Etcd.CAFile == "" && c.Etcd.CertFile != "":
-		err = errors.New("the system's CAs are not carried over; name the coordinator's in etcd.caFile")
-	case err == nil && c.Root == "/":
-		return netconfig.Read()
+		return carried, errors.New("the system's CAs are not carried over; name the coordinator's in etcd.caFile")
 	}
-	return netconfig.Network{}, err
-}
-
-func checkPlace(c *config.Config, key, path string) error {
-	holds := func(folder string) bool { return cleanup.Within(path, folder) }
-	// No system boots from a test root, whose state is in some temporary folder.
-	if c.Root != "/" || filepath.IsAbs(path) && slices.ContainsFunc(lasting, holds) && !slices.ContainsFunc(passing, holds) {
-		return nil
-	}
-	return fmt.Errorf("%s is %s, which a new system may not write or keep; move it to a lasting folder in %s", key, path, strings.Join(lasting, ", "))
-}
-
-// checkEndpoints refuses a name that the new system may not be able to look up.
-func checkEndpoints(c *config.Config) error {
 	for _, endpoint := range c.Etcd.Endpoints {
 		if err := checkName(c, endpoint); err != nil {
-			return fmt.Errorf("etcd.endpoints: %w", err)
+			return carried, fmt.Errorf("etcd.endpoints: %w", err)
 		}
 	}
-	return nil
+	// No system boots from a test root, whose state is in some temporary folder.
+	err := c.System().Do(func() (err error) {
+		for _, named := range append([]config.NamedFile{{Key: "stateDir", Path: c.StateDir}}, c.Files()...) {
+			if !rootfs.WithinAny(named.Path, lasting) || rootfs.WithinAny(named.Path, passing) {
+				return fmt.Errorf("%s is %s, which a new system may not write or keep; move it to a lasting folder in %s", named.Key, named.Path, strings.Join(lasting, ", "))
+			}
+		}
+		carried, err = netconfig.Read()
+		return err
+	})
+	return carried, err
 }
 
+// checkName refuses a name that the new system may not be able to look up.
 func checkName(c *config.Config, endpoint string) error {
 	hosts, _ := os.ReadFile(filepath.Join(c.Root, "etc/hosts")) // without it, no name depends on it
 	for line := range strings.Lines(strings.ToLower(string(hosts))) {

@@ -11,12 +11,10 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
-	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/durable"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
 	"github.com/hostlease/hostlease/lease"
-	"github.com/hostlease/hostlease/systemd"
 )
 
 // cloudUnits has the last stage first, since the end of one starts the next.
@@ -38,7 +36,7 @@ func Forget(ctx context.Context, c *config.Config) error {
 	if err != nil {
 		return fmt.Errorf("read %s: %w; remove it to clean without removing the first boot's data", markerPath(c), err)
 	}
-	root, err := rootfs.Open(c.Root)
+	root, err := rootfs.Open(c.System())
 	if err != nil {
 		return err
 	}
@@ -51,12 +49,10 @@ func Forget(ctx context.Context, c *config.Config) error {
 		}
 	}
 	for _, unit := range m.Units {
-		if root.Real() {
-			err = cmp.Or(err, systemd.Kill(ctx, unit), systemd.DisableAndStop(ctx, unit))
-		}
+		err = cmp.Or(err, c.System().Systemd().Kill(ctx, unit), c.System().Systemd().DisableAndStop(ctx, unit))
 	}
 	for _, path := range copies {
-		if slices.ContainsFunc(c.Clean.KeepPaths, func(kept string) bool { return cleanup.Within(path, kept) || cleanup.Within(kept, path) }) {
+		if slices.ContainsFunc(c.Clean.KeepPaths, func(kept string) bool { return rootfs.Within(path, kept) || rootfs.Within(kept, path) }) {
 			continue
 		}
 		if failed := remove(root, path); failed != nil {
@@ -77,8 +73,8 @@ func endCloudInit(ctx context.Context, root rootfs.FS) error {
 		err = durable.WriteFile(root.OnDisk(name), nil, 0o644)
 	}
 	for _, unit := range cloudUnits {
-		if err == nil && root.Real() {
-			err = systemd.Kill(ctx, unit)
+		if err == nil {
+			err = root.System.Systemd().Kill(ctx, unit)
 		}
 	}
 	return err

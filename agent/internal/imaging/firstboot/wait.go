@@ -48,7 +48,7 @@ func Wait(ctx context.Context, c *config.Config, format lease.Format) error {
 	if format == lease.Ignition {
 		return nil
 	}
-	root, err := rootfs.Open(c.Root)
+	root, err := rootfs.Open(c.System())
 	if err != nil {
 		return err
 	}

@@ -26,10 +26,7 @@ const (
 // CheckWayBack returns why the new system would reach no address at which a gate
 // admits this host. While none does, it waits. It makes handshakes, so it is not for polling.
 func CheckWayBack(ctx context.Context, c *config.Config) error {
-	if c.Root != "/" {
-		return nil
-	}
-	return awaitWayBack(ctx, c, checkRoute, firstWayBackPause)
+	return c.System().Do(func() error { return awaitWayBack(ctx, c, checkRoute, firstWayBackPause) })
 }
 
 func awaitWayBack(ctx context.Context, c *config.Config, checkRoute func(context.Context, string) error, pause time.Duration) error {

@@ -3,12 +3,13 @@ package netconfig
 import (
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/system/network"
 )
 
 func (s *state) network() (Network, error) {
@@ -26,18 +27,8 @@ func (s *state) network() (Network, error) {
 	return s.carried, nil
 }
 
-func addrOf(ip net.IP) netip.Addr {
-	addr, _ := netip.AddrFromSlice(ip)
-	return addr.Unmap()
-}
-
-func prefixOf(n *net.IPNet) netip.Prefix {
-	bits, _ := n.Mask.Size()
-	return netip.PrefixFrom(addrOf(n.IP), bits)
-}
-
 func (s *state) readAddress(a netlink.Addr) error {
-	from, address := s.uplink(a.LinkIndex), prefixOf(a.IPNet)
+	from, address := s.uplink(a.LinkIndex), network.Prefix(a.IPNet)
 	ip, leased := address.Addr(), a.Flags&unix.IFA_F_PERMANENT == 0
 	// A cluster's virtual IPs stand alone or second in their subnet, and OVN's are on its bridge.
 	virtual := address.IsSingleIP() || ip.Is4() && a.Flags&unix.IFA_F_SECONDARY != 0 || ip.Is6() && from.Attrs().Index != a.LinkIndex
@@ -56,7 +47,7 @@ func (s *state) readAddress(a netlink.Addr) error {
 	case !s.written[ip]:
 		return fmt.Errorf("no file of a network manager explains the address %s on %s; "+
 			"set it in NetworkManager, systemd-networkd or netplan, or remove it", address, l.name)
-	case a.Peer != nil && !s.isGateway(a.LinkIndex, prefixOf(a.Peer)):
+	case a.Peer != nil && !s.isGateway(a.LinkIndex, network.Prefix(a.Peer)):
 		return fmt.Errorf("the address %s on %s is point-to-point; give it a subnet", ip, l.name)
 	default:
 		f.addresses = append(f.addresses, address)
@@ -66,14 +57,14 @@ func (s *state) readAddress(a netlink.Addr) error {
 
 // isGateway finds the peers and direct routes whose place the mark onLink takes.
 func (s *state) isGateway(index int, p netip.Prefix) bool {
-	return p.IsSingleIP() && slices.ContainsFunc(s.routes, func(r netlink.Route) bool { return r.LinkIndex == index && addrOf(r.Gw) == p.Addr() })
+	return p.IsSingleIP() && slices.ContainsFunc(s.routes, func(r netlink.Route) bool { return r.LinkIndex == index && network.Addr(r.Gw) == p.Addr() })
 }
 
 func (s *state) readRoute(r netlink.Route) error {
 	if r.Type != unix.RTN_UNICAST || r.Dst == nil || r.Protocol == unix.RTPROT_KERNEL {
 		return nil
 	}
-	to, via, from := prefixOf(r.Dst), addrOf(r.Gw), s.uplink(r.LinkIndex)
+	to, via, from := network.Prefix(r.Dst), network.Addr(r.Gw), s.uplink(r.LinkIndex)
 	main := r.Table == unix.RT_TABLE_MAIN
 	isDefault, byHand := to.Bits() == 0 && main, r.Protocol == unix.RTPROT_BOOT || r.Protocol == unix.RTPROT_STATIC
 	// What no file explains is a cluster's, or comes back with the lease.

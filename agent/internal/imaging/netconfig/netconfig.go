@@ -14,6 +14,9 @@ import (
 	"slices"
 
 	"github.com/vishvananda/netlink"
+
+	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system/network"
 )
 
 // Network is all that carries over. The zero value leaves the image's defaults.
@@ -105,22 +108,19 @@ var settings = []string{
 }
 
 var (
-	addressLike = regexp.MustCompile(`\d+(\.\d+){3}|[[:xdigit:]]*(:[[:xdigit:]]*){2,7}`)
-	comment     = regexp.MustCompile(`(?m)^\s*[#;].*`)
+	comment = regexp.MustCompile(`(?m)^\s*[#;].*`)
 	// NetworkManager makes up such a profile for what others have configured.
 	madeUp = regexp.MustCompile(`(?m)^external=true`)
 )
 
-func look(root string) (s state, err error) {
-	for range 10 { // a change interrupts a listing
+func look(root string) (state, error) {
+	s, err := network.Retry(func() (s state, _ error) {
 		var errs [3]error
 		s.links, errs[0] = netlink.LinkList()
 		s.addresses, errs[1] = netlink.AddrList(nil, netlink.FAMILY_ALL)
 		s.routes, errs[2] = netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{}, netlink.RT_FILTER_TABLE)
-		if err = errors.Join(errs[:]...); !errors.Is(err, netlink.ErrDumpInterrupted) {
-			break
-		}
-	}
+		return s, errors.Join(errs[:]...)
+	})
 	for _, l := range s.links {
 		folder := filepath.Join(root, "sys/class/net", l.Attrs().Name)
 		if _, err := os.Stat(folder + "/device/physfn"); err == nil || text(folder+"/addr_assign_type") == "1\n" {
@@ -144,22 +144,12 @@ func spelledOut(root string, patterns ...string) map[netip.Addr]bool {
 			if madeUp.MatchString(content) {
 				continue
 			}
-			for _, word := range addressLike.FindAllString(content, -1) {
-				if ip, err := netip.ParseAddr(word); err == nil {
-					found[ip] = true
-				}
+			for _, ip := range network.AddressesIn([]byte(content)) {
+				found[ip] = true
 			}
 		}
 	}
 	return found
 }
 
-// text is empty for a file that cannot be read, which then explains nothing.
-func text(path string) string {
-	const maxBytes = 1 << 20
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxBytes {
-		return ""
-	}
-	data, _ := os.ReadFile(path)
-	return string(data)
-}
+func text(path string) string { return string(rootfs.ReadSmall(path)) }

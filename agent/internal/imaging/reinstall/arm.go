@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// systemd makes pivotFolder its root at the end of a shutdown, if shutdownProgram is in it.
+	// systemd makes pivotFolder its root at the end of a shutdown, if ShutdownProgram is in it.
 	pivotFolder     = "/run/initramfs"
-	shutdownProgram = "/shutdown"
+	ShutdownProgram = "/shutdown"
 	ownProgram      = "/proc/self/exe"
 
 	requestLimit = time.Minute
@@ -76,12 +76,10 @@ func (t Target) Reboot(ctx context.Context) error {
 	if err := p.markUnerased(t.staged(rawFile)); err != nil {
 		return err
 	}
-	if !t.real() {
-		if err := p.write(t.staged(rawFile), t.firmware(), func() {}); err != nil {
-			return err
-		}
-		return p.erase(func() {})
-	}
+	return t.medium.install(ctx, t, p)
+}
+
+func (devices) install(ctx context.Context, t Target, p plan) error {
 	t.Declined() // an old note is not this reboot's
 	if err := arm(ctx, p); err != nil {
 		return errors.Join(err, t.Disarm())
@@ -107,7 +105,7 @@ func arm(ctx context.Context, p plan) error {
 	// The shutdown ends ctx, maybe before systemd's answer is here.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestLimit)
 	defer cancel()
-	if err := systemd.Reboot(ctx); err != nil {
+	if err := systemd.Local.Reboot(ctx); err != nil {
 		return fmt.Errorf("reboot: %w; see 'systemctl list-jobs'", err)
 	}
 	p.Lapses = sinceBoot() + orderLife
@@ -122,7 +120,7 @@ func installProgram(staging *os.Root) error {
 	if err != nil {
 		return err
 	}
-	err = staging.WriteFile(filepath.Base(shutdownProgram), program, 0o700)
+	err = staging.WriteFile(filepath.Base(ShutdownProgram), program, 0o700)
 	for _, folder := range []string{"dev", "proc", "sys", "run", "oldroot"} {
 		err = cmp.Or(err, staging.MkdirAll(folder, 0o755))
 	}
@@ -132,7 +130,7 @@ func installProgram(staging *os.Root) error {
 	// SELinux lets systemd run a program only if it is labelled as one.
 	label := make([]byte, 256)
 	if n, err := unix.Getxattr(ownProgram, "security.selinux", label); err == nil {
-		_ = unix.Setxattr(stagingFolder+shutdownProgram, "security.selinux", label[:n], 0) // at worst the old system boots
+		_ = unix.Setxattr(stagingFolder+ShutdownProgram, "security.selinux", label[:n], 0) // at worst the old system boots
 	}
 	if err := unix.Mount(stagingFolder, pivotFolder, "", unix.MS_BIND, ""); err != nil {
 		return err
@@ -141,10 +139,9 @@ func installProgram(staging *os.Root) error {
 }
 
 // Disarm leaves the next shutdown to the old system.
-func (t Target) Disarm() error {
-	if !t.real() {
-		return nil
-	}
+func (t Target) Disarm() error { return t.config.System().Do(t.disarm) }
+
+func (t Target) disarm() error {
 	if err := os.RemoveAll(t.staged(orderFile)); err != nil {
 		return err
 	}

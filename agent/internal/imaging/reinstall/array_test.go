@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 const member = "E:ID_FS_TYPE=linux_raid_member\nE:ID_FS_UUID="
@@ -24,7 +26,7 @@ var inSync = []string{"sdb/sdb1/holders/md0>md0", "md0/slaves/sdb1>sdb/sdb1"}
 
 func named(root string, names ...string) (found disks) {
 	for _, name := range names {
-		found = append(found, disk{Block: block(filepath.Join(root, name))})
+		found = append(found, disk{Block: sysfs.Device(filepath.Join(root, name))})
 	}
 	return found
 }
@@ -44,7 +46,7 @@ func TestEveryMemberOfAnArrayMustBeNamed(t *testing.T) {
 		"a volume reaches beyond": {"sda sdb", []string{"dm-0/slaves/sdc>sdc"}, "shares vg-root with sdc"},
 		"the firmware's":          {"sda sdb", []string{"md0/md/metadata_version=external:/md127/0"}, "the firmware's RAID"},
 	} {
-		root := sysfs(t, slices.Concat(mirrored, tc.sysfs)...)
+		root := fakeSysfs(t, slices.Concat(mirrored, tc.sysfs)...)
 		found := named(root, strings.Fields(tc.disks)...)
 		if got := fmt.Sprint(cmp.Or(found.checkArrays(root, named(root, "sda", "sdb", "sdc").stack()), found.checkHolders())); !strings.Contains(got, tc.want) {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
@@ -54,8 +56,8 @@ func TestEveryMemberOfAnArrayMustBeNamed(t *testing.T) {
 
 func TestAnArrayIsStoppedAfterWhatItCarries(t *testing.T) {
 	var names []string
-	for _, b := range named(sysfs(t, slices.Concat(mirrored, inSync)...), "sda", "sdb").stack() {
-		names = append(names, b.name())
+	for _, b := range named(fakeSysfs(t, slices.Concat(mirrored, inSync)...), "sda", "sdb").stack() {
+		names = append(names, b.Name())
 	}
 	if want := []string{"dm-0", "md0", "sda1", "sda", "sdb1", "sdb"}; !slices.Equal(names, want) {
 		t.Errorf("got %v, want %v", names, want)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
-	"github.com/hostlease/hostlease/agent/internal/rootfs"
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 // disk is what must still be the same when the write begins.
@@ -21,14 +21,14 @@ type disk struct {
 	Bytes       int64  `json:"bytes"`
 	SectorBytes int64  `json:"sectorBytes"`
 	// Block is empty for a file under a test root.
-	Block block `json:"block,omitempty"`
+	Block sysfs.Device `json:"block,omitempty"`
 	// Identity has the device's number, serial and place in the order of arrival.
 	Identity string `json:"identity,omitempty"`
 }
 
 // same sees through two paths to one disk. To erase the second would undo the write to the first.
 func (d disk) same(other disk) bool {
-	return d == other || d.Block != "" && d.Block.worldWideID() != "" && d.Block.worldWideID() == other.Block.worldWideID()
+	return d == other || d.Block != "" && d.Block.WorldWideID() != "" && d.Block.WorldWideID() == other.Block.WorldWideID()
 }
 
 const udevDatabase = "/run/udev/data"
@@ -40,20 +40,20 @@ var assembled = regexp.MustCompile(`^(dm-|md|loop|nbd|rbd|drbd|zram|bcache|zd)\d
 type disks []disk
 
 // stack lists the disks and all that is built on them, each after what it carries.
-func (ds disks) stack() (all []block) {
+func (ds disks) stack() (all []sysfs.Device) {
 	for _, d := range ds {
 		if d.Block != "" {
-			all = union(all, d.Block.stack())
+			all = sysfs.Union(all, d.Block.Stack())
 		}
 	}
 	return all
 }
 
 func (t Target) findDisks() (disks, error) {
-	if t.disk == "" {
+	if t.config.Image.Disk == "" {
 		return nil, errors.New("image.disk is not set; name the system's disk in agent.yaml")
 	}
-	first, err := t.find("image.disk", t.disk)
+	first, err := t.find("image.disk", t.config.Image.Disk)
 	if err != nil {
 		return nil, err
 	}
@@ -69,68 +69,48 @@ func (t Target) findDisks() (disks, error) {
 		}
 		found = append(found, d)
 	}
-	if !t.real() {
-		return found, nil
-	}
-	mounts, err := mountinfo.GetMounts(nil)
-	if err != nil {
-		return nil, err
-	}
-	if err := first.Block.checkHoldsSystem(mounts); err != nil {
-		return nil, fmt.Errorf("image.disk %s %w", t.disk, err)
-	}
-	return found, cmp.Or(found.checkArrays(udevDatabase, linked("/sys/class/block/*")), found.checkHolders())
+	return found, t.config.System().Do(func() error { return t.checkLayout(found) })
 }
 
-func (t Target) find(key, path string) (d disk, err error) {
-	if t.real() {
-		d, err = findDevice(path)
-	} else {
-		d, err = t.findFile(path)
+func (t Target) checkLayout(found disks) error {
+	mounts, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, os.ErrNotExist) {
-		if err = errors.New("is missing; name one of the disks in /dev/disk/by-id"); !t.real() {
-			err = fmt.Errorf("is missing in the test root %s; write the path as seen from there", t.root)
-		}
+	if err := checkHoldsSystem(found[0].Block, mounts); err != nil {
+		return fmt.Errorf("image.disk %s %w", t.config.Image.Disk, err)
 	}
+	return cmp.Or(found.checkArrays(udevDatabase, sysfs.Glob("/sys/class/block/*")), found.checkHolders())
+}
+
+func (t Target) find(key, path string) (disk, error) {
+	d, err := t.medium.find(path)
 	if err != nil {
 		return d, fmt.Errorf("%s %s %w", key, path, err)
 	}
 	return d, nil
 }
 
-func (t Target) findFile(path string) (disk, error) {
-	tree, err := rootfs.Open(t.root)
-	if err != nil {
+// devices are the disks of the machine itself.
+type devices struct{}
+
+func (devices) find(path string) (disk, error) {
+	b, err := sysfs.At(path)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return disk{}, errors.New("is missing; name one of the disks in /dev/disk/by-id")
+	case errors.Is(err, sysfs.ErrNotBlock):
+		return disk{}, fmt.Errorf("%w; name one of the disks in /dev/disk/by-id", err)
+	case err != nil:
 		return disk{}, err
 	}
-	defer tree.Close()
-	name, err := tree.Resolve(path)
-	if err != nil {
-		return disk{}, err
-	}
-	info, err := tree.Lstat(string(name))
-	if err != nil {
-		return disk{}, err
-	}
-	if !info.Mode().IsRegular() {
-		return disk{}, errors.New("is not a regular file, as it must be under a test root")
-	}
-	return disk{Node: tree.OnDisk(name), Bytes: info.Size() / sysfsSector * sysfsSector, SectorBytes: sysfsSector}, nil
+	return diskOf(b), cmp.Or(checkUnambiguous(udevDatabase, path), checkWritable(b))
 }
 
-func findDevice(path string) (disk, error) {
-	b, err := blockAt(path)
-	if err != nil {
-		return disk{}, err
-	}
-	return b.disk(), cmp.Or(checkUnambiguous(udevDatabase, path), b.checkWritable())
-}
-
-func (b block) disk() disk {
+func diskOf(b sysfs.Device) disk {
 	return disk{
-		Node: b.node(), Bytes: b.number("size") * sysfsSector, SectorBytes: b.number("queue/logical_block_size"), Block: b,
-		Identity: strings.Join([]string{b.read("dev"), b.read("diskseq"), b.read("wwid"), b.read("device/wwid"), b.read("serial")}, "|"),
+		Node: b.Node(), Bytes: b.Number("size") * sysfs.SectorBytes, SectorBytes: b.Number("queue/logical_block_size"), Block: b,
+		Identity: strings.Join([]string{b.Read("dev"), b.Read("diskseq"), b.Read("wwid"), b.Read("device/wwid"), b.Read("serial")}, "|"),
 	}
 }
 
@@ -150,29 +130,29 @@ func checkUnambiguous(database, link string) error {
 	return nil
 }
 
-func (b block) checkWritable() error {
-	controllers, _ := filepath.Glob(b.path("device/nvme*/transport")) // fails only on a bad pattern
-	remote := slices.ContainsFunc(append(controllers, b.path("device/transport")), func(path string) bool {
+func checkWritable(b sysfs.Device) error {
+	controllers, _ := filepath.Glob(b.Path("device/nvme*/transport")) // fails only on a bad pattern
+	remote := slices.ContainsFunc(append(controllers, b.Path("device/transport")), func(path string) bool {
 		transport, _ := os.ReadFile(path) // only NVMe has one
 		return slices.Contains([]string{"tcp", "rdma"}, strings.TrimSpace(string(transport)))
 	})
 	switch {
-	case b.read("partition") != "":
+	case b.Read("partition") != "":
 		return errors.New("is a partition; name a whole disk")
-	case assembled.MatchString(b.name()):
-		return fmt.Errorf("is %s, which a shutdown takes apart; name a plain disk, such as a member of the mirror", b.name())
+	case assembled.MatchString(b.Name()):
+		return fmt.Errorf("is %s, which a shutdown takes apart; name a plain disk, such as a member of the mirror", b.Name())
 	case remote || strings.Contains(string(b), "/session"):
 		return errors.New("is reached over the network, which a shutdown stops; name a local disk")
-	case b.read("ro") == "1":
+	case b.Read("ro") == "1":
 		return errors.New("is read-only; see 'blockdev --getro'")
 	}
 	return nil
 }
 
 // checkHoldsSystem keeps a slip in the config from costing a data disk.
-func (b block) checkHoldsSystem(mounts []*mountinfo.Info) error {
+func checkHoldsSystem(b sysfs.Device, mounts []*mountinfo.Info) error {
 	for _, m := range mounts {
-		if (m.Mountpoint == "/" || m.Mountpoint == "/sysroot") && slices.ContainsFunc(b.stack(), func(on block) bool { return on.backs(m) }) {
+		if (m.Mountpoint == "/" || m.Mountpoint == "/sysroot") && slices.ContainsFunc(b.Stack(), func(on sysfs.Device) bool { return on.Backs(m) }) {
 			return nil
 		}
 	}

@@ -10,10 +10,12 @@ import (
 	"testing"
 
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 // sysfs lays out files, each written as path=content, and links, as path>target.
-func sysfs(t *testing.T, entries ...string) string {
+func fakeSysfs(t *testing.T, entries ...string) string {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	for _, entry := range entries {
@@ -64,8 +66,8 @@ func TestWhichDiskMayBeWritten(t *testing.T) {
 		"NVMe over TCP":       {"sda", []string{"sda/device/nvme0/transport=tcp"}, plainRoot, "over the network"},
 		"iSCSI":               {"host2/session1/sdc", []string{"host2/session1/sdc/dev=8:32"}, plainRoot, "over the network"},
 	} {
-		b := block(filepath.Join(sysfs(t, slices.Concat(twoDisks, tc.sysfs)...), tc.disk))
-		if got := fmt.Sprint(cmp.Or(b.checkWritable(), disks{{Block: b}}.checkHolders(), b.checkHoldsSystem([]*mountinfo.Info{&tc.root}))); !strings.Contains(got, tc.want) {
+		b := sysfs.Device(filepath.Join(fakeSysfs(t, slices.Concat(twoDisks, tc.sysfs)...), tc.disk))
+		if got := fmt.Sprint(cmp.Or(checkWritable(b), disks{{Block: b}}.checkHolders(), checkHoldsSystem(b, []*mountinfo.Info{&tc.root}))); !strings.Contains(got, tc.want) {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
 	}
@@ -73,8 +75,8 @@ func TestWhichDiskMayBeWritten(t *testing.T) {
 
 func TestAVolumeIsRemovedBeforeWhatCarriesIt(t *testing.T) {
 	var names []string
-	for _, b := range block(filepath.Join(sysfs(t, slices.Concat(twoDisks, encrypted)...), "sda")).stack() {
-		names = append(names, b.name())
+	for _, b := range sysfs.Device(filepath.Join(fakeSysfs(t, slices.Concat(twoDisks, encrypted)...), "sda")).stack() {
+		names = append(names, b.Name())
 	}
 	if want := []string{"sda1", "dm-1", "dm-0", "sda2", "sda"}; !slices.Equal(names, want) {
 		t.Errorf("got %v, want %v", names, want)
@@ -82,7 +84,7 @@ func TestAVolumeIsRemovedBeforeWhatCarriesIt(t *testing.T) {
 }
 
 func TestANameOfTwoDisksIsRefused(t *testing.T) {
-	udev := sysfs(t, "b8:0=S:disk/by-id/twin\nS:disk/by-path/a", "b8:1=S:disk/by-path/a-part1", "b8:16=S:disk/by-id/twin")
+	udev := fakeSysfs(t, "b8:0=S:disk/by-id/twin\nS:disk/by-path/a", "b8:1=S:disk/by-path/a-part1", "b8:16=S:disk/by-id/twin")
 	if err := checkUnambiguous(udev, "/dev/disk/by-path/a"); err != nil {
 		t.Error(err)
 	}
@@ -92,16 +94,16 @@ func TestANameOfTwoDisksIsRefused(t *testing.T) {
 }
 
 func TestTwoPathsToADiskAreOneDisk(t *testing.T) {
-	d := named(sysfs(t, "sda/device/wwid=naa.1", "sdb/device/wwid=naa.1", "sdc/device/wwid=naa.2"), "sda", "sdb", "sdc", "vda", "vdb")
+	d := named(fakeSysfs(t, "sda/device/wwid=naa.1", "sdb/device/wwid=naa.1", "sdc/device/wwid=naa.2"), "sda", "sdb", "sdc", "vda", "vdb")
 	if twin, other, nameless := d[0].same(d[1]), d[0].same(d[2]), d[3].same(d[4]); !twin || other || nameless {
 		t.Errorf("got %t for the same ID, %t for another, and %t for none", twin, other, nameless)
 	}
 }
 
 func TestAVolumeThatIsNotInUseIsRefused(t *testing.T) {
-	root := sysfs(t, "sda1/dev=8:1", "sda2/dev=8:2", "b8:1=E:ID_FS_TYPE=btrfs", "b8:2=S:x\nE:ID_FS_TYPE=btrfs")
+	root := fakeSysfs(t, "sda1/dev=8:1", "sda2/dev=8:2", "b8:1=E:ID_FS_TYPE=btrfs", "b8:2=S:x\nE:ID_FS_TYPE=btrfs")
 	mounts := []*mountinfo.Info{{Mountpoint: "/", Major: 8, Minor: 1}}
-	mounted, idle := block(root+"/sda1").checkMember(root, mounts), block(root+"/sda2").checkMember(root, mounts)
+	mounted, idle := checkMember(sysfs.Device(root+"/sda1"), root, mounts), checkMember(sysfs.Device(root+"/sda2"), root, mounts)
 	if mounted != nil || !strings.Contains(fmt.Sprint(idle), "btrfs on /dev/sda2") {
 		t.Errorf("got %v for the root, and %v for the other", mounted, idle)
 	}

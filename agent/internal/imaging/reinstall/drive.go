@@ -11,12 +11,13 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/imaging/bootdisk"
 	"github.com/hostlease/hostlease/agent/internal/imaging/image"
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 // WipeDrive clears the config drive that a reinstall left on the system's disk, if
 // there is one: it holds the last tenant's bootstrap data.
 func (t Target) WipeDrive() error {
-	found, err := t.systemDisks()
+	found, err := t.medium.systemDisks(t)
 	if err != nil {
 		return fmt.Errorf("look for the config drive: %w; zero the partition hostlease-first-boot, and remove first-boot.json from stateDir", err)
 	}
@@ -43,15 +44,11 @@ func (d disk) wipeDrive() error {
 }
 
 // systemDisks does without image.disk, which may have been taken out since.
-func (t Target) systemDisks() (found disks, _ error) {
-	if !t.real() {
-		d, err := t.find("image.disk", t.disk)
-		return disks{d}, err
-	}
+func (devices) systemDisks(Target) (found disks, _ error) {
 	mounts, err := mountinfo.GetMounts(nil)
-	for _, b := range linked("/sys/block/*") {
-		if !assembled.MatchString(b.name()) && b.checkHoldsSystem(mounts) == nil {
-			found = append(found, b.disk())
+	for _, b := range sysfs.Glob("/sys/block/*") {
+		if !assembled.MatchString(b.Name()) && checkHoldsSystem(b, mounts) == nil {
+			found = append(found, diskOf(b))
 		}
 	}
 	if len(found) == 0 {
@@ -64,14 +61,15 @@ func (t Target) systemDisks() (found disks, _ error) {
 func (d disk) zero(r image.Range) error {
 	node := d.Node
 	if d.Block != "" {
-		partitions := d.Block.partitions()
-		i := slices.IndexFunc(partitions, func(p block) bool {
-			return image.Range{Offset: p.number("start") * sysfsSector, Length: p.number("size") * sysfsSector} == r
+		partitions := d.Block.Partitions()
+		i := slices.IndexFunc(partitions, func(p sysfs.Device) bool {
+			start, length := p.Extent()
+			return start == r.Offset && length == r.Length
 		})
 		if i < 0 {
 			return fmt.Errorf("the kernel has no such partition; run 'partprobe %s'", node)
 		}
-		node, r.Offset = partitions[i].node(), 0
+		node, r.Offset = partitions[i].Node(), 0
 	}
 	file, err := image.OpenTarget(node)
 	if err != nil {

@@ -81,23 +81,11 @@ func (d disk) edges() (edges []image.Range) {
 	}
 	add(0, d.Bytes)
 	if d.Block != "" {
-		for _, partition := range d.Block.partitions() {
-			add(partition.number("start")*sysfsSector, partition.number("size")*sysfsSector)
+		for _, partition := range d.Block.Partitions() {
+			add(partition.Extent())
 		}
 	}
 	return edges
-}
-
-// EraseTime estimates how long a reinstall erases.
-func (t Target) EraseTime() (longest time.Duration) {
-	if t.config.Image.Erase == config.QuickErase {
-		return 0
-	}
-	found, _ := t.findDisks() // Room reports a fault
-	for _, d := range found {
-		longest = max(longest, d.eraseTime())
-	}
-	return longest
 }
 
 // eraseTime counts nothing for flash that zeroes by itself. A platter has to be written either way.
@@ -105,9 +93,9 @@ func (d disk) eraseTime() time.Duration {
 	switch {
 	case d.Block == "":
 		return 0
-	case d.Block.read("queue/rotational") == "1":
+	case d.Block.Read("queue/rotational") == "1":
 		return time.Duration(d.Bytes/spinningSpeed) * time.Second
-	case d.Block.number("queue/write_zeroes_max_bytes") == 0:
+	case d.Block.Number("queue/write_zeroes_max_bytes") == 0:
 		return time.Duration(d.Bytes/flashSpeed) * time.Second
 	}
 	return 0
@@ -123,7 +111,7 @@ func (p plan) markUnerased(rawPath string) error {
 
 // unerased looks for the mark on the running system's disk.
 func (t Target) unerased() (bool, error) {
-	found, err := t.systemDisks()
+	found, err := t.medium.systemDisks(t)
 	if err != nil {
 		return false, err
 	}

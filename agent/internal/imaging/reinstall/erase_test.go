@@ -14,6 +14,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/imaging/image"
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 	"github.com/hostlease/hostlease/agent/internal/testneed"
 	"github.com/hostlease/hostlease/lease"
 )
@@ -65,8 +66,8 @@ func staged(t *testing.T, table string, settings config.Image) Target {
 // leftOn tells what a disk still has of its past.
 func leftOn(t *testing.T, target Target, name string) string {
 	t.Helper()
-	found := shell(t, target.root, fmt.Sprintf("blkid -p -O %d -s TYPE -o value %s || true", strayAt, name))
-	content, err := os.ReadFile(filepath.Join(target.root, name))
+	found := shell(t, target.config.Root, fmt.Sprintf("blkid -p -O %d -s TYPE -o value %s || true", strayAt, name))
+	content, err := os.ReadFile(filepath.Join(target.config.Root, name))
 	must(t, err)
 	if bytes.Contains(content, []byte(oldData)) {
 		found += "data"
@@ -98,10 +99,10 @@ func TestAQuickEraseTakesOnlyTheEdges(t *testing.T) {
 	target := staged(t, "gpt", config.Image{WipeDisks: []string{"/mirror"}, Erase: config.QuickErase})
 	must(t, target.Reboot(t.Context()))
 	wantLeft(t, target, map[string]string{"disk": "ext4 data", "mirror": "ext4 data"})
-	shell(t, target.root, "cmp -n 8M mirror /dev/zero; cmp -n 8M -i 292M:0 mirror /dev/zero")
+	shell(t, target.config.Root, "cmp -n 8M mirror /dev/zero; cmp -n 8M -i 292M:0 mirror /dev/zero")
 	must(t, target.CheckWritten())
 
-	d := disk{Bytes: 300 << 20, Block: block(sysfs(t, "sda/sda1/partition=1", "sda/sda1/start=157696", "sda/sda1/size=65536") + "/sda")}
+	d := disk{Bytes: 300 << 20, Block: sysfs.Device(fakeSysfs(t, "sda/sda1/partition=1", "sda/sda1/start=157696", "sda/sda1/size=65536") + "/sda")}
 	if want := []image.Range{{Offset: strayAt, Length: edgeBytes}, {Offset: strayAt + 24<<20, Length: edgeBytes}}; !slices.Equal(d.edges()[2:], want) {
 		t.Errorf("the edges are %v, want the disk's and %v", d.edges(), want)
 	}
@@ -111,7 +112,7 @@ func TestTheEstimateOfAnErase(t *testing.T) {
 	for queue, want := range map[string]time.Duration{
 		"rotational=1": 116 * time.Minute, "rotational=0": 43 * time.Minute, "write_zeroes_max_bytes=4096": 0,
 	} {
-		d := disk{Bytes: 1 << 40, Block: block(sysfs(t, "queue/"+queue))}
+		d := disk{Bytes: 1 << 40, Block: sysfs.Device(fakeSysfs(t, "queue/"+queue))}
 		if got := d.eraseTime().Truncate(time.Minute); got != want {
 			t.Errorf("%s: got %s, want %s", queue, got, want)
 		}
@@ -125,11 +126,11 @@ func TestAnEraseThatWasCutShortIsFoundOut(t *testing.T) {
 	must(t, err)
 	must(t, p.markUnerased(target.staged(rawFile)))
 	must(t, p.write(target.staged(rawFile), target.firmware(), func() {}))
-	shell(t, target.root, "cmp -n 440 disk image; cmp -n 8M mirror /dev/zero") // only the new system boots
+	shell(t, target.config.Root, "cmp -n 440 disk image; cmp -n 8M mirror /dev/zero") // only the new system boots
 	if got := fmt.Sprint(target.CheckWritten()); !strings.Contains(got, "old data may be left") {
 		t.Errorf("got %q", got)
 	}
-	shell(t, target.root, "rm disk")
+	shell(t, target.config.Root, "rm disk")
 	if got := fmt.Sprint(target.CheckWritten()); !strings.Contains(got, "cannot tell") {
 		t.Errorf("with no disk to look at, got %q", got)
 	}
@@ -143,11 +144,11 @@ func TestNoDiskIsWrittenUnlessAllCanBe(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			target := staged(t, "gpt", config.Image{WipeDisks: []string{"/mirror"}})
-			shell(t, target.root, tc.change)
+			shell(t, target.config.Root, tc.change)
 			if got := fmt.Sprint(target.Reboot(t.Context())); !strings.Contains(got, tc.want) {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
-			shell(t, target.root, "cmp disk data")
+			shell(t, target.config.Root, "cmp disk data")
 		})
 	}
 }
@@ -155,9 +156,9 @@ func TestNoDiskIsWrittenUnlessAllCanBe(t *testing.T) {
 func TestAPlanOfVersion1IsCarriedOut(t *testing.T) {
 	target := staged(t, "gpt", config.Image{})
 	released := fmt.Sprintf(`{"version":1,"disk":{"node":%q,"bytes":314572800,"sectorBytes":512},"layout":{"ranges":[{"Offset":0,"Length":8388608},`+
-		`{"Offset":178257920,"Length":136314880}],"sectorBytes":512,"drive":{"Offset":178257920,"Length":134217728}}}`, filepath.Join(target.root, "disk"))
+		`{"Offset":178257920,"Length":136314880}],"sectorBytes":512,"drive":{"Offset":178257920,"Length":134217728}}}`, filepath.Join(target.config.Root, "disk"))
 	must(t, os.WriteFile(target.staged(planFile), []byte(released), 0o600))
 	must(t, target.Reboot(t.Context()))
-	shell(t, target.root, "cmp -n 440 disk image")
+	shell(t, target.config.Root, "cmp -n 440 disk image")
 	wantLeft(t, target, map[string]string{"disk": "", "mirror": "ext4 data"})
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 const (
@@ -40,9 +42,9 @@ func (ds disks) free() (err error) {
 	for range freeRounds {
 		err = unmountOld()
 		for _, device := range ds.stack() {
-			if device.mapped() {
+			if device.IsMapped() {
 				err = errors.Join(err, unmap(device))
-			} else if device.array() {
+			} else if device.IsArray() {
 				err = errors.Join(err, stopArray(device))
 			}
 		}
@@ -57,14 +59,14 @@ func (ds disks) free() (err error) {
 }
 
 // unmap removes a device-mapper device. Its data stays.
-func unmap(device block) error {
+func unmap(device sysfs.Device) error {
 	control, err := os.OpenFile("/dev/mapper/control", os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	defer control.Close()
 	request := unix.DmIoctl{Version: [3]uint32{unix.DM_VERSION_MAJOR}, Data_size: unix.SizeofDmIoctl}
-	name := device.read("dm/name")
+	name := device.Read("dm/name")
 	copy(request.Name[:], name)
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, control.Fd(), unix.DM_DEV_REMOVE, uintptr(unsafe.Pointer(&request))); errno != 0 {
 		return fmt.Errorf("remove %s: %w", name, errno)

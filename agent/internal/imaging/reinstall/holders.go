@@ -15,6 +15,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 // checkHolders refuses disks that cannot be freed, and those whose loss would damage what another disk holds.
@@ -22,20 +24,20 @@ func (ds disks) checkHolders() error {
 	stack := ds.stack()
 	for _, device := range stack {
 		named := slices.ContainsFunc(ds, func(d disk) bool { return d.Block == device })
-		freed := device.read("partition") != "" || device.array() || device.mapped() && !strings.HasPrefix(device.read("dm/uuid"), "mpath-")
+		freed := device.Read("partition") != "" || device.IsArray() || device.IsMapped() && !strings.HasPrefix(device.Read("dm/uuid"), "mpath-")
 		if !named && !freed {
 			return fmt.Errorf("a disk of image.disk or image.wipeDisks is part of %s, which the agent does not take apart; "+
-				"only a plain disk, MD, LVM or LUKS can be reinstalled", device.name())
+				"only a plain disk, MD, LVM or LUKS can be reinstalled", device.Name())
 		}
-		together := linked(device.path("slaves/*"))
-		pools, _ := filepath.Glob("/sys/fs/btrfs/*/devices/" + device.name()) // fails only on a bad pattern
+		together := sysfs.Glob(device.Path("slaves/*"))
+		pools, _ := filepath.Glob("/sys/fs/btrfs/*/devices/" + device.Name()) // fails only on a bad pattern
 		for _, pool := range pools {
-			together = append(together, linked(filepath.Dir(pool)+"/*")...)
+			together = append(together, sysfs.Glob(filepath.Dir(pool)+"/*")...)
 		}
 		for _, other := range together {
 			if !slices.Contains(stack, other) {
 				return fmt.Errorf("a disk of image.disk or image.wipeDisks shares %s with %s, whose data would be lost too; move that volume to one disk",
-					cmp.Or(device.read("dm/name"), device.name()), other.name())
+					cmp.Or(device.Read("dm/name"), device.Name()), other.Name())
 			}
 		}
 	}
@@ -51,15 +53,15 @@ func (ds disks) checkClaims() error {
 	}
 	swaps, _ := os.ReadFile("/proc/swaps") // a kernel without swap has none
 	for _, device := range ds.stack() {
-		if err := device.checkMember(udevDatabase, mounts); err != nil {
+		if err := checkMember(device, udevDatabase, mounts); err != nil {
 			return fmt.Errorf("a disk of image.disk or image.wipeDisks %w", err)
 		}
-		if len(device.stack()) > 1 || slices.ContainsFunc(mounts, device.backs) || slices.Contains(strings.Fields(string(swaps)), device.node()) {
+		if len(device.Stack()) > 1 || slices.ContainsFunc(mounts, device.Backs) || slices.Contains(strings.Fields(string(swaps)), device.Node()) {
 			continue
 		}
-		file, err := os.OpenFile(device.node(), os.O_RDONLY|os.O_EXCL, 0)
+		file, err := os.OpenFile(device.Node(), os.O_RDONLY|os.O_EXCL, 0)
 		if errors.Is(err, unix.EBUSY) {
-			return fmt.Errorf("the disk cannot be freed: %s is in use, and not by a mount, swap, MD or LVM; see 'lsblk -f', and stop what holds it", device.node())
+			return fmt.Errorf("the disk cannot be freed: %s is in use, and not by a mount, swap, MD or LVM; see 'lsblk -f', and stop what holds it", device.Node())
 		} else if err == nil {
 			file.Close()
 		}
@@ -68,21 +70,21 @@ func (ds disks) checkClaims() error {
 }
 
 // checkMember finds a volume that reaches other disks although it is not in use, so that sysfs does not show it.
-func (b block) checkMember(database string, mounts []*mountinfo.Info) error {
-	switch content := b.property(database, "ID_FS_TYPE"); content {
+func checkMember(b sysfs.Device, database string, mounts []*mountinfo.Info) error {
+	switch content := b.Property(database, "ID_FS_TYPE"); content {
 	case "LVM2_member":
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		out, err := exec.CommandContext(ctx, "lvm", "pvs", "--readonly", "--noheadings", "--options=pv_count", b.node()).Output()
+		out, err := exec.CommandContext(ctx, "lvm", "pvs", "--readonly", "--noheadings", "--options=pv_count", b.Node()).Output()
 		if err != nil {
-			return fmt.Errorf("has a volume group on %s that 'lvm pvs' cannot read (%w); mend that, or remove it", b.node(), err)
+			return fmt.Errorf("has a volume group on %s that 'lvm pvs' cannot read (%w); mend that, or remove it", b.Node(), err)
 		}
 		if count, err := strconv.Atoi(strings.TrimSpace(string(out))); err != nil || count > 1 {
-			return fmt.Errorf("has a volume group on %s that spans other devices, whose data would be lost too; see 'vgsplit'", b.node())
+			return fmt.Errorf("has a volume group on %s that spans other devices, whose data would be lost too; see 'vgsplit'", b.Node())
 		}
 	case "btrfs", "zfs_member", "bcache", "bcachefs":
-		if content != "btrfs" || !slices.ContainsFunc(mounts, b.backs) {
-			return fmt.Errorf("has a %s on %s, which may span other disks; if it is not needed, run 'wipefs --all %[2]s'", content, b.node())
+		if content != "btrfs" || !slices.ContainsFunc(mounts, b.Backs) {
+			return fmt.Errorf("has a %s on %s, which may span other disks; if it is not needed, run 'wipefs --all %[2]s'", content, b.Node())
 		}
 	}
 	return nil

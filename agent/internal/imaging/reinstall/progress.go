@@ -1,10 +1,15 @@
 package reinstall
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os"
+	"os/exec"
+	"strings"
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/imaging/image"
@@ -75,4 +80,36 @@ func (p pulse) guard(verb string) {
 	if verb == "reboot" {
 		_ = os.WriteFile("/proc/sysrq-trigger", []byte("b"), 0o200) // without it, the watchdog's time runs out
 	}
+}
+
+// supervise gives up on a child that makes no progress for limit, even if it cannot be killed.
+func supervise(child *exec.Cmd, limit time.Duration, progress pulse) error {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	var reason bytes.Buffer
+	child.Stdout, child.ExtraFiles = &reason, []*os.File{writer}
+	progress.beat()
+	err = child.Start()
+	writer.Close()
+	if err != nil {
+		return err
+	}
+	defer child.Process.Kill() //nolint:errcheck // mostly it has ended
+	own, done := make(pulse, 1), make(chan error, 1)
+	go func() {
+		for step := make([]byte, 1); ; own.beat() {
+			if _, err := reader.Read(step); err != nil {
+				break
+			}
+		}
+		err := child.Wait()
+		if err != nil {
+			err = errors.New(cmp.Or(strings.TrimSpace(reason.String()), err.Error()))
+		}
+		done <- err
+	}()
+	return own.await(done, limit, progress)
 }

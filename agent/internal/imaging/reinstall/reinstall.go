@@ -25,6 +25,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/imaging/efi"
 	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/imaging/image"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -41,32 +42,48 @@ const (
 
 // Target is a host's image.disk, with its image.wipeDisks.
 type Target struct {
-	config     *config.Config
-	root, disk string
+	config *config.Config
+	medium medium
+}
+
+// medium is what the disks are: block devices, or files under a test root.
+type medium interface {
+	// find returns an error that reads on from the path.
+	find(path string) (disk, error)
+	systemDisks(Target) (disks, error)
+	install(context.Context, Target, plan) error
 }
 
 // For returns the target that a config names.
-func For(c *config.Config) Target { return Target{config: c, root: c.Root, disk: c.Image.Disk} }
+func For(c *config.Config) Target {
+	return Target{c, system.Pick[medium](c.System(), devices{}, plainFiles{c})}
+}
 
-func (t Target) real() bool { return t.root == "/" }
+func (t Target) staged(name string) string { return filepath.Join(t.config.Root, stagingFolder, name) }
 
-func (t Target) staged(name string) string { return filepath.Join(t.root, stagingFolder, name) }
+func (t Target) firmware() efi.Variables {
+	return efi.Variables(filepath.Join(t.config.Root, efi.Folder))
+}
 
-func (t Target) firmware() efi.Variables { return efi.Variables(filepath.Join(t.root, efi.Folder)) }
-
-// Room returns the largest image that the host takes, or why it takes none.
-func (t Target) Room() (image.Limits, error) {
-	_, limits, err := t.survey()
+// Room returns what the host has for an image, or why it takes none.
+func (t Target) Room() (lease.Room, error) {
+	found, limits, err := t.survey()
 	if err = cmp.Or(err, firstboot.CheckHost(t.config)); err != nil {
-		return image.Limits{}, err
+		return lease.Room{}, err
 	}
-	return limits, nil
+	room := lease.Room{DiskBytes: limits.Disk, MemoryBytes: limits.Memory}
+	for _, d := range found {
+		if t.config.Image.Erase != config.QuickErase {
+			room.EraseSeconds = max(room.EraseSeconds, int64(d.eraseTime().Seconds()))
+		}
+	}
+	return room, nil
 }
 
 func (t Target) survey() (disks, image.Limits, error) {
 	d, err := t.findDisks()
-	if err == nil && t.real() {
-		err = t.checkSystem()
+	if err == nil {
+		err = t.config.System().Do(t.checkSystem)
 	}
 	if err != nil {
 		return d, image.Limits{}, err
@@ -129,8 +146,10 @@ func (t Target) Stage(ctx context.Context, src image.Source, format lease.Format
 
 func (t Target) makeStaging(bytes int64) error {
 	err := os.MkdirAll(t.staged(""), 0o700)
-	if err == nil && t.real() {
-		err = unix.Mount("hostlease-image", stagingFolder, "tmpfs", unix.MS_NOSUID, fmt.Sprintf("size=%d,mode=0700", bytes))
+	if err == nil {
+		err = t.config.System().Do(func() error {
+			return unix.Mount("hostlease-image", stagingFolder, "tmpfs", unix.MS_NOSUID, fmt.Sprintf("size=%d,mode=0700", bytes))
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("set memory aside at %s: %w", stagingFolder, err)
@@ -169,10 +188,9 @@ func (t Target) Unstage() error {
 	if err := t.Disarm(); err != nil {
 		return err
 	}
-	if t.real() {
-		if err := unix.Unmount(stagingFolder, unix.MNT_DETACH); err != nil && !errors.Is(err, unix.EINVAL) {
-			return fmt.Errorf("unmount %s: %w", stagingFolder, err)
-		}
+	err := t.config.System().Do(func() error { return unix.Unmount(stagingFolder, unix.MNT_DETACH) })
+	if err != nil && !errors.Is(err, unix.EINVAL) {
+		return fmt.Errorf("unmount %s: %w", stagingFolder, err)
 	}
 	if err := os.RemoveAll(t.staged("")); err != nil {
 		return err

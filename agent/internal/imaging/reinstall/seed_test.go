@@ -18,8 +18,8 @@ func TestTheUsersDataWaitsForTheErase(t *testing.T) {
 	for format, user := range map[lease.Format]string{lease.Script: "#!/bin/sh\n", lease.Ignition: `{"ignition":{"version":"3.2.0"}}`} {
 		t.Run(string(format), func(t *testing.T) {
 			target := staged(t, "gpt", config.Image{})
-			settings := filepath.Join(target.root, "agent.yaml")
-			must(t, os.WriteFile(settings, fmt.Appendf(nil, "{name: a, root: %q, stateDir: state, etcd: {insecure: true, endpoints: ['http://127.0.0.1:2379']}}", target.root), 0o600))
+			settings := filepath.Join(target.config.Root, "agent.yaml")
+			must(t, os.WriteFile(settings, fmt.Appendf(nil, "{name: a, root: %q, stateDir: state, etcd: {insecure: true, endpoints: ['http://127.0.0.1:2379']}}", target.config.Root), 0o600))
 			c, err := config.Load(settings)
 			must(t, err)
 			data, err := firstboot.Build(firstboot.Request{Config: c, Format: format, UserData: []byte(user)})
@@ -28,7 +28,7 @@ func TestTheUsersDataWaitsForTheErase(t *testing.T) {
 			p, err := readPlan(target.staged(planFile))
 			must(t, err)
 			onDrive := func() []byte {
-				return []byte(shell(t, target.root, fmt.Sprintf("MTOOLS_SKIP_CHECK=1 mtype -i disk@@%d ::%s", p.Layout.Drive.Offset, userData)))
+				return []byte(shell(t, target.config.Root, fmt.Sprintf("MTOOLS_SKIP_CHECK=1 mtype -i disk@@%d ::%s", p.Layout.Drive.Offset, userData)))
 			}
 
 			must(t, p.write(target.staged(rawFile), target.firmware(), func() {}))

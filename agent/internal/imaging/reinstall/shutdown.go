@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"time"
 
@@ -22,22 +23,11 @@ const (
 	firmware efi.Variables = efi.Folder
 )
 
-// Taking over in init lets any program that links this package end a shutdown.
-func init() {
-	switch {
-	case len(os.Args) > 1 && os.Args[0] == shutdownProgram && os.Getpid() == 1:
-		endShutdown(os.Args[1])
-	case len(os.Args) == 1 && os.Getppid() == 1 && exists("/"+planFile):
-		if err := task(os.Args[0]).do(); err != nil {
-			fmt.Println(err)
-			os.Exit(1)
-		}
-		os.Exit(0)
-	}
-}
+// IsShutdownTask reports whether this process is a child of [EndShutdown].
+func IsShutdownTask() bool { return os.Getppid() == 1 && exists("/"+planFile) }
 
-// endShutdown is PID 1, in a root that holds only what was staged. It never returns.
-func endShutdown(verb string) {
+// EndShutdown is PID 1, in a root that holds only what was staged. It never returns.
+func EndShutdown(verb string) {
 	signal.Ignore(unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT)
 	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_CAD_OFF)                  // Ctrl-Alt-Del must not cut the write short
 	_ = os.WriteFile("/proc/sys/kernel/panic", []byte("10"), 0o644) // if PID 1 dies all the same, the host restarts
@@ -84,4 +74,43 @@ func carryOut(progress pulse) error {
 		first = cmp.Or(first, err)
 	}
 	return first
+}
+
+// task is work that PID 1 leaves to a child, whose crash or hang it survives.
+type task string
+
+const (
+	unmountTask task = "hostlease-unmount"
+	freeTask    task = "hostlease-free-disk"
+	writeTask   task = "hostlease-write-disk"
+	eraseTask   task = "hostlease-erase-disk"
+
+	// progressFD is the pipe to which a child writes a byte for each step.
+	progressFD = 3
+)
+
+func (t task) run(limit time.Duration, progress pulse) error {
+	return supervise(&exec.Cmd{Path: ShutdownProgram, Args: []string{string(t)}, Stdin: os.Stdin, Stderr: os.Stderr}, limit, progress)
+}
+
+// RunTask is such a child, by its argv[0].
+func RunTask(name string) error {
+	t := task(name)
+	defer unix.Sync()
+	if t == unmountTask {
+		return unmountOld()
+	}
+	progress := func() { _, _ = unix.Write(progressFD, []byte{0}) } // PID 1 may have stopped listening
+	// PID 1 has judged the order's age, which must not end a later try.
+	switch p, err := readPlan("/" + orderFile); {
+	case err != nil:
+		return err
+	case t == freeTask:
+		return p.disks().free()
+	case t == writeTask:
+		return p.write("/"+rawFile, firmware, progress)
+	case t == eraseTask:
+		return p.erase(progress)
+	}
+	return fmt.Errorf("%s is no task", t)
 }

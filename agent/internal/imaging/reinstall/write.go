@@ -9,6 +9,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/imaging/efi"
 	"github.com/hostlease/hostlease/agent/internal/imaging/image"
+	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
 )
 
 // open claims the disk, if it is still the one that was planned for.
@@ -19,10 +20,10 @@ func (d disk) open() (*os.File, error) {
 	}
 	info, err := file.Stat()
 	if err == nil {
-		b, _ := blockOf(info)
-		if b.disk() != d {
+		b, _ := sysfs.Of(info)
+		if diskOf(b) != d {
 			err = fmt.Errorf("%s is no longer the disk that image.disk named", d.Node)
-		} else if err = b.checkWritable(); err == nil {
+		} else if err = checkWritable(b); err == nil {
 			return file, nil
 		} else {
 			err = fmt.Errorf("%s %w", d.Node, err)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/bmc"
 )
 
@@ -22,8 +23,8 @@ func Usable(settings config.BMC, root string) error {
 	switch {
 	case settings.Address == config.NoBMC:
 		return fmt.Errorf("%w: bmc.address is none", ErrNone)
-	case !settings.Remote() && root != "/":
-		return fmt.Errorf("%w: under a test root, the one in band is left alone", ErrNone)
+	case !settings.Remote():
+		return system.Pick(system.At(root), nil, fmt.Errorf("%w: under a test root, the one in band is left alone", ErrNone))
 	}
 	return nil
 }
@@ -39,14 +40,8 @@ func Prove(settings config.BMC, root string, info bmc.Info) error {
 
 // SyncDisks saves what it can before the power goes. A dead mount cannot hold it up.
 func SyncDisks(ctx context.Context, root string) {
-	if root != "/" {
-		return
-	}
-	done := make(chan struct{})
-	go func() {
-		unix.Sync()
-		close(done)
-	}()
+	done := make(chan error, 1)
+	go func() { done <- system.At(root).Do(func() error { unix.Sync(); return nil }) }()
 	select {
 	case <-done:
 	case <-ctx.Done():
