@@ -11,15 +11,15 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// MaxTTL bounds a lease, and so how long a revoked key can keep a host's name.
-const MaxTTL = 10 * time.Minute
+// maxTTL bounds a lease, and so how long a revoked key can keep a host's name.
+const maxTTL = 10 * time.Minute
 
 const maxTxnParts = 8
 
 var (
 	writableSlots  = []slot{ownerSlot, reportSlot, claimSlot}
 	deletableSlots = append(slices.Clip(writableSlots), orderSlot)
-	readableSlots  = append(slices.Clip(deletableSlots), noticeSlot, certificateSlot, gatesSlot)
+	readableSlots  = append(slices.Clip(deletableSlots), fenceSlot, noticeSlot, certificateSlot, gatesSlot)
 
 	errOthersKey   = errors.New("the key is not one of this host's own")
 	errOthersLease = errors.New("the lease is not this host's own")
@@ -45,8 +45,8 @@ func Allow(host string, request proto.Message) error {
 			return nil
 		}
 	case *pb.LeaseGrantRequest:
-		if r.GetTTL() > int64(MaxTTL/time.Second) {
-			return fmt.Errorf("a lease's TTL is at most %s", MaxTTL)
+		if r.GetTTL() > int64(maxTTL/time.Second) {
+			return fmt.Errorf("a lease's TTL is at most %s", maxTTL)
 		}
 		return allowLease(host, r.GetID())
 	case *pb.LeaseKeepAliveRequest:
