@@ -111,7 +111,7 @@ func (l *loop) run(ctx context.Context) {
 		case result := <-l.worker.result:
 			l.unsaved = &result
 			l.saveResult()
-		case l.facts.Progress = <-l.steps.Progress():
+		case l.facts.Progress = <-l.steps.Installer.Progress():
 		case <-l.fencerPause.over:
 			l.fencerPause.over = nil
 			l.takeFencerOrder()
@@ -126,7 +126,7 @@ func (l *loop) run(ctx context.Context) {
 			l.lookAtSystem()
 			l.measureRoom()
 			l.keepReserve()
-			l.steps.DiscardOrphanedOutput()
+			l.steps.Runner.DiscardOrphanedOutput()
 		case <-watchdog:
 			systemd.FeedWatchdog()
 		}

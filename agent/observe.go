@@ -1,14 +1,14 @@
 package agent
 
 import (
-	"github.com/hostlease/hostlease/agent/internal/imaging/imaged"
+	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 )
 
 // lookForTenants looks for a node only on a free host: on any other, the data is ours.
 func (l *loop) lookForTenants() {
-	l.facts.Evidence, l.facts.Uncleanable, l.facts.Leftovers = nil, "", l.steps.Leftovers()
+	l.facts.Evidence, l.facts.Uncleanable, l.facts.Leftovers = nil, "", l.steps.Cleaner.Leftovers()
 	if l.facts.Journal.Job.Phase != journal.Free {
 		return
 	}
@@ -40,11 +40,11 @@ func (l *loop) readAddresses() {
 // lookAtSystem finds out whether the system came from an image, and leaves that known.
 func (l *loop) lookAtSystem() {
 	known := l.facts.Imaged
-	l.facts.Imaged = l.facts.Journal.Job.Phase == journal.FirstBoot || imaged.Marked(l.config)
+	l.facts.Imaged = l.facts.Journal.Job.Phase == journal.FirstBoot || firstboot.Imaged(l.config)
 	if known || !l.facts.Imaged {
 		return
 	}
-	if err := imaged.Mark(l.config); err != nil {
+	if err := firstboot.MarkImaged(l.config); err != nil {
 		l.log.Warn("If stateDir is lost before the agent's next start, this host will take Machines without an image", "error", err)
 	}
 }
@@ -54,7 +54,7 @@ func (l *loop) measureRoom() {
 	if l.facts.Journal.Job.Phase != journal.Free {
 		return
 	}
-	room, err := l.steps.Room()
+	room, err := l.steps.Installer.Room()
 	if old := l.facts.Room.MemoryBytes; max(room.MemoryBytes-old, old-room.MemoryBytes) < old/20 {
 		room.MemoryBytes = old
 	}

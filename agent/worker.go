@@ -31,9 +31,9 @@ func (w *worker) follow(ctx context.Context, s *steps.Steps, job journal.Job) {
 	go func() {
 		defer close(done)
 		previous.stop()
-		s.Unstage(job)
+		s.Installer.Unstage(job)
 		if !job.Phase.Working() {
-			s.Watch(ctx, job)
+			s.Cleaner.Watch(ctx, job)
 			return
 		}
 		select {

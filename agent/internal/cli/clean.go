@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hostlease/hostlease/agent/internal/cleaning"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/agent/internal/steps"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -38,7 +38,7 @@ Exits 1 if cleaning would meet a fault, such as a disk that it must refuse.`,
 		if errors.Is(damage, journal.ErrAbsent) {
 			damage = nil
 		}
-		plan, fault := steps.PlanCleaning(cmd.Context(), c, state.Job)
+		plan, fault := cleaning.Plan(cmd.Context(), c, state.Job)
 		for _, line := range plan {
 			if _, err := fmt.Fprintln(cmd.OutOrStdout(), lease.Printable(line)); err != nil {
 				return err

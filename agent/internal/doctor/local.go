@@ -17,7 +17,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/clock"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
-	"github.com/hostlease/hostlease/agent/internal/imaging/imaged"
+	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/imaging/reinstall"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/origin"
@@ -98,7 +98,7 @@ const slowErase = 5 * time.Minute
 
 func checkImage(_ context.Context, c *config.Config) (Verdict, string) {
 	var only string
-	if imaged.Marked(c) {
+	if firstboot.Imaged(c) {
 		only = "; this host " + decide.ImageOnly
 	}
 	switch {

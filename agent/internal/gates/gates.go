@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -29,17 +28,11 @@ func File(c *config.Config) string { return filepath.Join(c.StateDir, "gates.jso
 
 // Load returns what was learnt, which is nothing if there is an error.
 func Load(c *config.Config) ([]string, error) {
-	data, err := os.ReadFile(File(c))
+	s, err := durable.ReadJSON[stored](File(c), version, version)
 	if errors.Is(err, fs.ErrNotExist) || c.Etcd.Plain() {
 		return nil, nil
 	}
-	var s stored
-	if err == nil {
-		err = json.Unmarshal(data, &s)
-	}
-	if err == nil && s.Version != version {
-		err = fmt.Errorf("it has version %d, and this agent reads %d", s.Version, version)
-	}
+
 	if err == nil {
 		err = lease.CheckGateURLs(s.URLs)
 	}

@@ -57,19 +57,12 @@ func Note(c *config.Config) error {
 // Check returns a [config.Error] unless the state folder may be this server's.
 func Check(c *config.Config) error {
 	const wayOut = "remove only this file and start the agent again"
-	data, err := os.ReadFile(file(c))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	var n note
-	if err == nil {
-		err = json.Unmarshal(data, &n)
-	}
+	n, err := durable.ReadJSON[note](file(c), version, version)
 	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
 	case err != nil:
 		err = fmt.Errorf("it cannot be read: %w. Unless this disk is a copy, %s", err, wayOut)
-	case n.Version != version:
-		err = fmt.Errorf("it has version %d, and this agent reads %d. Unless this disk is a copy, %s", n.Version, version, wayOut)
 	case n.conflicts(ownbmc.Identity(c.Root)):
 		err = fmt.Errorf("the state of host %s was made on another server. If this disk is a copy, remove %s and enrol this server under a name of its own. "+
 			"If it is the original, as after a change of mainboard, %s", c.Name, c.StateDir, wayOut)

@@ -120,3 +120,21 @@ func readPackage(v value) packages.Package {
 	}
 	return packages.Package{Name: words[0], Version: strings.Join(words[1:], "")}
 }
+
+// hostnames are the keys that would rename the host.
+type hostnames struct {
+	names    []string
+	preserve bool
+}
+
+func (h *hostnames) fields() fields {
+	add := func(v value) { h.names = append(h.names, strings.Fields(v.line())...) }
+	return fields{"hostname": add, "fqdn": add, "preserve_hostname": func(v value) { h.preserve = v.flag() }}
+}
+
+func (h *hostnames) wanted() []string {
+	if h.preserve {
+		return nil
+	}
+	return h.names
+}

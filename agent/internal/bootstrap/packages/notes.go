@@ -3,13 +3,11 @@ package packages
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -37,7 +35,6 @@ type Notes string
 func In(stateDir string) Notes { return Notes(filepath.Join(stateDir, "packages.json")) }
 
 type record struct {
-	Version  int      `json:"version"`
 	Database database `json:"database"`
 	// Added are to be removed, and Staying are new but stay.
 	Added   []string `json:"added,omitempty"`
@@ -55,36 +52,23 @@ type operation struct {
 	Removable bool      `json:"removable"`
 }
 
-func (n Notes) load() (r record, _ error) {
-	data, err := os.ReadFile(string(n))
-	if errors.Is(err, fs.ErrNotExist) {
-		return r, nil
-	}
-	if err = cmp.Or(err, json.Unmarshal(data, &r)); err == nil && r.Version != version {
-		err = fmt.Errorf("it has version %d, and this agent reads %d", r.Version, version)
-	}
-	if err != nil {
-		return record{}, fmt.Errorf("read %s: %w; remove the bootstrap's packages by hand, and then that file", n, err)
+func (n Notes) load() (record, error) {
+	r, err := durable.ReadJSON[record](string(n), version, version)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return r, fmt.Errorf("read %s: %w; remove the bootstrap's packages by hand, and then that file", n, err)
 	}
 	return r, nil
 }
 
 func (n Notes) save(r record) error {
-	r.Version = version
-	data, err := json.Marshal(r)
-	if err = cmp.Or(err, durable.WriteFile(string(n), data, 0o600)); err != nil {
+	if err := durable.WriteJSON(string(n), version, r); err != nil {
 		return fmt.Errorf("note the bootstrap's packages: %w; give stateDir free space", err)
 	}
 	return nil
 }
 
 // Drop forgets them, once a cleaning has listed what stays.
-func (n Notes) Drop() error {
-	if _, err := os.Lstat(string(n)); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return cmp.Or(os.Remove(string(n)), durable.Sync(filepath.Dir(string(n))))
-}
+func (n Notes) Drop() error { return durable.Remove(string(n)) }
 
 func (n Notes) track(ctx context.Context, d database, removable bool, work func() error) error {
 	r, err := n.load()

@@ -21,10 +21,10 @@ func (h Host) surveyAddresses(_ context.Context, b *Baseline) error {
 
 // VirtualIPs removes those that the bootstrap added, which would go on taking
 // the cluster's traffic.
-func (h Host) VirtualIPs() Chore {
+func (h Host) VirtualIPs() Task {
 	return h.onMachine(func(context.Context) ([]change, error) {
 		addresses, err := h.sys.Addresses()
-		named := slices.Concat(h.before.Named, h.clues.Addresses)
+		named := slices.Concat(h.before.Named, h.node.Addresses)
 		var changes []change
 		for _, address := range addresses {
 			if isVirtualIP(address, h.before, named) {

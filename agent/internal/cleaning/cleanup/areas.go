@@ -21,9 +21,9 @@ type area struct {
 	own []string
 	// inputs are the names that an operator puts there for the node.
 	inputs []string
-	// telltales are credentials and datastores. A node that is only installed has none.
-	telltales []string
-	// marks show, as telltales do, that a node has used the folder.
+	// secrets are credentials and datastores. A node that is only installed has none.
+	secrets []string
+	// marks show, as secrets do, that a node has used the folder.
 	marks []string
 	// option finds the setting that moves it.
 	option *regexp.Regexp
@@ -50,8 +50,8 @@ var kubeadmAreas = []area{
 			"admin.conf", "super-admin.conf", "kubelet.conf", "bootstrap-kubelet.conf", "controller-manager.conf", "scheduler.conf",
 			"kubeconfig", "pki", "manifests", "static-pod-resources", "tmp",
 		},
-		inputs:    []string{"*.yaml", "*.yml", "*.json", "*.crt", "patches"},
-		telltales: []string{"*.conf", "kubeconfig", "pki/*.key", "static-pod-resources/*"},
+		inputs:  []string{"*.yaml", "*.yml", "*.json", "*.crt", "patches"},
+		secrets: []string{"*.conf", "kubeconfig", "pki/*.key", "static-pod-resources/*"},
 	},
 	{
 		path: kubeletDir,
@@ -59,12 +59,12 @@ var kubeadmAreas = []area{
 			"pods", "plugins", "plugins_registry", "pod-resources", "device-plugins", "checkpoints", "image_manager", "*_manager_state", "*_pods_state",
 			"pki", "kubeconfig", "*kubelet.conf", "config.yaml", "instance-config.yaml", "kubeadm-flags.env",
 		},
-		inputs:    kubeletInputs,
-		telltales: []string{"kubeconfig", "pki/kubelet-client*"},
-		marks:     []string{"pods"},
-		option:    kubeletOption,
+		inputs:  kubeletInputs,
+		secrets: []string{"kubeconfig", "pki/kubelet-client*"},
+		marks:   []string{"pods"},
+		option:  kubeletOption,
 	},
-	{path: "/var/lib/etcd", own: []string{"member"}, telltales: []string{"*"}},
+	{path: "/var/lib/etcd", own: []string{"member"}, secrets: []string{"*"}},
 	{path: "/var/log/pods", own: podLogs, marks: podLogs},
 	{path: ContainerLogs, own: containerLogs, marks: containerLogs},
 	{path: cniConfigDir, own: []string{"*.conflist", "*kubeconfig*", "multus.d", "whereabouts.d"}, inputs: []string{"*.conf"}},
@@ -80,9 +80,9 @@ var cleanedPaths = pathsOf(kubeadmAreas)
 
 // PathsToClean adds those of the node that is on the host now.
 func (h Host) PathsToClean() []string {
-	h, clues := h.WithClues(Clues{})
+	h, node := h.WithNodeInfo(NodeInfo{})
 	paths := pathsOf(h.areas())
-	for _, m := range clues.Moves {
+	for _, m := range node.Moves {
 		paths = union(paths, []string{m.To})
 	}
 	return paths

@@ -15,7 +15,7 @@ import (
 )
 
 // BootstrapFiles removes the unit files, programs and kubeconfigs of [Made].
-func (h Host) BootstrapFiles() Chore {
+func (h Host) BootstrapFiles() Task {
 	return func(ctx context.Context) (changes []change, _ error) {
 		s, err := h.services(ctx)
 		if err != nil {
@@ -82,7 +82,7 @@ func (h Host) isTenantsUnitFile(path string, s services) bool {
 	unit := match[1]
 	_, needed := s.needed[unit]
 	snapds := strings.HasPrefix(unit, "snap.") && !h.isLink(path)
-	return !needed && !snapds && !matchesAny(unit, lifelines) && !h.keepsUnit(unit)
+	return !needed && !snapds && !matchesAny(unit, essentialUnits) && !h.keepsUnit(unit)
 }
 
 // canRemove is false for a folder that holds anything else, and for a path that now leads elsewhere.

@@ -63,7 +63,7 @@ func (h Host) foreignCNIFiles() []string {
 		paths[i] = file.Path
 	}
 	paths = slices.Concat(paths, h.glob(cniConfigDir+"/*podman*"), h.glob(cniStateDir+"/*/podman*"))
-	if !h.before.Known && !h.clues.Node {
+	if !h.before.Known && !h.node.Node {
 		return append(paths, cniConfigDir)
 	}
 	return append(paths, h.unclaimedCNIConfig()...)
@@ -111,7 +111,7 @@ func (h Host) SetCNIConfigAside(folder string) error {
 }
 
 // CNIConfig puts back the operator's files that a plugin replaced or set aside.
-func (h Host) CNIConfig() Chore {
+func (h Host) CNIConfig() Task {
 	return func(context.Context) (changes []change, _ error) {
 		for _, file := range h.before.CNIFiles {
 			if file.Data != nil && !h.kept(file.Path) && !bytes.Equal(h.read(file.Path), file.Data) {

@@ -157,7 +157,7 @@ func noneOf(processes []proc.Process) error {
 }
 
 // Shims ends those that a distribution's own containerd has left. They hold its mounts.
-func (h Host) Shims() Chore {
+func (h Host) Shims() Task {
 	find := func() (shims []proc.Process) {
 		all, _ := h.sys.Processes() // CheckStopped reports that
 		for _, p := range all {

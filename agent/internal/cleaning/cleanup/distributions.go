@@ -39,7 +39,7 @@ var distributions = []distribution{
 		// It comes first, since it would install the node again.
 		name: "Rancher's agent", services: []string{"rancher-system-agent.service"}, kubeletDir: kubeletDir,
 		areas: []area{
-			{path: "/var/lib/rancher/agent", own: []string{"rancher2_connection_info.json", "applied"}, telltales: []string{"rancher2_connection_info.json"}},
+			{path: "/var/lib/rancher/agent", own: []string{"rancher2_connection_info.json", "applied"}, secrets: []string{"rancher2_connection_info.json"}},
 			{path: "/etc/rancher/agent", own: []string{"config.yaml", "cattle-id"}},
 		},
 		unitFiles: []string{adminUnits + "/rancher-system-agent.*"},
@@ -59,8 +59,8 @@ var distributions = []distribution{
 					"bin", "containerd", "db", "etcd", "helmhome", "images", "kubelet", "manifests", "pki",
 					"kubelet*.conf", "kubelet-config.yaml", "kubeproxy.conf", "konnectivity.conf", "worker-profile.yaml",
 				},
-				telltales: []string{"kubelet*.conf", "kubelet/pki/kubelet-client*", "pki/admin.conf", "pki/sa.key", "pki/ca.key", "etcd/*", "db/*"},
-				option:    option(`--data-dir`),
+				secrets: []string{"kubelet*.conf", "kubelet/pki/kubelet-client*", "pki/admin.conf", "pki/sa.key", "pki/ca.key", "etcd/*", "db/*"},
+				option:  option(`--data-dir`),
 			},
 			{path: "/etc/k0s", own: []string{"k0s.yaml", "*token*", "containerd.*"}},
 			{path: "/run/k0s"},
@@ -76,7 +76,7 @@ var distributions = []distribution{
 		kubeletDir:     "/var/snap/microk8s/common/var/lib/kubelet",
 		areas: []area{{
 			path: "/var/snap/microk8s", own: snapData,
-			telltales: []string{"*/credentials/*", "*/certs/*.key", "*/var/kubernetes/backend/*", "common/var/run/etcd/*"},
+			secrets: []string{"*/credentials/*", "*/certs/*.key", "*/var/kubernetes/backend/*", "common/var/run/etcd/*"},
 		}},
 		settings: []string{"/var/snap/microk8s/current/args/kubelet"},
 		volumes:  "/var/snap/microk8s/common/default-storage",
@@ -92,7 +92,7 @@ var distributions = []distribution{
 		kubeletDir:  kubeletDir,
 		areas: []area{{
 			path: "/var/snap/k8s", own: snapData,
-			telltales: under("common/var/lib/", "k8sd/state/cluster.key", "k8sd/state/database/*", "etcd/data/*", "k8s-dqlite/*"),
+			secrets: under("common/var/lib/", "k8sd/state/cluster.key", "k8sd/state/database/*", "etcd/data/*", "k8s-dqlite/*"),
 		}},
 		settings: []string{"/var/snap/k8s/common/args/kubelet"},
 		volumes:  "/var/snap/k8s/common/rawfile-storage",
@@ -114,10 +114,10 @@ func rancher(name, program string) distribution {
 		areas: []area{
 			{
 				path: data, own: []string{"agent", "server", "data", "bin", "storage"},
-				telltales: []string{"agent/*.kubeconfig", "agent/*.key", "server/*token", "server/cred/*", "server/tls/*.key", "server/db/*"},
-				option:    option(`(?:--)?data-dir|-d|K3S_DATA_DIR|RKE2_DATA_DIR`),
+				secrets: []string{"agent/*.kubeconfig", "agent/*.key", "server/*token", "server/cred/*", "server/tls/*.key", "server/db/*"},
+				option:  option(`(?:--)?data-dir|-d|K3S_DATA_DIR|RKE2_DATA_DIR`),
 			},
-			{path: config, own: []string{program + ".yaml", "config.yaml*", "registries.yaml"}, telltales: []string{program + ".yaml"}},
+			{path: config, own: []string{program + ".yaml", "config.yaml*", "registries.yaml"}, secrets: []string{program + ".yaml"}},
 			{path: "/etc/rancher/node", own: []string{"password"}},
 			{path: "/run/k3s"},
 		},
@@ -134,9 +134,9 @@ func under(prefix string, names ...string) (all []string) {
 	return all
 }
 
-// distributions returns those that the clues name.
+// distributions returns those that the tenant used.
 func (h Host) distributions() []distribution {
-	return h.withNamedUnits(slices.DeleteFunc(slices.Clone(distributions), func(d distribution) bool { return !slices.Contains(h.clues.Distributions, d.name) }))
+	return h.withNamedUnits(slices.DeleteFunc(slices.Clone(distributions), func(d distribution) bool { return !slices.Contains(h.node.Distributions, d.name) }))
 }
 
 var startsNode = regexp.MustCompile(`(?m)^ExecStart=\S*/(\w+)[\s\\]+['"]?(server|agent)\b`)
@@ -164,7 +164,7 @@ func (h Host) usedDistributions(moves []Move) (names []string) {
 		begun := slices.ContainsFunc(h.made.Files, func(path string) bool {
 			return rootfs.Within(path, d.areas[0].path) || rootfs.Within(path, d.configDir())
 		})
-		if begun || h.telltaleOf(d.areas, moves, nil) != "" || d.volumes != "" && h.firstMatch(d.volumes, "*", h.kept) != "" {
+		if begun || h.firstSecret(d.areas, moves, nil) != "" || d.volumes != "" && h.firstMatch(d.volumes, "*", h.kept) != "" {
 			names = append(names, d.name)
 		}
 	}

@@ -71,15 +71,15 @@ func (p podSpec) onHost(c container, path string) string {
 
 // WithEtcdDataOn returns the host whose cleaning also removes etcd's data on mounts that are the tenant's.
 func (h Host) WithEtcdDataOn(points []string) Host {
-	for _, path := range h.clues.EtcdData {
+	for _, path := range h.node.EtcdData {
 		if to, err := h.follow(path); err == nil && rootfs.WithinAny(to, points) {
-			h.clues.Moves = slices.Concat(h.clues.Moves, []Move{{From: "/var/lib/etcd", To: to, ByOption: true}})
+			h.node.Moves = slices.Concat(h.node.Moves, []Move{{From: "/var/lib/etcd", To: to, ByOption: true}})
 		}
 	}
 	return h
 }
 
-// CheckEtcdData returns an error while the clues lead to etcd data that is not
+// CheckEtcdData returns an error while the node's files have led to etcd data that is not
 // kept. Nothing removes it: a tenant's manifest could name any folder.
 func (h Host) CheckEtcdData() error {
 	tree, err := rootfs.Open(h.sys)
@@ -87,7 +87,7 @@ func (h Host) CheckEtcdData() error {
 		return err
 	}
 	defer tree.Close()
-	for _, path := range h.clues.EtcdData {
+	for _, path := range h.node.EtcdData {
 		if h.kept(path) {
 			continue
 		}

@@ -25,16 +25,16 @@ func (h Host) Evidence() []string {
 }
 
 func (h Host) heldEvidence(ignore func(path string) bool) (found []string) {
-	moves := union(h.configuredMoves(), h.clues.Moves)
+	moves := union(h.configuredMoves(), h.node.Moves)
 	for _, a := range kubeadmAreas {
-		for _, pattern := range a.telltales {
-			if path := h.telltaleOf([]area{{path: a.path, telltales: []string{pattern}}}, moves, ignore); path != "" {
+		for _, pattern := range a.secrets {
+			if path := h.firstSecret([]area{{path: a.path, secrets: []string{pattern}}}, moves, ignore); path != "" {
 				found = append(found, path)
 			}
 		}
 	}
 	for _, d := range distributions {
-		if path := h.telltaleOf(d.areas, moves, ignore); path != "" {
+		if path := h.firstSecret(d.areas, moves, ignore); path != "" {
 			found = append(found, path+" of "+d.name)
 		}
 	}
@@ -49,16 +49,16 @@ func (h Host) CheckNoCredentials() error {
 	return nil
 }
 
-// telltaleOf returns the first in the areas, or where they have been moved to.
-func (h Host) telltaleOf(areas []area, moves []Move, ignore func(path string) bool) string {
+// firstSecret returns the first in the areas, or where they have been moved to.
+func (h Host) firstSecret(areas []area, moves []Move, ignore func(path string) bool) string {
 	for _, a := range areas {
-		if path := h.firstOf(a.path, a.telltales, ignore); path != "" {
+		if path := h.firstOf(a.path, a.secrets, ignore); path != "" {
 			return path
 		}
 		for _, m := range moves {
 			// What a link leads to has just been seen through it.
 			if m.From == a.path && m.ByOption {
-				if path := h.firstOf(m.To, a.telltales, ignore); path != "" {
+				if path := h.firstOf(m.To, a.secrets, ignore); path != "" {
 					return path
 				}
 			}
@@ -69,7 +69,7 @@ func (h Host) telltaleOf(areas []area, moves []Move, ignore func(path string) bo
 
 // used reports whether a node has used the folder as the area.
 func (h Host) used(a area, folder string) bool {
-	return h.firstOf(folder, slices.Concat(a.telltales, a.marks), nil) != ""
+	return h.firstOf(folder, slices.Concat(a.secrets, a.marks), nil) != ""
 }
 
 func (h Host) firstOf(folder string, patterns []string, ignore func(path string) bool) string {

@@ -22,7 +22,7 @@ type Host struct {
 	keep   []string
 	before Baseline
 	made   Made
-	clues  Clues
+	node   NodeInfo
 }
 
 // New returns the host whose cleaning spares the paths in keep. It makes a test root that is missing.

@@ -135,7 +135,7 @@ func TestRemoveData(t *testing.T) {
 		if !tc.adopted {
 			h.before = Baseline{Known: true, Links: map[string]link{}}
 		}
-		h, _ = h.WithClues(Clues{})
+		h, _ = h.WithNodeInfo(NodeInfo{})
 		err := h.removeData(t.Context(), mounted)
 		if (err == nil) != (tc.fault == "") || err != nil && !strings.Contains(err.Error(), tc.fault) {
 			t.Errorf("%s: got %v, want %q", name, err, tc.fault)

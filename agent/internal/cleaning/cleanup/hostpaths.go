@@ -22,7 +22,7 @@ type SeenContainers map[string]bool
 
 // WithHostPaths adds the folders and files of the host that the containers
 // not yet seen can write to. It forgets the containers that are gone.
-func (h Host) WithHostPaths(ctx context.Context, c Clues, seen SeenContainers) Clues {
+func (h Host) WithHostPaths(ctx context.Context, c NodeInfo, seen SeenContainers) NodeInfo {
 	listed := map[string]bool{}
 	for _, s := range h.sockets() {
 		_ = s.call(ctx, answerLimit, func(ctx context.Context, client criClient) error { // the next look takes up the rest

@@ -94,7 +94,7 @@ func (h Host) KeepImages(ctx context.Context, kept KeptImages) KeptImages {
 }
 
 // Images removes the tenant's, and those that were kept for its pool.
-func (h Host) Images(kept KeptImages) Chore {
+func (h Host) Images(kept KeptImages) Task {
 	// Podman or Docker may run a container of one, which makes it the operator's.
 	inUse := map[string]bool{}
 	return func(ctx context.Context) (changes []change, _ error) {

@@ -26,11 +26,11 @@ func surveyInterfaces(_ context.Context, b *Baseline) error {
 
 // Interfaces removes those that the cluster's network added, with their
 // addresses and routes.
-func (h Host) Interfaces() Chore {
+func (h Host) Interfaces() Task {
 	return h.onMachine(func(context.Context) ([]change, error) {
 		links, err := network.Links()
 		var changes []change
-		for _, link := range clusterLinks(links, h.before, h.clues.Bridges) {
+		for _, link := range clusterLinks(links, h.before, h.node.Bridges) {
 			changes = append(changes, change{"remove interface " + link.Attrs().Name, func(context.Context) error {
 				return netlink.LinkDel(link)
 			}})

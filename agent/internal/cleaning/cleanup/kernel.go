@@ -42,7 +42,7 @@ func (h Host) TenantsKernelState() []string {
 	before := setOf(h.before.Kernel)
 	found := slices.DeleteFunc(h.kernelState(false), func(name string) bool { return before[name] })
 	if !h.before.Known {
-		found = append(found, h.strayAddresses(func(ip netip.Addr) bool { return slices.Contains(h.clues.Addresses, ip) })...)
+		found = append(found, h.strayAddresses(func(ip netip.Addr) bool { return slices.Contains(h.node.Addresses, ip) })...)
 	}
 	return union(nil, found)
 }

@@ -49,10 +49,10 @@ func (h Host) CheckLayout(mayMount, mayUnmount bool) error {
 	return nil
 }
 
-// innerLinks gives each link that leads out of the areas on the way to a telltale, with the rest of its pattern.
+// innerLinks gives each link that leads out of the areas on the way to a secret, with the rest of its pattern.
 func (h Host) innerLinks(a area) iter.Seq2[string, string] {
 	return func(yield func(link, below string) bool) {
-		for _, pattern := range a.telltales {
+		for _, pattern := range a.secrets {
 			if pattern == "*" {
 				pattern = "member/*"
 			}

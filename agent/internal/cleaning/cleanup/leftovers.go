@@ -43,7 +43,7 @@ func (h Host) Leftovers(ctx context.Context, going func(path string) bool) []Lef
 			found = append(found, Leftover{Text: "snap " + d.snap + ", which holds data that is kept", Path: d.areas[0].path})
 		}
 	}
-	if _, unknown := h.tenantsImages(ctx, nil); unknown > 0 && h.clues.Node {
+	if _, unknown := h.tenantsImages(ctx, nil); unknown > 0 && h.node.Node {
 		found = append(found, Leftover{Text: "container images, which may be the tenant's; 'crictl rmi --all' removes them"})
 	}
 	return found
@@ -67,7 +67,7 @@ func (h Host) holdsData(path string, cleaned []string, going func(string) bool) 
 }
 
 func (h Host) leftByPods(stays func(string) bool) (found []Leftover) {
-	for _, path := range slices.Sorted(slices.Values(h.clues.HostPaths)) {
+	for _, path := range slices.Sorted(slices.Values(h.node.HostPaths)) {
 		if rootfs.WithinAny(path, h.kubeletDirs()) || !stays(path) {
 			continue
 		}
@@ -116,7 +116,7 @@ func (h Host) leftInAreas() (found []Leftover) {
 		}
 	}
 	for _, path := range h.unclaimedCNIConfig() {
-		if h.clues.Node && !h.kept(path) && !slices.ContainsFunc(h.before.CNIFiles, func(f savedFile) bool { return f.Path == path }) {
+		if h.node.Node && !h.kept(path) && !slices.ContainsFunc(h.before.CNIFiles, func(f savedFile) bool { return f.Path == path }) {
 			found = append(found, Leftover{Text: path + ", which may be the tenant's", Path: path})
 		}
 	}

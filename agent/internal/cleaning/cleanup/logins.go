@@ -17,7 +17,7 @@ func (h Host) linesOf(path string) []string {
 	return slices.Collect(strings.Lines(string(h.read(path))))
 }
 
-func (h Host) addedKeys(written map[string]string, before Footprint) map[string][]string {
+func (h Host) addedKeys(written map[string]string, before Snapshot) map[string][]string {
 	added := map[string][]string{}
 	for path := range written {
 		_, had := before.Files[path]

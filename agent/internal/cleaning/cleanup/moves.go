@@ -106,7 +106,7 @@ func (h Host) operatorsLink(path string) bool {
 	if _, had := h.before.Links[path]; had || h.before.Known && h.before.Links != nil {
 		return had
 	}
-	return !slices.ContainsFunc(h.clues.Moves, func(m Move) bool {
+	return !slices.ContainsFunc(h.node.Moves, func(m Move) bool {
 		return m.From == path && !m.ByOption && rootfs.WithinAny(m.To, pathsOf(h.areas()))
 	})
 }
@@ -121,7 +121,7 @@ func (h Host) linkedMoves() (moves []Move) {
 			continue
 		}
 		_, had := h.before.Links[a.path]
-		if to, err := h.follow(a.path); err == nil && (had || h.used(a, to) || !h.before.Known && a.telltales == nil) {
+		if to, err := h.follow(a.path); err == nil && (had || h.used(a, to) || !h.before.Known && a.secrets == nil) {
 			moves = append(moves, Move{From: a.path, To: to})
 		}
 	}
@@ -183,7 +183,7 @@ func (h Host) placesOf(path string) []string {
 			break
 		}
 	}
-	for _, m := range h.clues.Moves {
+	for _, m := range h.node.Moves {
 		if rootfs.Within(path, m.From) {
 			places = append(places, m.To+path[len(m.From):])
 		}

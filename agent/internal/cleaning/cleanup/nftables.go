@@ -35,7 +35,7 @@ func surveyNFTables(_ context.Context, b *Baseline) error {
 }
 
 // NFTables removes the new tables that kube-proxy and CNI plugins own.
-func (h Host) NFTables() Chore {
+func (h Host) NFTables() Task {
 	return h.onMachine(func(context.Context) (changes []change, _ error) {
 		tables, err := listNFTables()
 		for _, key := range slices.Sorted(maps.Keys(tables)) {

@@ -160,7 +160,7 @@ func (h Host) unchanged(f operatorFile) bool {
 
 // OperatorFiles puts back those that the tenant changed or removed. It
 // overwrites nothing, so [Host.RemoveData] must have succeeded.
-func (h Host) OperatorFiles() Chore {
+func (h Host) OperatorFiles() Task {
 	return func(context.Context) (changes []change, _ error) {
 		// A distribution that the tenant did not use is the operator's to change.
 		swept := pathsOf(h.areas())

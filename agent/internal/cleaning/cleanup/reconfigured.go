@@ -15,10 +15,10 @@ import (
 // settingsRoom bounds the copies of services' settings.
 const settingsRoom = 2 << 20
 
-// configures goes by where distributions put a service's settings. Those of lifelines are never taken back.
+// configures goes by where distributions put a service's settings. Those of essentialUnits are never taken back.
 func configures(path, unit string) bool {
 	name, isService := strings.CutSuffix(unit, ".service")
-	if !isService || !strings.Contains(path, name) || matchesAny(unit, lifelines) {
+	if !isService || !strings.Contains(path, name) || matchesAny(unit, essentialUnits) {
 		return false
 	}
 	places := []string{"/etc/" + name, "/etc/" + name + ".conf", "/etc/" + name + ".d", "/etc/default/" + name, "/etc/sysconfig/" + name}
@@ -32,7 +32,7 @@ func configuresAny(path string, units []string) bool {
 	return slices.ContainsFunc(units, func(unit string) bool { return configures(path, unit) })
 }
 
-func (h Host) copySettings(f Footprint) (copies []operatorFile) {
+func (h Host) copySettings(f Snapshot) (copies []operatorFile) {
 	paths, room := slices.Sorted(maps.Keys(f.Files)), int64(settingsRoom)
 	units := union(f.Active, h.enabledIn(paths))
 	for _, path := range paths {

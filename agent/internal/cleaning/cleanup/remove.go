@@ -96,7 +96,7 @@ func (p place) moved() bool { return p.at != p.path }
 // places has the moved areas first, while their links still lead there.
 func (h Host) places() (places []place) {
 	areas := h.areas()
-	for _, m := range h.clues.Moves {
+	for _, m := range h.node.Moves {
 		if i := slices.IndexFunc(areas, func(a area) bool { return a.path == m.From }); i >= 0 {
 			places = append(places, place{areas[i], m.To, !h.dedicated(areas[i], m.To)})
 		}
@@ -203,7 +203,7 @@ func (h Host) cameLater(p place, path string) bool {
 }
 
 func (s sweep) judgeLink(a area) (rootfs.Verdict, error) {
-	if _, err := s.follow(a.path); err != nil && s.firstOf(a.path, a.telltales, s.kept) != "" {
+	if _, err := s.follow(a.path); err != nil && s.firstOf(a.path, a.secrets, s.kept) != "" {
 		// Removing only the link would hide the data, and the host would look clean.
 		return rootfs.Spare, fmt.Errorf("%s is a symbolic link to credentials or etcd data: %w", a.path, err)
 	}

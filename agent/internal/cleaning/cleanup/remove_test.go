@@ -32,7 +32,7 @@ func TestAPathWithItsOwnMountIsEmptied(t *testing.T) {
 
 func TestTheMountsOfADistributionAreFound(t *testing.T) {
 	root := tree(t, "var/lib/k0s/kubelet.conf", "big/pods/1", "var/lib/kubelet -> ../../big")
-	h, _ := testHost(root, "/var/lib/kubelet/pods/kept").WithClues(Clues{})
+	h, _ := testHost(root, "/var/lib/kubelet/pods/kept").WithNodeInfo(NodeInfo{})
 	points := []string{
 		"/", "/big", "/big/pods/1/v", "/big/pods/kept", "/run/netns/cni-1", "/run/k0s/containerd/1/rootfs", "/run/k3s/1",
 		"/var/lib/k0s", "/var/lib/k0s/kubelet/pods", "/var/lib/k0s/kubelet/pods/1/v",

@@ -101,7 +101,7 @@ func surveyRules(ctx context.Context, b *Baseline) error {
 
 // Rules removes the new iptables chains of Kubernetes and CNI, and the rules
 // that lead to them.
-func (h Host) Rules() Chore {
+func (h Host) Rules() Task {
 	return h.onMachine(func(ctx context.Context) (changes []change, _ error) {
 		for _, p := range installedIPTables() {
 			rules, err := p.list(ctx)

@@ -11,8 +11,8 @@ import (
 	"github.com/hostlease/hostlease/systemd"
 )
 
-// lifelines keep the host up, on time and within reach, whoever started them.
-var lifelines = []string{
+// essentialUnits keep the host up, on time and within reach, whoever started them.
+var essentialUnits = []string{
 	"hostlease*", "systemd-*", "dbus*", "polkit*", "user@*", "user-runtime-dir@*", "*getty@*", "modprobe@*", "snapd.*", "cloud-*",
 	"ssh.*", "ssh@*", "sshd.*", "sshd@*", "NetworkManager*", "network.service", "networking.service", "ifup@*", "wicked*", "dhcpcd*",
 	"chrony*", "ntp.*", "ntpd.*", "ntpsec*",
@@ -36,7 +36,7 @@ func (h Host) services(ctx context.Context) (s services, _ error) {
 		s.tenants = union(s.tenants, h.made.Started)
 	}
 	s.tenants = slices.DeleteFunc(s.tenants, func(unit string) bool {
-		return matchesAny(unit, lifelines) || unit == KubeletUnit || h.keepsUnit(unit)
+		return matchesAny(unit, essentialUnits) || unit == KubeletUnit || h.keepsUnit(unit)
 	})
 	if len(s.tenants) == 0 {
 		return s, nil
@@ -100,7 +100,7 @@ func (h Host) KeepsUnits(ctx context.Context) bool {
 
 // Services stops the bootstrap's, and a distribution's containerd. The host's
 // runtime stays up if it still has work.
-func (h Host) Services(spareRuntime bool) Chore {
+func (h Host) Services(spareRuntime bool) Task {
 	return h.onMachine(func(ctx context.Context) (changes []change, _ error) {
 		s, err := h.services(ctx)
 		for _, d := range h.distributions() {

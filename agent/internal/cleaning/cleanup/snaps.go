@@ -28,7 +28,7 @@ func (h Host) holdsKept(folder string) bool {
 // Snaps has snapd remove the tenant's, since the next 'snap install' would
 // otherwise do nothing. snapd deletes all of a snap's data and across mount
 // points, so a snap with something to keep stays, and only loses its state.
-func (h Host) Snaps() Chore {
+func (h Host) Snaps() Task {
 	return h.onMachine(func(context.Context) (changes []change, _ error) {
 		for _, d := range h.distributions() {
 			if !h.tenantsSnap(d) || h.holdsKept(d.areas[0].path) {

@@ -43,7 +43,7 @@ func surveyMounts(_ context.Context, b *Baseline) (err error) {
 
 // Volumes unmounts what was mounted for Pods. It never detaches lazily: that
 // would hide a volume that is still written to from its next node.
-func (h Host) Volumes() Chore {
+func (h Host) Volumes() Task {
 	return h.onMachine(func(context.Context) ([]change, error) {
 		points, err := mountPoints()
 		points = h.podMountsAmong(points)
@@ -59,7 +59,7 @@ func (h Host) SparingMounts() Host {
 
 // Sandboxes unmounts Pods' network namespaces, and the containers of a
 // distribution's own runtime, which must have been stopped.
-func (h Host) Sandboxes() Chore {
+func (h Host) Sandboxes() Task {
 	return h.onMachine(func(context.Context) ([]change, error) {
 		points, err := mountPoints()
 		return unmounts(h.runtimeMountsAmong(points)), err

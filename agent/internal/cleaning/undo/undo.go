@@ -177,11 +177,7 @@ func (l Log) save(changes []change) error {
 
 // drop removes the log before its backups, so that no log lacks one.
 func (l Log) drop() error {
-	if err := os.Remove(l.file()); err == nil {
-		if err := durable.Sync(l.folder); err != nil {
-			return err
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	if err := durable.Remove(l.file()); err != nil {
 		return err
 	}
 	return os.RemoveAll(l.folder)

@@ -9,9 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hostlease/hostlease/agent/internal/bootstrap/runner"
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
 	"github.com/hostlease/hostlease/agent/internal/imaging/netconfig"
-	"github.com/hostlease/hostlease/agent/internal/inventory"
+	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -50,13 +51,8 @@ type injected struct {
 	Content string `json:"content_path"`
 }
 
-func (r Request) variables() userdata.Variables {
-	addresses, _ := inventory.Addresses(r.Config.NodeIP) // a template that asks for a missing one is refused
-	return userdata.Variables{Host: r.Config.Name, ProviderID: r.ProviderID, Addresses: addresses}
-}
-
 func metaDataOf(r Request) metaData {
-	name, known := r.Config.Name, r.variables().BuiltIn()
+	name, known := r.Config.Name, runner.Variables(r.Config, r.ProviderID).BuiltIn()
 	return metaData{
 		UUID: name, Name: name, Hostname: name, PublicHostname: name, ProviderID: r.ProviderID, ProviderIDWord: r.ProviderID,
 		IPv4: known["local_ipv4"], IPv6: known["local_ipv6"],
@@ -73,7 +69,7 @@ func readUsers(r Request) (users, error) {
 	if r.Format == lease.Ignition {
 		return users{}, nil
 	}
-	d, err := userdata.Read(context.Background(), r.UserData, r.variables())
+	d, err := userdata.Read(context.Background(), r.UserData, runner.Variables(r.Config, r.ProviderID))
 	if err != nil {
 		return users{}, fmt.Errorf("the bootstrap data was refused: %w", err)
 	}
@@ -108,7 +104,7 @@ func forCloudInit(r Request, user users, files []installed, network netconfig.Ne
 	}
 	metaJSON, err := json.Marshal(meta)
 	// Ours are no cloud-config and no vendor data, so no key of the user's can undo them.
-	message := gatedMultipart([]userdata.Part{
+	message := lockableMultipart([]userdata.Part{
 		{Kind: userdata.Boothook, Name: "hostlease-install", Data: boothook(r, user.success, files, "")},
 		{Kind: userdata.PartHandler, Name: "hostlease-environment", Data: handler},
 	}, append(slices.Clone(user.Parts), userdata.Part{Kind: userdata.Script, Name: user.LastName(), Data: lastScript("")}))
@@ -119,13 +115,7 @@ func forCloudInit(r Request, user users, files []installed, network netconfig.Ne
 // environment sets the variables twice: in the process that reads the data and
 // runs bootcmd, and for the service that runs scripts and runcmd where that is another.
 func environment(r Request) (dropIn, handler []byte) {
-	variables := map[string]string{
-		"HOSTLEASE_HOST": r.Config.Name, "HOSTLEASE_ROOT": r.Config.Root,
-		"HOSTLEASE_MACHINE": r.Machine, "HOSTLEASE_PROVIDER_ID": r.ProviderID,
-	}
-	if r.KubernetesVersion != "" {
-		variables["HOSTLEASE_KUBERNETES_VERSION"] = r.KubernetesVersion
-	}
+	variables := runner.Environment(r.Config, journal.Job{Machine: r.Machine, ProviderID: r.ProviderID, KubernetesVersion: r.KubernetesVersion})
 	dropIn = []byte("[Service]\n")
 	handler = []byte("#part-handler\nimport os\ndef list_types(): return []\ndef handle_part(*_): pass\n")
 	// Both systemd and Python read Go's escapes.

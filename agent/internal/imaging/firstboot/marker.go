@@ -1,15 +1,15 @@
 package firstboot
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
+	"errors"
+	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
 
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
 	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/durable"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -31,12 +31,8 @@ type marker struct {
 
 func markerPath(c *config.Config) string { return filepath.Join(c.StateDir, "first-boot.json") }
 
-func readMarker(c *config.Config) (m marker, _ error) {
-	data, err := os.ReadFile(markerPath(c))
-	if err = cmp.Or(err, json.Unmarshal(data, &m)); err == nil && m.Version != markerVersion {
-		err = fmt.Errorf("it has version %d, and this agent reads %d", m.Version, markerVersion)
-	}
-	return m, err
+func readMarker(c *config.Config) (marker, error) {
+	return durable.ReadJSON[marker](markerPath(c), markerVersion, markerVersion)
 }
 
 // Installed reports whether an agent installed this system.
@@ -49,4 +45,29 @@ func Installed(c *config.Config) bool {
 func Addresses(c *config.Config) []netip.Addr {
 	m, _ := readMarker(c) // Forget reports one that is damaged
 	return m.Addresses
+}
+
+// imagedMark is an empty file. Unlike the first boot's marker, it outlasts the loss of stateDir.
+const imagedMark = "/etc/hostlease-imaged"
+
+// Imaged reports whether the system came from a Machine's image. In doubt it did.
+// No cleaning takes that Machine's users, keys and secrets off such a system, so
+// only another image may follow. The marks go with the system, and nothing else removes them.
+func Imaged(c *config.Config) bool { return Installed(c) || hasMark(c) }
+
+func hasMark(c *config.Config) bool {
+	_, err := os.Lstat(filepath.Join(c.Root, imagedMark))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// MarkImaged notes outside stateDir that the system came from an image.
+func MarkImaged(c *config.Config) error {
+	if hasMark(c) {
+		return nil
+	}
+	path := filepath.Join(c.Root, imagedMark)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return durable.WriteFile(path, nil, 0o644)
 }

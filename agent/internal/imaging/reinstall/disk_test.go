@@ -75,7 +75,7 @@ func TestWhichDiskMayBeWritten(t *testing.T) {
 
 func TestAVolumeIsRemovedBeforeWhatCarriesIt(t *testing.T) {
 	var names []string
-	for _, b := range sysfs.Device(filepath.Join(fakeSysfs(t, slices.Concat(twoDisks, encrypted)...), "sda")).stack() {
+	for _, b := range sysfs.Device(filepath.Join(fakeSysfs(t, slices.Concat(twoDisks, encrypted)...), "sda")).Stack() {
 		names = append(names, b.Name())
 	}
 	if want := []string{"sda1", "dm-1", "dm-0", "sda2", "sda"}; !slices.Equal(names, want) {

@@ -3,12 +3,12 @@ package reinstall
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/durable"
 	"github.com/hostlease/hostlease/agent/internal/imaging/bootdisk"
 )
 
@@ -42,14 +42,8 @@ func (p plan) encode() []byte {
 	return data
 }
 
-func readPlan(path string) (p plan, _ error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, &p)
-	}
-	if err == nil && (p.Version < 1 || p.Version > planVersion) {
-		err = fmt.Errorf("it has version %d", p.Version)
-	}
+func readPlan(path string) (plan, error) {
+	p, err := durable.ReadJSON[plan](path, 1, planVersion)
 	if err != nil {
 		return p, fmt.Errorf("the staged image is gone or unfinished: %w", err)
 	}

@@ -37,18 +37,18 @@ func steps(ranges []image.Range) iter.Seq[image.Range] {
 	}
 }
 
-// pulse carries signs of progress to one listener. It needs room for one.
-type pulse chan struct{}
+// heartbeat carries signs of progress to one listener. It needs room for one.
+type heartbeat chan struct{}
 
-func (p pulse) beat() {
+func (p heartbeat) beat() {
 	select {
 	case p <- struct{}{}:
 	default:
 	}
 }
 
-// await returns what done brings, unless the pulse stops for longer than limit. It passes each beat on.
-func (p pulse) await(done <-chan error, limit time.Duration, next pulse) error {
+// await returns what done brings, unless the heartbeat stops for longer than limit. It passes each beat on.
+func (p heartbeat) await(done <-chan error, limit time.Duration, next heartbeat) error {
 	for {
 		select {
 		case err := <-done:
@@ -61,8 +61,8 @@ func (p pulse) await(done <-chan error, limit time.Duration, next pulse) error {
 	}
 }
 
-// feed keeps a watchdog quiet until the pulse has stopped for starveLimit.
-func (p pulse) feed(watchdog io.Writer) {
+// feed keeps a watchdog quiet until the heartbeat has stopped for starveLimit.
+func (p heartbeat) feed(watchdog io.Writer) {
 	for last := time.Now(); time.Since(last) < starveLimit; {
 		select {
 		case <-p:
@@ -74,7 +74,7 @@ func (p pulse) feed(watchdog io.Writer) {
 }
 
 // guard restarts a host whose shutdown hangs. Even reboot(2) waits for the disks.
-func (p pulse) guard(verb string) {
+func (p heartbeat) guard(verb string) {
 	watchdog, _ := os.OpenFile("/dev/watchdog0", os.O_WRONLY, 0) // systemd has left it running, if there is one
 	p.feed(watchdog)
 	if verb == "reboot" {
@@ -83,7 +83,7 @@ func (p pulse) guard(verb string) {
 }
 
 // supervise gives up on a child that makes no progress for limit, even if it cannot be killed.
-func supervise(child *exec.Cmd, limit time.Duration, progress pulse) error {
+func supervise(child *exec.Cmd, limit time.Duration, progress heartbeat) error {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func supervise(child *exec.Cmd, limit time.Duration, progress pulse) error {
 		return err
 	}
 	defer child.Process.Kill() //nolint:errcheck // mostly it has ended
-	own, done := make(pulse, 1), make(chan error, 1)
+	own, done := make(heartbeat, 1), make(chan error, 1)
 	go func() {
 		for step := make([]byte, 1); ; own.beat() {
 			if _, err := reader.Read(step); err != nil {

@@ -24,7 +24,7 @@ func (w *watchdog) Write(p []byte) (int, error) {
 func TestTheWatchdogIsFedOnlyWhileTheWriteGoesOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const slowStep, count = stallLimit - time.Second, 200
-		child, own, began := make(pulse, 1), make(pulse, 1), time.Now()
+		child, own, began := make(heartbeat, 1), make(heartbeat, 1), time.Now()
 		dog := &watchdog{fed: began}
 		go func() {
 			for range count {
@@ -63,7 +63,7 @@ func TestHowAChildEnds(t *testing.T) {
 		"kill -KILL $$":               {time.Hour, "killed"},
 		"printf . >&3; kill -STOP $$": {time.Millisecond, "no progress"},
 	} {
-		if got := fmt.Sprint(supervise(exec.Command("sh", "-ec", script), tc.limit, make(pulse, 1))); !strings.Contains(got, tc.want) {
+		if got := fmt.Sprint(supervise(exec.Command("sh", "-ec", script), tc.limit, make(heartbeat, 1))); !strings.Contains(got, tc.want) {
 			t.Errorf("%s: got %q, want %q", script, got, tc.want)
 		}
 	}
@@ -71,7 +71,7 @@ func TestHowAChildEnds(t *testing.T) {
 
 func TestAChildsStepsAreProgress(t *testing.T) {
 	// The child takes steps until its input ends.
-	child, progress, done := exec.Command("sh", "-ec", "while read step; do printf . >&3; done"), make(pulse, 1), make(chan error)
+	child, progress, done := exec.Command("sh", "-ec", "while read step; do printf . >&3; done"), make(heartbeat, 1), make(chan error)
 	input, err := child.StdinPipe()
 	must(t, err)
 	go func() { done <- supervise(child, time.Hour, progress) }()

@@ -172,7 +172,7 @@ func (t Target) Seed(ctx context.Context, data firstboot.Data) error {
 		return err
 	}
 	if err = p.Layout.Seed(ctx, raw, data); err == nil {
-		err = p.Layout.Shut(raw, data.Gate())
+		err = p.Layout.Shut(raw, data.Lock())
 	}
 	if err = cmp.Or(err, raw.Close()); err != nil {
 		return err

@@ -32,7 +32,7 @@ func TestTheUsersDataWaitsForTheErase(t *testing.T) {
 			}
 
 			must(t, p.write(target.staged(rawFile), target.firmware(), func() {}))
-			if gate, got := data.Gate(), onDrive(); bytes.Contains(got, gate.Open) || !bytes.Contains(got, gate.Shut) {
+			if lock, got := data.Lock(), onDrive(); bytes.Contains(got, lock.Open) || !bytes.Contains(got, lock.Shut) {
 				t.Error("after a power cut the host would apply the user's data")
 			}
 			must(t, p.erase(func() {}))

@@ -31,7 +31,7 @@ func EndShutdown(verb string) {
 	signal.Ignore(unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT)
 	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_CAD_OFF)                  // Ctrl-Alt-Del must not cut the write short
 	_ = os.WriteFile("/proc/sys/kernel/panic", []byte("10"), 0o644) // if PID 1 dies all the same, the host restarts
-	progress := make(pulse, 1)
+	progress := make(heartbeat, 1)
 	go progress.guard(verb)
 	_ = unix.Kill(-1, unix.SIGKILL) // systemd spares storage daemons
 	_ = unix.Mount("efivarfs", efi.Folder, "efivarfs", 0, "")
@@ -58,7 +58,7 @@ func readOrder() (plan, error) {
 	return p, err
 }
 
-func carryOut(progress pulse) error {
+func carryOut(progress heartbeat) error {
 	if err := freeTask.run(freeLimit, progress); err != nil {
 		return fmt.Errorf("the disk could not be freed: %w", err)
 	}
@@ -89,7 +89,7 @@ const (
 	progressFD = 3
 )
 
-func (t task) run(limit time.Duration, progress pulse) error {
+func (t task) run(limit time.Duration, progress heartbeat) error {
 	return supervise(&exec.Cmd{Path: ShutdownProgram, Args: []string{string(t)}, Stdin: os.Stdin, Stderr: os.Stderr}, limit, progress)
 }
 

@@ -1,0 +1,12 @@
+package cleaning_test
+
+import (
+	"testing"
+
+	"github.com/hostlease/hostlease/agent"
+)
+
+func TestMain(m *testing.M) {
+	agent.RunHelper()
+	m.Run()
+}
