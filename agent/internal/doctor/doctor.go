@@ -4,23 +4,12 @@ package doctor
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
-	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
-	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/agent/internal/system"
-	"github.com/hostlease/hostlease/bmc"
 	"github.com/hostlease/hostlease/lease"
-)
-
-const (
-	logoutLimit = 5 * time.Second
-	bmcLimit    = 15 * time.Second
-	skewLimit   = time.Minute
 )
 
 // Verdict is how a check came out.
@@ -61,35 +50,6 @@ func Examine(ctx context.Context, c *config.Config) []Finding {
 	}
 	running.Wait()
 	return findings
-}
-
-func checkBMC(ctx context.Context, c *config.Config) (Verdict, string) {
-	if err := ownbmc.Usable(c.BMC, c.Root); err != nil {
-		return OK, err.Error()
-	}
-	target, err := c.BMC.Resolve()
-	if err != nil {
-		return Failed, err.Error()
-	}
-	ctx, cancel := context.WithTimeout(ctx, bmcLimit)
-	defer cancel()
-	var info bmc.Info
-	conn, err := bmc.Open(ctx, target)
-	if err == nil {
-		if info, err = conn.Info(ctx); err == nil {
-			err = ownbmc.Prove(c.BMC, c.Root, info)
-		}
-		_ = ownbmc.Logout(ctx, conn, logoutLimit) // it expires
-	}
-	switch err = ownbmc.Explain(target.Address, ownbmc.ConfigKeys, err); {
-	case errors.Is(err, bmc.ErrNoDevice), errors.Is(err, bmc.ErrUnproven):
-		return Warning, err.Error()
-	case err != nil:
-		return Failed, err.Error()
-	case info.Health == bmc.Critical:
-		return Failed, "it reports a critical fault, so the host takes no Machine; see the BMC's event log, or set spec.ignoreBMCHealth on the Host"
-	}
-	return OK, fmt.Sprintf("%s is this server's, and says that it is %s", target.Address, info.Power)
 }
 
 func checkAgent(_ context.Context, c *config.Config) (Verdict, string) {

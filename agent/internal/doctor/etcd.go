@@ -14,6 +14,8 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
+const skewLimit = time.Minute
+
 // checkEtcd tries every address that the agent would. One that admits the host is enough.
 func checkEtcd(ctx context.Context, c *config.Config) (Verdict, string) {
 	credentials, err := c.TLS()

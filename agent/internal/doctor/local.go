@@ -14,13 +14,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hostlease/hostlease/agent/internal/clock"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/imaging/reinstall"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/origin"
+	"github.com/hostlease/hostlease/lease"
 )
 
 func checkConfig(_ context.Context, c *config.Config) (Verdict, string) {
@@ -53,37 +54,6 @@ func checkState(_ context.Context, c *config.Config) (Verdict, string) {
 		return Failed, fmt.Sprintf("%v; put a good copy back, or run 'hostlease-coordinator host clean %s'", err, c.Name)
 	}
 	return OK, c.StateDir + " is writable"
-}
-
-func checkCredentials(_ context.Context, c *config.Config) (Verdict, string) {
-	credentials, err := c.TLS()
-	if err != nil {
-		return Failed, err.Error()
-	}
-	verdict, detail := Warning, "etcd is reached without a certificate, so whoever can write to it can run scripts here; keep it on a private network"
-	if credentials != nil && credentials.GetClientCertificate != nil {
-		pair, err := credentials.GetClientCertificate(nil)
-		if err != nil {
-			return Failed, err.Error() + "; check etcd.certFile and etcd.keyFile"
-		}
-		if fault := certificateFault(c, pair.Leaf, credentials.RootCAs); fault != "" {
-			return Failed, fault
-		}
-		verdict, detail = OK, "the certificate is valid until "+pair.Leaf.NotAfter.UTC().Format(time.RFC3339)
-		if clock.Now().After(pair.Leaf.NotAfter) {
-			verdict, detail = Warning, "the certificate has expired by this host's clock; the gate goes by its own"
-		}
-	}
-	secrets := []string{c.Etcd.KeyFile, c.BMC.PasswordFile}
-	for _, fenced := range c.Fence {
-		secrets = append(secrets, fenced.PasswordFile)
-	}
-	for _, secret := range secrets {
-		if info, err := os.Stat(secret); err == nil && info.Mode().Perm()&0o004 != 0 {
-			return Warning, fmt.Sprintf("every user can read %s; run 'chmod 600' on it", secret)
-		}
-	}
-	return verdict, detail
 }
 
 func checkClock(context.Context, *config.Config) (Verdict, string) {
@@ -146,4 +116,28 @@ func checkTools(context.Context, *config.Config) (Verdict, string) {
 		return Warning, "not on PATH: " + strings.Join(missing, ", ") + "; install them, or have hooks.provision or the bootstrap data do so"
 	}
 	return OK, "systemd, kubelet, kubeadm and a container runtime are there"
+}
+
+func checkCleaning(_ context.Context, c *config.Config) (Verdict, string) {
+	const fine = "no link or mount stands in its way"
+	if _, err := os.Stat(c.Root); os.IsNotExist(err) { // the agent makes a test root
+		return OK, fine
+	}
+	// A bound host has its tenant's mounts, which cleaning undoes.
+	state, _ := journal.In(c.StateDir).Load() // the check of the state reports that
+	h, err := cleanup.New(c.Root, c.Clean.KeepPaths)
+	if err == nil {
+		err = h.CheckLayout(c.Hooks.Provision != "", c.Hooks.Deprovision != "" || state.Job.Phase != journal.Free || len(h.Evidence()) > 0)
+	}
+	if err != nil {
+		return Failed, lease.Printable(err.Error())
+	}
+	absent := slices.DeleteFunc(slices.Clone(c.Clean.KeepPaths), func(path string) bool {
+		_, err := os.Lstat(filepath.Join(c.Root, path))
+		return !os.IsNotExist(err)
+	})
+	if len(absent) > 0 {
+		return Warning, fmt.Sprintf("clean.keepPaths lists %q, which the host does not have; check the spelling, unless a tenant will make it", absent)
+	}
+	return OK, fine
 }

@@ -86,9 +86,8 @@ func (h Host) SparingCNI() Host {
 
 // cniBridges returns the names of the bridges in CNI's config.
 func (h Host) cniBridges() (names []string) {
-	paths, _ := filepath.Glob(filepath.Join(h.root, cniConfigDir, "*")) // fails only on a bad pattern
-	for _, path := range paths {
-		for _, match := range bridgeKey.FindAllSubmatch(rootfs.ReadSmall(path), -1) {
+	for _, path := range h.glob(cniConfigDir + "/*") {
+		for _, match := range bridgeKey.FindAllSubmatch(h.read(path), -1) {
 			names = append(names, string(match[1]))
 		}
 	}

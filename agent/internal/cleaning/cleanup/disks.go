@@ -49,7 +49,7 @@ type disk struct {
 
 // WipeDisks makes the disks look empty. If it refuses one, it wipes none.
 func (h Host) WipeDisks(ctx context.Context, paths []string) error {
-	return eachDisk(system.Pick(h.sys, paths, nil), os.O_RDWR, func(d disk) error {
+	return h.eachDisk(paths, os.O_RDWR, func(d disk) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func (h Host) WipeDisks(ctx context.Context, paths []string) error {
 
 // PendingDisks says what WipeDisks would wipe, or why it would refuse now.
 func (h Host) PendingDisks(paths []string) (lines []string, _ error) {
-	err := eachDisk(system.Pick(h.sys, paths, nil), os.O_RDONLY, func(d disk) error {
+	err := h.eachDisk(paths, os.O_RDONLY, func(d disk) error {
 		lines = append(lines, "wipe disk "+d.file.Name())
 		return nil
 	})
@@ -79,10 +79,14 @@ func CheckDiskUnused(path string) error {
 	return d.file.Close()
 }
 
-func eachDisk(paths []string, mode int, act func(disk) error) error {
+func (h Host) eachDisk(paths []string, mode int, act func(disk) error) error {
 	if len(paths) == 0 {
 		return nil
 	}
+	return h.sys.Do(func() error { return claimAll(paths, mode, act) })
+}
+
+func claimAll(paths []string, mode int, act func(disk) error) error {
 	mounts, err := system.MountTable()
 	if err != nil {
 		return err

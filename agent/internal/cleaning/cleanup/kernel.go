@@ -58,14 +58,6 @@ func (h Host) SettledKernelState(ctx context.Context) (left []string) {
 	return left
 }
 
-func setOf[T comparable](items []T) map[T]bool {
-	set := make(map[T]bool, len(items))
-	for _, item := range items {
-		set[item] = true
-	}
-	return set
-}
-
 func ipvsServices(table string) (names []string) {
 	for line := range strings.Lines(table) {
 		words := strings.Fields(line)

@@ -2,10 +2,8 @@ package cleanup
 
 import (
 	"net/netip"
-	"path/filepath"
 	"slices"
 
-	"github.com/hostlease/hostlease/agent/internal/rootfs"
 	"github.com/hostlease/hostlease/agent/internal/system/network"
 )
 
@@ -34,9 +32,8 @@ type NodeInfo struct {
 // cleaning follows them all.
 func (h Host) WithNodeInfo(c NodeInfo) (Host, NodeInfo) {
 	for _, pattern := range namingFiles {
-		paths, _ := filepath.Glob(filepath.Join(h.root, pattern)) // fails only on a bad pattern
-		for _, path := range paths {
-			c.Addresses = union(c.Addresses, network.AddressesIn(rootfs.ReadSmall(path)))
+		for _, path := range h.glob(pattern) {
+			c.Addresses = union(c.Addresses, network.AddressesIn(h.read(path)))
 		}
 	}
 	c.Bridges = union(c.Bridges, h.cniBridges())
@@ -49,14 +46,19 @@ func (h Host) WithNodeInfo(c NodeInfo) (Host, NodeInfo) {
 }
 
 func union[T comparable](all, more []T) []T {
-	known := map[T]bool{}
-	for _, item := range all {
-		known[item] = true
-	}
+	known := setOf(all)
 	for _, item := range more {
 		if !known[item] {
 			all, known[item] = append(all, item), true
 		}
 	}
 	return all
+}
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
 }

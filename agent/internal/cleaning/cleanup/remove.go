@@ -30,7 +30,9 @@ func (h Host) PendingData(ctx context.Context) (lines []string, _ error) {
 		return nil, err
 	}
 	points, err := pointsOf(h.sys.Mounts())
-	h.keep = slices.Concat(h.keep, h.podMountsAmong(points), h.runtimeMountsAmong(points))
+	if len(points) > 0 {
+		h.keep = slices.Concat(h.keep, h.podMountsAmong(points), h.runtimeMountsAmong(points))
+	}
 	err = cmp.Or(err, h.sweepAll(ctx, mounted, func(path string) { lines = append(lines, "remove "+path) }))
 	slices.Sort(lines)
 	return slices.Compact(lines), err
@@ -58,11 +60,8 @@ func (h Host) removeData(ctx context.Context, mounted map[string]bool) error {
 }
 
 func (h Host) sweepAll(ctx context.Context, mounted map[string]bool, dryRun func(path string)) (first error) {
-	s := sweep{Host: h, mounted: mounted, foreign: map[string]bool{}, onTheWay: map[string]bool{}, operators: map[string]operatorFile{}}
 	foreign := h.foreignCNIFiles()
-	for _, path := range foreign {
-		s.foreign[path] = true
-	}
+	s := sweep{Host: h, mounted: mounted, foreign: setOf(foreign), onTheWay: map[string]bool{}, hiding: map[string]bool{}, operators: map[string]operatorFile{}}
 	for _, path := range slices.Concat(h.keep, foreign) {
 		for above := filepath.Dir(path); !s.onTheWay[above]; above = filepath.Dir(above) {
 			s.onTheWay[above] = true
@@ -71,7 +70,6 @@ func (h Host) sweepAll(ctx context.Context, mounted map[string]bool, dryRun func
 	for _, f := range h.before.OperatorFiles {
 		s.operators[f.Path] = f
 	}
-	s.hiding = map[string]bool{}
 	for _, a := range h.areas() {
 		for link, below := range h.innerLinks(a) {
 			s.hiding[link] = s.hiding[link] || h.firstMatch(link, below, h.kept) != ""

@@ -1,8 +1,10 @@
 package doctor
 
 import (
+	"context"
 	"crypto/x509"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/clock"
@@ -29,4 +31,35 @@ func certificateFault(c *config.Config, leaf *x509.Certificate, ca *x509.CertPoo
 		return fmt.Sprintf("%s is from another CA than the one in etcd.caFile; %s", file, remedy)
 	}
 	return ""
+}
+
+func checkCredentials(_ context.Context, c *config.Config) (Verdict, string) {
+	credentials, err := c.TLS()
+	if err != nil {
+		return Failed, err.Error()
+	}
+	verdict, detail := Warning, "etcd is reached without a certificate, so whoever can write to it can run scripts here; keep it on a private network"
+	if credentials != nil && credentials.GetClientCertificate != nil {
+		pair, err := credentials.GetClientCertificate(nil)
+		if err != nil {
+			return Failed, err.Error() + "; check etcd.certFile and etcd.keyFile"
+		}
+		if fault := certificateFault(c, pair.Leaf, credentials.RootCAs); fault != "" {
+			return Failed, fault
+		}
+		verdict, detail = OK, "the certificate is valid until "+pair.Leaf.NotAfter.UTC().Format(time.RFC3339)
+		if clock.Now().After(pair.Leaf.NotAfter) {
+			verdict, detail = Warning, "the certificate has expired by this host's clock; the gate goes by its own"
+		}
+	}
+	secrets := []string{c.Etcd.KeyFile, c.BMC.PasswordFile}
+	for _, fenced := range c.Fence {
+		secrets = append(secrets, fenced.PasswordFile)
+	}
+	for _, secret := range secrets {
+		if info, err := os.Stat(secret); err == nil && info.Mode().Perm()&0o004 != 0 {
+			return Warning, fmt.Sprintf("every user can read %s; run 'chmod 600' on it", secret)
+		}
+	}
+	return verdict, detail
 }
