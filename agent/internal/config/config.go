@@ -12,6 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/hostlease/hostlease/agent/internal/system"
 )
 
 // DefaultFile is where the agent looks unless it is told otherwise.
@@ -83,6 +87,9 @@ func Load(file string) (*Config, error) {
 	return c, nil
 }
 
+// System is this machine, or the test root that the config names.
+func (c *Config) System() system.System { return system.At(c.Root) }
+
 // SparingAsNow returns a copy that also spares what the file says by now. An edit
 // that waits for a restart can so only lessen what a cleaning destroys.
 func (c *Config) SparingAsNow() *Config {
@@ -122,5 +129,39 @@ func (c *Config) load() error {
 			*path = filepath.Join(folder, *path)
 		}
 	}
-	return c.check()
+	if err := c.check(); err != nil {
+		return err
+	}
+	// Here it is settled whether this is the machine itself. A test root need not exist yet.
+	if to, _ := filepath.EvalSymlinks(c.Root); to == "/" {
+		c.Root = to
+	}
+	return nil
+}
+
+// Encode returns a file that loads as c in any folder, under any hostname.
+func (c *Config) Encode() ([]byte, error) { return yaml.Marshal(c) }
+
+// NamedFile is a file that a key of the config names.
+type NamedFile struct {
+	Key, Path string
+	Program   bool
+}
+
+// Files lists the files that the agent reads or runs.
+func (c *Config) Files() []NamedFile {
+	files := []NamedFile{
+		{"hooks.provision", c.Hooks.Provision, true},
+		{"hooks.deprovision", c.Hooks.Deprovision, true},
+		{"etcd.caFile", c.Etcd.CAFile, false},
+		{"etcd.certFile", c.Etcd.CertFile, false},
+		{"etcd.keyFile", c.Etcd.KeyFile, false},
+	}
+	if c.BMC.Remote() {
+		files = append(files, NamedFile{"bmc.passwordFile", c.BMC.PasswordFile, false}, NamedFile{"bmc.caFile", c.BMC.CAFile, false})
+	}
+	for _, fenced := range c.Fence {
+		files = append(files, NamedFile{"fence's passwordFile", fenced.PasswordFile, false}, NamedFile{"fence's caFile", fenced.CAFile, false})
+	}
+	return slices.DeleteFunc(files, func(f NamedFile) bool { return f.Path == "" })
 }

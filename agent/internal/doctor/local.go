@@ -14,13 +14,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hostlease/hostlease/agent/internal/clock"
+	"github.com/hostlease/hostlease/agent/internal/cleaning/cleanup"
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
-	"github.com/hostlease/hostlease/agent/internal/imaging/imaged"
+	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/imaging/reinstall"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/origin"
+	"github.com/hostlease/hostlease/lease"
 )
 
 func checkConfig(_ context.Context, c *config.Config) (Verdict, string) {
@@ -55,37 +56,6 @@ func checkState(_ context.Context, c *config.Config) (Verdict, string) {
 	return OK, c.StateDir + " is writable"
 }
 
-func checkCredentials(_ context.Context, c *config.Config) (Verdict, string) {
-	credentials, err := c.TLS()
-	if err != nil {
-		return Failed, err.Error()
-	}
-	verdict, detail := Warning, "etcd is reached without a certificate, so whoever can write to it can run scripts here; keep it on a private network"
-	if credentials != nil && credentials.GetClientCertificate != nil {
-		pair, err := credentials.GetClientCertificate(nil)
-		if err != nil {
-			return Failed, err.Error() + "; check etcd.certFile and etcd.keyFile"
-		}
-		if fault := certificateFault(c, pair.Leaf, credentials.RootCAs); fault != "" {
-			return Failed, fault
-		}
-		verdict, detail = OK, "the certificate is valid until "+pair.Leaf.NotAfter.UTC().Format(time.RFC3339)
-		if clock.Now().After(pair.Leaf.NotAfter) {
-			verdict, detail = Warning, "the certificate has expired by this host's clock; the gate goes by its own"
-		}
-	}
-	secrets := []string{c.Etcd.KeyFile, c.BMC.PasswordFile}
-	for _, fenced := range c.Fence {
-		secrets = append(secrets, fenced.PasswordFile)
-	}
-	for _, secret := range secrets {
-		if info, err := os.Stat(secret); err == nil && info.Mode().Perm()&0o004 != 0 {
-			return Warning, fmt.Sprintf("every user can read %s; run 'chmod 600' on it", secret)
-		}
-	}
-	return verdict, detail
-}
-
 func checkClock(context.Context, *config.Config) (Verdict, string) {
 	if state, err := unix.Adjtimex(&unix.Timex{}); err != nil || state == unix.TIME_ERROR {
 		return Warning, "the clock is not synchronised, and certificates and one-shot orders go by it; run 'timedatectl set-ntp true', or start chrony"
@@ -98,7 +68,7 @@ const slowErase = 5 * time.Minute
 
 func checkImage(_ context.Context, c *config.Config) (Verdict, string) {
 	var only string
-	if imaged.Marked(c) {
+	if firstboot.Imaged(c) {
 		only = "; this host " + decide.ImageOnly
 	}
 	switch {
@@ -107,28 +77,28 @@ func checkImage(_ context.Context, c *config.Config) (Verdict, string) {
 	case c.Image.Disk == "":
 		return OK, "image.disk is not set, so this host takes no image"
 	}
-	target := reinstall.For(c)
-	room, err := target.Room()
+	room, err := reinstall.For(c).Room()
 	if err != nil {
 		return Failed, err.Error()
 	}
-	text := fmt.Sprintf("%s takes an image of up to %d MiB, with up to %d MiB that are not zeros%s", c.Image.Disk, room.Disk>>20, room.Memory>>20, only)
+	text := fmt.Sprintf("%s takes an image of up to %d MiB, with up to %d MiB that are not zeros%s", c.Image.Disk, room.DiskBytes>>20, room.MemoryBytes>>20, only)
 	if len(c.Image.WipeDisks) > 0 {
 		text += "; a reinstall also erases " + strings.Join(c.Image.WipeDisks, " and ")
 	}
 	if c.Image.Erase == config.QuickErase {
 		return Warning, text + "; image.erase is quick, so the next Machine can find old data"
 	}
-	if takes := target.EraseTime(); takes > slowErase {
+	if takes := time.Duration(room.EraseSeconds) * time.Second; takes > slowErase {
 		return Warning, fmt.Sprintf("%s; erasing may take %.0f minutes, so under Cluster API add twice that to a MachineHealthCheck's nodeStartupTimeoutSeconds", text, takes.Minutes())
 	}
 	return OK, text
 }
 
-func checkTools(_ context.Context, c *config.Config) (Verdict, string) {
-	if c.Root != "/" {
-		return OK, "not needed under a test root"
-	}
+func needNoTools(context.Context, *config.Config) (Verdict, string) {
+	return OK, "not needed under a test root"
+}
+
+func checkTools(context.Context, *config.Config) (Verdict, string) {
 	installed := func(name string) bool {
 		_, err := exec.LookPath(name)
 		return err == nil
@@ -146,4 +116,28 @@ func checkTools(_ context.Context, c *config.Config) (Verdict, string) {
 		return Warning, "not on PATH: " + strings.Join(missing, ", ") + "; install them, or have hooks.provision or the bootstrap data do so"
 	}
 	return OK, "systemd, kubelet, kubeadm and a container runtime are there"
+}
+
+func checkCleaning(_ context.Context, c *config.Config) (Verdict, string) {
+	const fine = "no link or mount stands in its way"
+	if _, err := os.Stat(c.Root); os.IsNotExist(err) { // the agent makes a test root
+		return OK, fine
+	}
+	// A bound host has its tenant's mounts, which cleaning undoes.
+	state, _ := journal.In(c.StateDir).Load() // the check of the state reports that
+	h, err := cleanup.New(c.Root, c.Clean.KeepPaths)
+	if err == nil {
+		err = h.CheckLayout(c.Hooks.Provision != "", c.Hooks.Deprovision != "" || state.Job.Phase != journal.Free || len(h.Evidence()) > 0)
+	}
+	if err != nil {
+		return Failed, lease.Printable(err.Error())
+	}
+	absent := slices.DeleteFunc(slices.Clone(c.Clean.KeepPaths), func(path string) bool {
+		_, err := os.Lstat(filepath.Join(c.Root, path))
+		return !os.IsNotExist(err)
+	})
+	if len(absent) > 0 {
+		return Warning, fmt.Sprintf("clean.keepPaths lists %q, which the host does not have; check the spelling, unless a tenant will make it", absent)
+	}
+	return OK, fine
 }

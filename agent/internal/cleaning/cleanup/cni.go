@@ -44,7 +44,7 @@ func (h Host) surveyCNIFiles(_ context.Context, b *Baseline) error {
 			}
 			saved := savedFile{Path: h.asSeen(path), Mode: info.Mode()}
 			if top == cniConfigDir && info.Mode().IsRegular() {
-				saved.Data = readRegular(path)
+				saved.Data = rootfs.ReadSmall(path)
 			}
 			b.CNIFiles = append(b.CNIFiles, saved)
 			return nil
@@ -63,7 +63,7 @@ func (h Host) foreignCNIFiles() []string {
 		paths[i] = file.Path
 	}
 	paths = slices.Concat(paths, h.glob(cniConfigDir+"/*podman*"), h.glob(cniStateDir+"/*/podman*"))
-	if !h.before.Known && !h.clues.Node {
+	if !h.before.Known && !h.node.Node {
 		return append(paths, cniConfigDir)
 	}
 	return append(paths, h.unclaimedCNIConfig()...)
@@ -73,7 +73,7 @@ func (h Host) foreignCNIFiles() []string {
 func (h Host) unclaimedCNIConfig() []string {
 	return slices.DeleteFunc(h.glob(cniConfigDir+"/*"), func(path string) bool {
 		return h.before.Known || matchesAny(filepath.Base(path), []string{"*kubeconfig*", "*podman*", "multus.d", "whereabouts.d"}) ||
-			bytes.Contains(readRegular(filepath.Join(h.root, path)), []byte("kubeconfig"))
+			bytes.Contains(h.read(path), []byte("kubeconfig"))
 	})
 }
 
@@ -86,9 +86,8 @@ func (h Host) SparingCNI() Host {
 
 // cniBridges returns the names of the bridges in CNI's config.
 func (h Host) cniBridges() (names []string) {
-	paths, _ := filepath.Glob(filepath.Join(h.root, cniConfigDir, "*")) // fails only on a bad pattern
-	for _, path := range paths {
-		for _, match := range bridgeKey.FindAllSubmatch(readRegular(path), -1) {
+	for _, path := range h.glob(cniConfigDir + "/*") {
+		for _, match := range bridgeKey.FindAllSubmatch(h.read(path), -1) {
 			names = append(names, string(match[1]))
 		}
 	}
@@ -99,7 +98,7 @@ func (h Host) cniBridges() (names []string) {
 // plugin's edit looks like the operator's own.
 func (h Host) SetCNIConfigAside(folder string) error {
 	for _, file := range h.before.CNIFiles {
-		now := readRegular(filepath.Join(h.root, file.Path))
+		now := h.read(file.Path)
 		if file.Data == nil || now == nil || bytes.Equal(now, file.Data) || h.kept(file.Path) {
 			continue
 		}
@@ -111,10 +110,10 @@ func (h Host) SetCNIConfigAside(folder string) error {
 }
 
 // CNIConfig puts back the operator's files that a plugin replaced or set aside.
-func (h Host) CNIConfig() Chore {
+func (h Host) CNIConfig() Task {
 	return func(context.Context) (changes []change, _ error) {
 		for _, file := range h.before.CNIFiles {
-			if file.Data != nil && !h.kept(file.Path) && !bytes.Equal(readRegular(filepath.Join(h.root, file.Path)), file.Data) {
+			if file.Data != nil && !h.kept(file.Path) && !bytes.Equal(h.read(file.Path), file.Data) {
 				changes = append(changes, change{"put back " + file.Path, func(context.Context) error { return h.putBack(file) }})
 			}
 		}
@@ -123,7 +122,7 @@ func (h Host) CNIConfig() Chore {
 }
 
 func (h Host) putBack(file savedFile) error {
-	tree, err := rootfs.Open(h.root)
+	tree, err := rootfs.Open(h.sys)
 	if err != nil {
 		return err
 	}

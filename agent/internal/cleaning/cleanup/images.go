@@ -65,10 +65,7 @@ func (i tenantsImage) name() string {
 
 // tenantsImages also counts those of which nobody can say whose they are.
 func (h Host) tenantsImages(ctx context.Context, kept KeptImages) (found []tenantsImage, unknown int) {
-	for _, r := range hostRuntimes {
-		if !h.Real() {
-			break
-		}
+	for _, r := range h.runtimes() {
 		before, known := h.before.Images[r.socket]
 		images, err := r.socket.listImages(ctx) // one that held any was restarted for it
 		if err != nil && !known && h.exists(filepath.Dir(filepath.Dir(r.records))) {
@@ -97,7 +94,7 @@ func (h Host) KeepImages(ctx context.Context, kept KeptImages) KeptImages {
 }
 
 // Images removes the tenant's, and those that were kept for its pool.
-func (h Host) Images(kept KeptImages) Chore {
+func (h Host) Images(kept KeptImages) Task {
 	// Podman or Docker may run a container of one, which makes it the operator's.
 	inUse := map[string]bool{}
 	return func(ctx context.Context) (changes []change, _ error) {

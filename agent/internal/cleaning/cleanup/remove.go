@@ -29,8 +29,8 @@ func (h Host) PendingData(ctx context.Context) (lines []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	points, err := mountPoints()
-	if h.Real() {
+	points, err := pointsOf(h.sys.Mounts())
+	if len(points) > 0 {
 		h.keep = slices.Concat(h.keep, h.podMountsAmong(points), h.runtimeMountsAmong(points))
 	}
 	err = cmp.Or(err, h.sweepAll(ctx, mounted, func(path string) { lines = append(lines, "remove "+path) }))
@@ -40,11 +40,7 @@ func (h Host) PendingData(ctx context.Context) (lines []string, _ error) {
 
 func mountSet() (map[string]bool, error) {
 	points, err := mountPoints()
-	mounted := map[string]bool{}
-	for _, point := range points {
-		mounted[point] = true
-	}
-	return mounted, err
+	return setOf(points), err
 }
 
 // asSeen takes the root off a path.
@@ -64,11 +60,8 @@ func (h Host) removeData(ctx context.Context, mounted map[string]bool) error {
 }
 
 func (h Host) sweepAll(ctx context.Context, mounted map[string]bool, dryRun func(path string)) (first error) {
-	s := sweep{Host: h, mounted: mounted, foreign: map[string]bool{}, onTheWay: map[string]bool{}, operators: map[string]operatorFile{}}
 	foreign := h.foreignCNIFiles()
-	for _, path := range foreign {
-		s.foreign[path] = true
-	}
+	s := sweep{Host: h, mounted: mounted, foreign: setOf(foreign), onTheWay: map[string]bool{}, hiding: map[string]bool{}, operators: map[string]operatorFile{}}
 	for _, path := range slices.Concat(h.keep, foreign) {
 		for above := filepath.Dir(path); !s.onTheWay[above]; above = filepath.Dir(above) {
 			s.onTheWay[above] = true
@@ -77,7 +70,6 @@ func (h Host) sweepAll(ctx context.Context, mounted map[string]bool, dryRun func
 	for _, f := range h.before.OperatorFiles {
 		s.operators[f.Path] = f
 	}
-	s.hiding = map[string]bool{}
 	for _, a := range h.areas() {
 		for link, below := range h.innerLinks(a) {
 			s.hiding[link] = s.hiding[link] || h.firstMatch(link, below, h.kept) != ""
@@ -102,7 +94,7 @@ func (p place) moved() bool { return p.at != p.path }
 // places has the moved areas first, while their links still lead there.
 func (h Host) places() (places []place) {
 	areas := h.areas()
-	for _, m := range h.clues.Moves {
+	for _, m := range h.node.Moves {
 		if i := slices.IndexFunc(areas, func(a area) bool { return a.path == m.From }); i >= 0 {
 			places = append(places, place{areas[i], m.To, !h.dedicated(areas[i], m.To)})
 		}
@@ -209,7 +201,7 @@ func (h Host) cameLater(p place, path string) bool {
 }
 
 func (s sweep) judgeLink(a area) (rootfs.Verdict, error) {
-	if _, err := s.follow(a.path); err != nil && s.firstOf(a.path, a.telltales, s.kept) != "" {
+	if _, err := s.follow(a.path); err != nil && s.firstOf(a.path, a.secrets, s.kept) != "" {
 		// Removing only the link would hide the data, and the host would look clean.
 		return rootfs.Spare, fmt.Errorf("%s is a symbolic link to credentials or etcd data: %w", a.path, err)
 	}
@@ -219,4 +211,4 @@ func (s sweep) judgeLink(a area) (rootfs.Verdict, error) {
 	return rootfs.Remove, nil
 }
 
-func (h Host) kept(path string) bool { return withinAny(path, h.keep) }
+func (h Host) kept(path string) bool { return rootfs.WithinAny(path, h.keep) }

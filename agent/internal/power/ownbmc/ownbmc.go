@@ -6,12 +6,17 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/hostlease/hostlease/agent/internal/config"
+	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/bmc"
+	"github.com/hostlease/hostlease/lease"
 )
 
 // ErrNone means that the config leaves the host without a BMC.
@@ -22,8 +27,8 @@ func Usable(settings config.BMC, root string) error {
 	switch {
 	case settings.Address == config.NoBMC:
 		return fmt.Errorf("%w: bmc.address is none", ErrNone)
-	case !settings.Remote() && root != "/":
-		return fmt.Errorf("%w: under a test root, the one in band is left alone", ErrNone)
+	case !settings.Remote():
+		return system.Pick(system.At(root), nil, fmt.Errorf("%w: under a test root, the one in band is left alone", ErrNone))
 	}
 	return nil
 }
@@ -39,14 +44,8 @@ func Prove(settings config.BMC, root string, info bmc.Info) error {
 
 // SyncDisks saves what it can before the power goes. A dead mount cannot hold it up.
 func SyncDisks(ctx context.Context, root string) {
-	if root != "/" {
-		return
-	}
-	done := make(chan struct{})
-	go func() {
-		unix.Sync()
-		close(done)
-	}()
+	done := make(chan error, 1)
+	go func() { done <- system.At(root).Do(func() error { unix.Sync(); return nil }) }()
 	select {
 	case <-done:
 	case <-ctx.Done():
@@ -108,4 +107,28 @@ func Logout(ctx context.Context, conn bmc.Conn, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer cancel()
 	return conn.Close(ctx)
+}
+
+// Identity is what the firmware of the host under root says of it.
+func Identity(root string) bmc.Identity {
+	dmi := func(name string) string {
+		text, _ := os.ReadFile(filepath.Join(root, "sys/class/dmi/id", name)) // what is absent proves nothing
+		return strings.TrimSpace(string(text))
+	}
+	return bmc.Identity{UUID: dmi("product_uuid"), Serial: dmi("product_serial"), BoardSerial: dmi("board_serial")}
+}
+
+// Server is Identity without the placeholders, which do not even prove themselves.
+func Server(root string) (s lease.Server) {
+	id := Identity(root)
+	if bmc.Prove(bmc.Info{UUID: id.UUID}, id) == nil {
+		s.UUID = id.UUID
+	}
+	if bmc.Prove(bmc.Info{Serial: id.Serial}, id) == nil {
+		s.Serial = id.Serial
+	}
+	if bmc.Prove(bmc.Info{BoardSerial: id.BoardSerial}, id) == nil {
+		s.BoardSerial = id.BoardSerial
+	}
+	return s
 }
