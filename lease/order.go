@@ -116,10 +116,12 @@ func required[T ~string](value T, name string) error {
 
 // Tenancy says which Machine a host is to work for.
 type Tenancy struct {
-	Binding           BindingID `json:"binding"`
-	Machine           string    `json:"machine,omitempty"`
-	ProviderID        string    `json:"providerID,omitempty"`
-	KubernetesVersion string    `json:"kubernetesVersion,omitempty"`
+	Binding BindingID `json:"binding"`
+	Machine string    `json:"machine,omitempty"`
+	// Namespace is the Machine's, unless that is the Host's own. Only an agent with [Claim.RecordsTenant] is sent one.
+	Namespace         string `json:"namespace,omitempty"`
+	ProviderID        string `json:"providerID,omitempty"`
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 	// Pool is the Machine's. A host that keeps another pool's data refuses the order.
 	Pool      Pool `json:"pool,omitempty"`
 	HostReuse bool `json:"hostReuse,omitempty"`

@@ -20,6 +20,11 @@ type RequestID string
 // Pool names a group of Machines that take each other's place.
 type Pool string
 
+// Tenant is the namespace of a Machine. It is empty for the Host's own.
+type Tenant struct {
+	Namespace string `json:"namespace,omitempty"`
+}
+
 // State is what an agent's journal and its host say.
 type State string
 
@@ -57,6 +62,8 @@ type Report struct {
 	Staged bool `json:"staged,omitempty"`
 	// KeptFor is the pool whose data the host's disks hold.
 	KeptFor Pool `json:"keptFor,omitempty"`
+	// LastTenant is whose Machine last ran on this system, or nil if the journal knows of none.
+	LastTenant *Tenant `json:"lastTenant,omitempty"`
 	// Blocked is why the agent can take no order, such as a full disk.
 	Blocked string `json:"blocked,omitempty" lease:"message"`
 	// Message is the running step, the cause of a failure, or why the host
@@ -168,6 +175,10 @@ type Claim struct {
 	NoImage string `json:"noImage,omitempty" lease:"message"`
 	// ImageOnly says that the host's system came from an earlier Machine's image.
 	ImageOnly bool `json:"imageOnly,omitempty"`
+	// RecordsTenant says that the agent reports [Report.LastTenant] and HoldsBMCPasswords. Some agents do not.
+	RecordsTenant bool `json:"recordsTenant,omitempty"`
+	// HoldsBMCPasswords says that a tenant would find a BMC's password on the host.
+	HoldsBMCPasswords bool `json:"holdsBMCPasswords,omitempty"`
 }
 
 // Room is what a host has for an image, which it unpacks in memory.

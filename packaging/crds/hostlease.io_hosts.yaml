@@ -42,6 +42,10 @@ spec:
       name: Fenceable
       priority: 1
       type: string
+    - jsonPath: .spec.binding.machine.namespace
+      name: Team
+      priority: 1
+      type: string
     - jsonPath: .status.addresses[0]
       name: Address
       priority: 1
@@ -102,12 +106,22 @@ spec:
                     maxLength: 64
                     pattern: ^[a-z0-9-]+$
                     type: string
+                  inPlaceAfter:
+                    description: InPlaceAfter is another namespace from which the
+                      grants let the host pass with no reinstall.
+                    properties:
+                      namespace:
+                        description: Namespace is empty for the Host's own, and "*"
+                          if it is not known.
+                        maxLength: 63
+                        type: string
+                    type: object
                   keepFor:
                     description: KeepFor is the pool that gets the host next, if the
                       Machine has hostReuse.
                     type: string
                   machine:
-                    description: Machine is in the Host's namespace.
+                    description: Machine holds the binding.
                     properties:
                       id:
                         description: ID is the value of its annotation hostlease.io/machine-id.
@@ -152,6 +166,11 @@ spec:
                     required:
                     - name
                     type: object
+                  provisional:
+                    description: Provisional is set until the reservation is known
+                      to be within its grant's maxHosts. No Machine commits to it
+                      before.
+                    type: boolean
                   stage:
                     description: Stage is Reserved, then Bound, then Releasing.
                     enum:
@@ -348,6 +367,15 @@ spec:
                   keptFor:
                     description: KeptFor is the pool whose data the host holds.
                     type: string
+                  lastTenant:
+                    description: LastTenant is set once a Machine has run on the host.
+                    properties:
+                      namespace:
+                        description: Namespace is empty for the Host's own, and "*"
+                          if it is not known.
+                        maxLength: 63
+                        type: string
+                    type: object
                   offer:
                     description: Offer is set if the host was clean when it was last
                       free.
@@ -362,6 +390,10 @@ spec:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
+                      holdsBMCPasswords:
+                        description: HoldsBMCPasswords keeps the host from every other
+                          namespace.
+                        type: boolean
                       imageDiskBytes:
                         format: int64
                         type: integer
@@ -371,6 +403,11 @@ spec:
                       imageOnly:
                         description: ImageOnly says that its system came from an earlier
                           Machine's image, so that it takes only Machines with one.
+                        type: boolean
+                      recordsTenant:
+                        description: RecordsTenant says that the agent keeps its last
+                          Machine's namespace. Only then may another namespace have
+                          the host.
                         type: boolean
                     type: object
                 type: object
@@ -754,6 +791,10 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  holdsBMCPasswords:
+                    description: HoldsBMCPasswords keeps the host from every other
+                      namespace.
+                    type: boolean
                   imageDiskBytes:
                     format: int64
                     type: integer
@@ -763,6 +804,11 @@ spec:
                   imageOnly:
                     description: ImageOnly says that its system came from an earlier
                       Machine's image, so that it takes only Machines with one.
+                    type: boolean
+                  recordsTenant:
+                    description: RecordsTenant says that the agent keeps its last
+                      Machine's namespace. Only then may another namespace have the
+                      host.
                     type: boolean
                 type: object
               pendingKeys:

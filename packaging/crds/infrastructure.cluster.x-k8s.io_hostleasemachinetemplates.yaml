@@ -155,10 +155,40 @@ spec:
                         - checksum
                         - url
                         type: object
+                      minimum:
+                        description: Minimum limits it to Hosts with that much hardware.
+                        properties:
+                          cpu:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: CPU counts logical processors.
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          gpus:
+                            description: GPUs counts GPUs and other accelerators.
+                            format: int32
+                            minimum: 0
+                            type: integer
+                          memory:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: Memory is compared with the Host's label
+                              memory-gib.
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                        type: object
                       providerID:
                         description: ProviderID is set by the coordinator once the
                           host is provisioned.
                         maxLength: 512
+                        type: string
+                      spreadBy:
+                        description: SpreadBy is a label of Hosts. The Machine's pool
+                          spreads evenly over its values. The default is the cluster's
+                          failureDomainLabel.
+                        maxLength: 317
                         type: string
                     type: object
                 type: object

@@ -15,7 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "hostlease.io", Version: "v1alpha1
 
 // AddToScheme registers these types.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &Host{}, &HostList{})
+	s.AddKnownTypes(GroupVersion, &Host{}, &HostList{}, &HostGrant{}, &HostGrantList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

@@ -20,6 +20,7 @@ import (
 // +kubebuilder:printcolumn:name="Cordoned",type=boolean,JSONPath=".spec.cordoned"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
 // +kubebuilder:printcolumn:name="Fenceable",type=string,priority=1,JSONPath=".status.conditions[?(@.type==\"Fenceable\")].status"
+// +kubebuilder:printcolumn:name="Team",type=string,priority=1,JSONPath=".spec.binding.machine.namespace"
 // +kubebuilder:printcolumn:name="Address",type=string,priority=1,JSONPath=".status.addresses[0]"
 // +kubebuilder:printcolumn:name="Detail",type=string,priority=1,JSONPath=".status.conditions[?(@.type==\"Available\")].message"
 type Host struct {
@@ -129,6 +130,9 @@ type LastKnown struct {
 	// KeptFor is the pool whose data the host holds.
 	// +optional
 	KeptFor string `json:"keptFor,omitempty"`
+	// LastTenant is set once a Machine has run on the host.
+	// +optional
+	LastTenant *Tenant `json:"lastTenant,omitempty"`
 }
 
 // DeletionMode is what a Host's deletion does to its server.
@@ -183,7 +187,7 @@ type Binding struct {
 	// Stage is Reserved, then Bound, then Releasing.
 	Stage Stage `json:"stage"`
 
-	// Machine is in the Host's namespace.
+	// Machine holds the binding.
 	Machine MachineReference `json:"machine"`
 
 	// Cluster names the Cluster API Cluster that gets the Node. If it is empty,
@@ -199,6 +203,14 @@ type Binding struct {
 	// KeepFor is the pool that gets the host next, if the Machine has hostReuse.
 	// +optional
 	KeepFor string `json:"keepFor,omitempty"`
+
+	// Provisional is set until the reservation is known to be within its grant's maxHosts. No Machine commits to it before.
+	// +optional
+	Provisional bool `json:"provisional,omitempty"`
+
+	// InPlaceAfter is another namespace from which the grants let the host pass with no reinstall.
+	// +optional
+	InPlaceAfter *Tenant `json:"inPlaceAfter,omitempty"`
 
 	// EraseSeconds is the host's estimate of how long it erases its disks, if the
 	// Machine has an image. The agent is silent for that time.

@@ -173,6 +173,10 @@ type Offer struct {
 	ImageOnly bool `json:"imageOnly,omitempty"`
 	// ChecksumURLs says that the agent fetches an image's checksum file.
 	ChecksumURLs bool `json:"checksumURLs,omitempty"`
+	// RecordsTenant says that the agent keeps its last Machine's namespace. Only then may another namespace have the host.
+	RecordsTenant bool `json:"recordsTenant,omitempty"`
+	// HoldsBMCPasswords keeps the host from every other namespace.
+	HoldsBMCPasswords bool `json:"holdsBMCPasswords,omitempty"`
 }
 
 // StepTiming is how long a step took on the host.

@@ -18,6 +18,10 @@ type MachineProviderSpec struct {
 
 	// HostSelector limits the Machine to Hosts with matching labels.
 	HostSelector *metav1.LabelSelector `json:"hostSelector,omitempty"`
+	// Minimum limits it to Hosts with that much hardware.
+	Minimum *Minimum `json:"minimum,omitempty"`
+	// SpreadBy is a label of Hosts. The Machine's pool spreads evenly over its values.
+	SpreadBy string `json:"spreadBy,omitempty"`
 	// UserData names the Secret with the bootstrap data, under the key
 	// userData, else value. An adopted Node's Machine needs none.
 	UserData *SecretReference `json:"userData,omitempty"`

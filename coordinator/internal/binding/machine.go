@@ -81,6 +81,9 @@ type Machine struct {
 // Requirements say what host a Machine wants.
 type Requirements struct {
 	Selector labels.Selector
+	Minimum  Hardware
+	// SpreadBy is a label of Hosts, or "".
+	SpreadBy string
 	// Image is nil for a Machine that is provisioned in place.
 	Image     *Image
 	HostReuse bool

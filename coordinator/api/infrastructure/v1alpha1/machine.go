@@ -49,6 +49,13 @@ type HostleaseMachineSpec struct {
 	// HostSelector limits the Machine to Hosts with matching labels.
 	// +optional
 	HostSelector *metav1.LabelSelector `json:"hostSelector,omitempty"`
+	// Minimum limits it to Hosts with that much hardware.
+	// +optional
+	Minimum *hostlease.Minimum `json:"minimum,omitempty"`
+	// SpreadBy is a label of Hosts. The Machine's pool spreads evenly over its values. The default is the cluster's failureDomainLabel.
+	// +optional
+	// +kubebuilder:validation:MaxLength=317
+	SpreadBy string `json:"spreadBy,omitempty"`
 	// Image reinstalls the host. Without one it is provisioned in place.
 	// +optional
 	Image *hostlease.Image `json:"image,omitempty"`

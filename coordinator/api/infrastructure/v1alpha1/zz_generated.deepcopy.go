@@ -307,6 +307,11 @@ func (in *HostleaseMachineSpec) DeepCopyInto(out *HostleaseMachineSpec) {
 		*out = new(v1.LabelSelector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Minimum != nil {
+		in, out := &in.Minimum, &out.Minimum
+		*out = new(apiv1alpha1.Minimum)
+		(*in).DeepCopyInto(*out)
+	}
 	if in.Image != nil {
 		in, out := &in.Image, &out.Image
 		*out = new(apiv1alpha1.Image)
