@@ -174,8 +174,9 @@ func (l *loop) takeOrder() {
 	}
 }
 
+// takeFencerOrder waits while this host is about to lose power, which could leave another off in mid-cycle.
 func (l *loop) takeFencerOrder() {
-	if l.fencerPause.over != nil {
+	if l.fencerPause.over != nil || l.power.busy() {
 		return
 	}
 	tenure := l.presence.Tenure()
@@ -189,7 +190,7 @@ func (l *loop) passToFencer(order lease.Order, guard fence.Guard, pause *backoff
 		pause.length = 0
 		return
 	}
-	l.log.Warn("Ignoring an order for a host that is not on the fence list, or is busy", "attempt", lease.RequestOf(order), "order", order)
+	l.log.Warn("Ignoring an order for a host that is not on the fence list, or is busy", "attempt", lease.RequestOf(order), "verb", order.Verb())
 	pause.start()
 }
 

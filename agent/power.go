@@ -66,5 +66,6 @@ func (l *loop) powerAnswered(err error) {
 		l.facts.Journal = decide.OnPowerResult(l.facts.Journal, err.Error())
 	}
 	l.commit(l.facts.Journal, nil)
+	l.takeFencerOrder()
 	l.takeOrder()
 }

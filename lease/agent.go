@@ -96,7 +96,7 @@ func (h *hostRecords) agent() Agent {
 	a := Agent{
 		Report: h.report.record, reportRevision: h.report.modified, toldGates: h.gates.record,
 		Ignored: h.notice.modified != 0,
-		Problem: cmp.Or(h.report.err, h.claim.err, h.order.err, h.fence.err),
+		Problem: cmp.Or(h.report.err, h.claim.err, h.order.err), // the next order for a fencer overwrites a bad one
 	}
 	if a.Report == nil {
 		return a

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,6 +50,10 @@ func (in *inbox) renew() (err error) {
 // receive keeps no order if the value is absent or stale.
 func (in *inbox) receive(s slot, value []byte) {
 	if in.order, in.problem = nil, ""; len(value) == 0 {
+		return
+	}
+	// Nobody deletes a fencer's spent order, which may be of a later release.
+	if s == fenceSlot && (in.key == nil || !bytes.Contains(value, []byte(in.key.nonce))) {
 		return
 	}
 	sealed, err := decode[sealedOrder](s, value)

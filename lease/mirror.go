@@ -18,7 +18,7 @@ type MirrorConfig struct {
 	// ProbeInterval is how often the Mirror proves that etcd is writable and
 	// that its watch is live.
 	ProbeInterval time.Duration
-	// OnChange is called when a host's records changed. It must not block.
+	// OnChange is called when a host's records changed. It is required, and must not block.
 	OnChange func(host string)
 	// OnHealth is called when Err changes between nil and not. It must not block.
 	OnHealth func(err error)

@@ -132,9 +132,9 @@ func (c *Config) load() error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	// Here it is settled whether this is the machine itself. A test root need not exist yet.
-	if to, _ := filepath.EvalSymlinks(c.Root); to == "/" {
-		c.Root = to
+	// A test root need not exist yet.
+	if to, _ := filepath.EvalSymlinks(c.Root); to == "/" && c.Root != to {
+		return fmt.Errorf("root: %s leads to /; write / for this machine, or name a folder of its own for a test", c.Root)
 	}
 	return nil
 }

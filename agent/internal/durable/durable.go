@@ -45,7 +45,7 @@ func Sync(paths ...string) error {
 }
 
 // ReadJSON reads an object whose "version" is from oldest to newest. A later
-// format is refused, since half understood it could do harm.
+// format is refused, since half understood it could do harm. A mistyped field is an error that loses no other.
 func ReadJSON[T any](path string, oldest, newest int) (T, error) {
 	var head struct{ Version int }
 	var none, value T
@@ -54,7 +54,7 @@ func ReadJSON[T any](path string, oldest, newest int) (T, error) {
 	case head.Version > newest:
 		return none, fmt.Errorf("it has version %d, which needs a newer agent than this one", head.Version)
 	case err != nil:
-		return none, err
+		return value, err
 	case head.Version < oldest:
 		return none, fmt.Errorf("it has version %d, and this agent reads %d", head.Version, newest)
 	}

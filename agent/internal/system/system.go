@@ -1,8 +1,8 @@
 // Package system stands for "this machine, or a test root".
 //
 // A test root is a folder that plays a host's files. It has no units, processes,
-// mounts or addresses, and nothing else is done for it. Whatever reaches beyond
-// files must go through a [System]: no other package compares the root with "/".
+// mounts or addresses, and nothing else is done for it. Whatever changes more than
+// files must go through a [System], which alone tells the two apart.
 package system
 
 import (
@@ -24,6 +24,8 @@ type System interface {
 	// Root returns the folder of its files, with no symbolic link in the path.
 	Root() (string, error)
 	Systemd() systemd.Manager
+	// HasUnits says that a unit file or a scope has any effect.
+	HasUnits() bool
 	Processes() ([]proc.Process, error)
 	// Mounts are in the order of mounting.
 	Mounts() ([]*mountinfo.Info, error)
@@ -52,6 +54,7 @@ type machine struct{}
 
 func (machine) Root() (string, error)              { return "/", nil }
 func (machine) Systemd() systemd.Manager           { return systemd.Local }
+func (machine) HasUnits() bool                     { return true }
 func (machine) Processes() ([]proc.Process, error) { return proc.All() }
 func (machine) Mounts() ([]*mountinfo.Info, error) { return MountTable() }
 func (machine) Addresses() ([]netlink.Addr, error) { return network.Addresses() }
@@ -68,6 +71,7 @@ func (r testRoot) Root() (string, error) {
 }
 
 func (testRoot) Systemd() systemd.Manager           { return systemd.Manager{} }
+func (testRoot) HasUnits() bool                     { return false }
 func (testRoot) Processes() ([]proc.Process, error) { return nil, nil }
 func (testRoot) Mounts() ([]*mountinfo.Info, error) { return nil, nil }
 func (testRoot) Addresses() ([]netlink.Addr, error) { return nil, nil }

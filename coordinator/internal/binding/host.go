@@ -1,6 +1,5 @@
 // Package binding has the terms that the coordinator's deciders, its loop and
 // the Machine APIs' adapters share: what is observed, and the steps that can follow.
-// It decides nothing.
 package binding
 
 import (

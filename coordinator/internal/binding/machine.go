@@ -38,6 +38,7 @@ type Machine struct {
 	// of a restore. Not to see its Node then says nothing of the kubelet.
 	ClusterUnknown bool
 
+	// Finalized says that it has our finalizer.
 	Finalized, Deleting, Paused bool
 	// OwnerDeleting says that Cluster API is deleting the Owner. It runs hooks and the
 	// drain itself before Deleting follows. OwnerSkipsDrain says that it was told to skip the drain.

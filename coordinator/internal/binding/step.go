@@ -82,7 +82,7 @@ type Step struct {
 
 	// Wait says what is waited for, and what ends the wait.
 	Wait *Condition
-	// Event is recorded once the action has hostMovedOn.
+	// Event is recorded once the action has succeeded.
 	Event *Event
 }
 

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,15 +54,16 @@ func (c gateIO) Admission(h *v1alpha1.Host) binding.Admission {
 
 func (c gateIO) Inform(ctx context.Context, h *v1alpha1.Host, a lease.Agent) error {
 	trust := c.config.Keeper.Trust()
-	if err := c.mirror.TellGates(ctx, h.Name, a, trust.GateURLs); err != nil || !a.WantsCertificate {
-		return err
+	untold := c.mirror.TellGates(ctx, h.Name, a, trust.GateURLs)
+	if !a.WantsCertificate {
+		return untold
 	}
 	der, err := trust.Renew(a.Report.Renew, identityOf(h))
 	if err != nil {
 		slog.Warn("not renewing a certificate; enrol the host again", "host", h.Name, "error", err)
-		return nil
+		return untold
 	}
-	return c.mirror.SendCertificate(ctx, h.Name, a, der)
+	return errors.Join(untold, c.mirror.SendCertificate(ctx, h.Name, a, der))
 }
 
 func (c gateIO) Revoke(ctx context.Context, h *v1alpha1.Host) error {

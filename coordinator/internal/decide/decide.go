@@ -36,7 +36,7 @@ func (f *Facts) Next() binding.Step {
 // ForPower also gives the lifecycle the host's power.
 func (f *Facts) ForPower() *power.Facts {
 	p := &power.Facts{HostFacts: &f.HostFacts, Peers: f.Peers, Workload: power.Workload{
-		Machine: f.Tenant(), Leaving: f.Leaving(), MachineDeleted: f.DeletionMeant(), Awaits: f.Awaits(), Unheard: f.Unheard(), Paused: f.Paused(),
+		Machine: f.Tenant(), Leaving: f.Leaving(), DeletionMeant: f.DeletionMeant(), Awaits: f.Awaits(), Unheard: f.Unheard(), Paused: f.Paused(),
 		Lost: f.ClockRanOut(), MayBeWriting: f.MayBeWriting(), ReinstallTimeout: f.ReinstallTimeout,
 		Node: f.Node, RunsNode: f.RunsNode(), KubeletSilent: f.KubeletSilent(), NodesDown: f.NodesDown, Stateful: f.Stateful,
 	}}

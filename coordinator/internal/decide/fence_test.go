@@ -315,3 +315,10 @@ func TestWordOfAnotherServersBMCConfirmsNothing(t *testing.T) {
 		t.Errorf("got %s, want the attempt closed as Failed", briefPower(step))
 	}
 }
+
+func TestAHostThatIsOffIsNotAway(t *testing.T) {
+	on, off := given(withFencer, silent), given(withFencer, silent, readsOff)
+	if !on.ForPower().Away() || off.ForPower().Away() {
+		t.Errorf("away while on: %t; while off: %t", on.ForPower().Away(), off.ForPower().Away())
+	}
+}

@@ -25,8 +25,9 @@ func (p *hostPass) begin(ctx context.Context) error {
 	var h *v1alpha1.Host
 	*f, h = p.loop.hostFacts(p.key.Name)
 	err := p.takeHost(h)
-	f.BrieflyAway = p.brief(&p.loop.agentAbsences, f.Host != nil && f.Away())
-	f.FencersBrieflyAway = p.brief(&p.loop.fencerAbsences, f.Host != nil && f.ForPower().FencersAway())
+	powering := f.ForPower()
+	f.BrieflyAway = p.brief(&p.loop.agentAbsences, f.Host != nil && powering.Away())
+	f.FencersBrieflyAway = p.brief(&p.loop.fencerAbsences, f.Host != nil && powering.FencersAway())
 	if err != nil || f.Etcd != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -134,6 +135,9 @@ func RemoveUser(ctx context.Context, name string, id int) error {
 func killProcessesOf(ctx context.Context, uid int) error {
 	if uid == 0 {
 		return errors.New("it has become another name for root; remove it by hand")
+	}
+	if _, err := os.Readlink("/proc/self/ns/pid"); err != nil {
+		return err // every process would look like a container's
 	}
 	// They are not our children, so no event tells of their end.
 	return clock.Poll(ctx, 10*time.Second, 10*time.Millisecond, func() error {

@@ -13,7 +13,6 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/accounts"
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/cloudconfig"
 	"github.com/hostlease/hostlease/agent/internal/rootfs"
-	"github.com/hostlease/hostlease/systemd"
 )
 
 // file is one write.
@@ -152,7 +151,7 @@ func (w *work) write(files ...file) error {
 		if err := w.note(f); err != nil {
 			return fmt.Errorf("%s: %w", f.key, err)
 		}
-		if unit, isNew := w.newUnit(f.name); isNew && w.tree.System.Systemd() == systemd.Local {
+		if unit, isNew := w.newUnit(f.name); isNew && w.tree.System.HasUnits() {
 			w.record.NewUnit(unit, f.name)
 		}
 	}

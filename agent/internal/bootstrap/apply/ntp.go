@@ -68,7 +68,7 @@ func (s timeService) configure(old string, n cloudconfig.NTP) string {
 func (w *work) timeService() *timeService {
 	installed := slices.DeleteFunc(slices.Clone(timeServices), func(s timeService) bool {
 		unit := w.unitFile(s.unit)
-		return s != timesyncd && !w.tree.Has(s.file) || w.tree.System.Systemd() == systemd.Local && (unit == "" || unit == os.DevNull)
+		return s != timesyncd && !w.tree.Has(s.file) || w.tree.System.HasUnits() && (unit == "" || unit == os.DevNull)
 	})
 	if len(installed) == 0 {
 		return nil

@@ -18,7 +18,6 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
-	"github.com/hostlease/hostlease/systemd"
 )
 
 // Runner supervises them.
@@ -53,7 +52,7 @@ func (r Runner) Hook(ctx context.Context, job journal.Job, kind, path string, li
 
 // Step is [supervise.Runs.Run] for the job's current step, in the host's root and environment.
 func (r Runner) Step(ctx context.Context, job journal.Job, p supervise.Program) error {
-	p.Dir, p.Env, p.OwnUnit = r.config.Root, r.environ(job), r.config.System().Systemd() == systemd.Local
+	p.Dir, p.Env, p.OwnUnit = r.config.Root, r.environ(job), r.config.System().HasUnits()
 	return r.Run(ctx, Name(job), p)
 }
 

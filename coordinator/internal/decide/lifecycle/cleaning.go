@@ -22,7 +22,7 @@ const (
 )
 
 // CleaningCauses has every reason for which a host is cleaned. A deletion that
-// nobody meant gets no further than uninstall, and a request no further than CleanRefusal.
+// nobody meant gets no further than uninstall, which [Facts.First] asks before all else, and a request no further than CleanRefusal.
 func (f *Facts) CleaningCauses() (c Causes) {
 	if m := f.Tenant(); m != nil && (m.Deleting || m.OwnerDeleting) {
 		c |= MachineDeleted
@@ -107,7 +107,9 @@ func nextForCleanRequest(f *Facts) (binding.Step, bool) {
 	}
 	o := lease.CleanOrder{OneShot: f.OneShot()}
 	if req.Action == v1alpha1.ActionCleanKeepingData {
-		o.KeepFor = f.dataToKeep()
+		if o.KeepFor = f.dataToKeep(); o.Verb() != lease.CleanKeeping {
+			return binding.Step{}, false // it would wipe
+		}
 	}
 	return f.Send(o, binding.RequestEvidence, f.RequestWait(f.Awaits())), true
 }

@@ -115,11 +115,6 @@ func (f *Facts) Provisioned() bool {
 	return f.Reports(lease.Provisioned) || m != nil && m.Provisioned()
 }
 
-// Away says that the agent or etcd is gone, which may be brief.
-func (f *Facts) Away() bool {
-	return f.Etcd != nil || f.Agent.Report == nil && f.Agent.Problem == nil && !f.Power.Off && len(f.Admission.Pending) == 0
-}
-
 // waitType is the condition that a wait belongs to.
 func (f *Facts) waitType() v1alpha1.ConditionType {
 	if f.Leaving() {

@@ -31,7 +31,7 @@ func (f *Facts) ClockRuns() bool {
 
 func (f *Facts) ClockRanOut() bool { return f.Lost && f.ClockRuns() }
 
-// confirmLost is what must be fresh before givenUp is acted on.
+// confirmLost is what must be fresh before GivenUp is acted on.
 func (f *Facts) confirmLost() binding.Source {
 	if f.Forced() || f.Node == nil && f.Tenant() == nil {
 		return 0

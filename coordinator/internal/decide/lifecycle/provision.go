@@ -57,7 +57,7 @@ func nextProvisioning(f *Facts, m *binding.Machine) binding.Step {
 		}
 		return binding.WaitFor(working)
 	}
-	if f.reinstalling() && f.Etcd == nil && f.Away() {
+	if f.reinstalling() && f.Etcd == nil && f.Power.Away {
 		return binding.WaitFor(f.reinstallWait())
 	}
 	if r == nil || r.Binding != "" || r.State != lease.Idle && r.State != lease.InUse {
@@ -88,7 +88,9 @@ func nextProvisioning(f *Facts, m *binding.Machine) binding.Step {
 		return fail(v1alpha1.ReasonInvalidConfiguration, "spec.variables of Host %s %v, and delete this Machine", f.Host.Name, err)
 	}
 	if m.Image != nil {
-		o.Image = m.Image.Image
+		if o.Image = m.Image.Image; o.Verb() != lease.Reinstall {
+			return fail(v1alpha1.ReasonInvalidConfiguration, "image.url is empty; give one, and delete this Machine")
+		}
 	}
 	return f.Send(o, binding.MachineObject|binding.HostObject, working)
 }

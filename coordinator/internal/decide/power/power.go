@@ -16,7 +16,7 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-// Facts is what power decisions rest on. The Host is there.
+// Facts is what power decisions rest on. Only State takes a missing Host.
 type Facts struct {
 	*binding.HostFacts
 	Peers
@@ -37,9 +37,9 @@ type Peers struct {
 type Workload struct {
 	// Machine is nil if the host has none.
 	Machine *binding.Machine
-	// Leaving says that the binding's end is ordered. MachineDeleted says that its
-	// Machine is, and by no uninstall or restore.
-	Leaving, MachineDeleted bool
+	// Leaving says that the binding's end is ordered. DeletionMeant says that its Machine is
+	// deleted with our finalizer on, and that no uninstall or restore casts doubt on that.
+	Leaving, DeletionMeant bool
 	// Awaits is the condition that the binding is working towards, if any.
 	Awaits v1alpha1.ConditionType
 	// Unheard says that the Host is deleted, and its server has given no sign of life since.
@@ -71,6 +71,8 @@ func (f *Facts) Next() (binding.Step, bool) {
 
 // State is what the other deciders may know of a host's power.
 type State struct {
+	// Away is as [Facts.Away].
+	Away bool
 	// Off says that a BMC said so, and no agent says otherwise.
 	Off bool
 	// Fenced says that a deletion may go on at once: no second writer is left.
@@ -96,9 +98,9 @@ type State struct {
 // State sums the facts up.
 func (f *Facts) State() State {
 	if f.Host == nil || f.Host.Spec.Fencing == nil && len(f.Fencers) == 0 {
-		return State{}
+		return State{Away: f.Away()}
 	}
-	s := State{Off: f.off(), Fenced: f.fenced(), SeenOff: f.seenOff(), Fenceable: len(f.usableFencers()) > 0, Open: f.attemptWait()}
+	s := State{Away: f.Away(), Off: f.off(), Fenced: f.fenced(), SeenOff: f.seenOff(), Fenceable: len(f.usableFencers()) > 0, Open: f.attemptWait()}
 	if s.Awaited = f.attemptAwaited(); s.Awaited {
 		s.Wait = f.fencerWait()
 	}
@@ -142,4 +144,9 @@ func NeedsPolling(f *binding.HostFacts) bool {
 	young := func(a v1alpha1.Attempt) bool { return f.Now.Sub(a.StartedAt.Time) < attemptMemory }
 	return slices.ContainsFunc(s.Open, young) || s.Last != nil && f.Now.Sub(s.Last.EndedAt.Time) < attemptMemory+retryPause ||
 		r != nil && r.Step != v1alpha1.RemediationGaveUp
+}
+
+// Away says that the agent or etcd is gone for no known cause, which may be brief.
+func (f *Facts) Away() bool {
+	return f.Etcd != nil || f.Agent.Report == nil && f.Agent.Problem == nil && !f.off() && len(f.Admission.Pending) == 0
 }

@@ -9,13 +9,17 @@ func (f *Facts) releasePowerOff() Operation {
 	return Operation{Action: v1alpha1.ActionPowerOff, Cause: "release/" + f.BindingID(), Evidence: binding.MachineScope | binding.NodeObject | binding.MachineObject | binding.HostObject}
 }
 
-// forRelease powers off the dead host of a Machine that somebody deleted.
+// forRelease powers off the dead host of a Machine that somebody deleted. Nothing
+// is asked of it while the Host or the Machine is paused.
 func (f *Facts) forRelease() Operation {
 	var (
+		// An uninstall, a restored Machine without its owners, or an agent or Node
+		// that names another binding, is no order.
+		ordered    = f.DeletionMeant
 		vouchedFor = f.Forced()
 		agentLives = f.Agent.Report != nil || f.Agent.Problem != nil
 	)
-	if !f.MachineDeleted || vouchedFor || agentLives || f.fenced() || !f.looksOff() && !f.looksDead() {
+	if !ordered || vouchedFor || agentLives || f.fenced() || !f.looksOff() && !f.looksDead() {
 		return Operation{}
 	}
 	return f.releasePowerOff()

@@ -20,7 +20,7 @@ func WentToFencer(h *v1alpha1.Host, request string) bool {
 // forRequest is what an operator's request wants.
 func (f *Facts) forRequest() Operation {
 	req := f.Host.Spec.Request
-	if req.Action.Cleans() {
+	if actions[req.Action] == "" {
 		return Operation{}
 	}
 	op := Operation{Action: req.Action, Cause: requestCause(req.ID), Evidence: binding.MachineObject | binding.HostObject}
