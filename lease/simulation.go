@@ -30,10 +30,14 @@ func (p Posted) stored() (s stored[sealedOrder]) {
 }
 
 // AgentOf returns a Mirror's view of these records. Any of them may be absent.
-func AgentOf(r *Report, c *Claim, place int64, own, fencer Posted) Agent {
-	h := hostRecords{report: stored[Report]{record: r}, claim: stored[Claim]{record: c, created: place}, order: own.stored(), fence: fencer.stored()}
+// reported and place are revisions: the report's last write, and the claim's first.
+func AgentOf(r *Report, c *Claim, reported, place int64, own, fencer Posted) Agent {
+	h := hostRecords{report: stored[Report]{record: r, modified: reported}, claim: stored[Claim]{record: c, created: place}, order: own.stored(), fence: fencer.stored()}
 	return h.agent()
 }
+
+// Reported is the revision that the report must still have for Send to write.
+func Reported(seen Agent) int64 { return seen.reportRevision }
 
 // Values are those of a host's keys at a revision.
 type Values struct {

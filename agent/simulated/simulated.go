@@ -7,6 +7,7 @@ package simulated
 import (
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/power/fence"
 )
 
 type (
@@ -18,11 +19,17 @@ type (
 	Job    = journal.Job
 	JobID  = journal.JobID
 	BootID = journal.BootID
+
+	Fencer = fence.State
 )
 
 const (
 	Free      = journal.Free
 	Bootstrap = journal.Bootstrap
+	Download  = journal.Download
+	Staged    = journal.Staged
+	Reinstall = journal.Reinstall
+	FirstBoot = journal.FirstBoot
 	Removal   = journal.Removal
 )
 
@@ -32,4 +39,9 @@ var (
 	OnResult      = decide.OnResult
 	OnPowerResult = decide.OnPowerResult
 	Report        = decide.Report
+
+	NewFencer   = fence.NewState
+	Prove       = fence.Prove
+	NeedsGuard  = fence.NeedsGuard
+	FenceResult = fence.Result
 )

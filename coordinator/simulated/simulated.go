@@ -1,63 +1,63 @@
 //go:build simulation
 
-// Package simulated lends the coordinator's decisions to lab/simulation, which
-// may not import them. No other build has it.
+// Package simulated lends the coordinator's loop to lab/simulation, which may not
+// import it. No other build has it.
 package simulated
 
-import "github.com/hostlease/hostlease/coordinator/internal/binding"
+import (
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/lifecycle"
+	"github.com/hostlease/hostlease/coordinator/internal/reconcile"
+)
 
 type (
-	Market    = binding.Market
-	Facts     = binding.Facts
-	Machine   = binding.Machine
-	Bootstrap = binding.Bootstrap
-	Wishes    = binding.Wishes
-	Node      = binding.Node
-	Step      = binding.Step
-	Source    = binding.Source
-	Condition = binding.Condition
+	Loop      = reconcile.Loop
+	Config    = reconcile.Config
+	IO        = reconcile.IO
+	HostIndex = reconcile.HostIndex
+	Reach     = reconcile.Reach
+	Nodes     = reconcile.Nodes
+	Facts     = lifecycle.Facts
+
+	Action             = binding.Action
+	Admission          = binding.Admission
+	Bootstrap          = binding.Bootstrap
+	Condition          = binding.Condition
+	Drain              = binding.Drain
+	Event              = binding.Event
+	Heartbeat          = binding.Heartbeat
+	Identity           = binding.Identity
+	Image              = binding.Image
+	Key                = binding.Key
+	Machine            = binding.Machine
+	MachineAPI         = binding.MachineAPI
+	MachineStatus      = binding.MachineStatus
+	Node               = binding.Node
+	Pool               = binding.Pool
+	RemediationRequest = binding.RemediationRequest
+	RemediationStatus  = binding.RemediationStatus
+	Server             = binding.Server
+	Step               = binding.Step
 )
 
 const (
-	HostScope     = binding.HostScope
-	MachineScope  = binding.MachineScope
-	NodeObject    = binding.NodeObject
-	NodePods      = binding.NodePods
-	MachineObject = binding.MachineObject
-	HostObject    = binding.HostObject
+	Workers        = reconcile.Workers
+	HostKind       = binding.HostKind
+	MachineSetPool = binding.MachineSetPool
 
-	Native   = binding.Native
-	Restored = binding.Restored
+	Restored      = binding.Restored
+	Reinitialized = binding.Reinitialized
+	Untainted     = binding.Untainted
+	TaintedByUs   = binding.TaintedByUs
 
-	Rest                = binding.Rest
-	SendOrder           = binding.SendOrder
-	DrainNode           = binding.DrainNode
-	Read                = binding.Read
-	AdoptMachine        = binding.AdoptMachine
-	CommitMachine       = binding.CommitMachine
-	UpdateMachineStatus = binding.UpdateMachineStatus
-	SetProviderID       = binding.SetProviderID
-	SkipDrain           = binding.SkipDrain
-	ReleaseMachine      = binding.ReleaseMachine
-	PinJournal          = binding.PinJournal
-	SetBinding          = binding.SetBinding
-	CloseRequest        = binding.CloseRequest
-	HoldHost            = binding.HoldHost
-	ReleaseHost         = binding.ReleaseHost
-	LabelNode           = binding.LabelNode
-	RemoveNode          = binding.RemoveNode
+	ClearUnhealthy         = binding.ClearUnhealthy
+	RemoveMachineFinalizer = binding.RemoveMachineFinalizer
+	SkipDrain              = binding.SkipDrain
+	WakeHost               = binding.WakeHost
 )
 
 var (
-	Next            = binding.Next
-	NewMarket       = binding.NewMarket
-	Unavailable     = binding.Unavailable
-	CleanRefusal    = binding.CleanRefusal
-	Listening       = binding.Listening
-	Terminating     = binding.Terminating
-	ClockRuns       = binding.ClockRuns
-	HostStatus      = binding.HostStatus
-	RequestStatus   = binding.RequestStatus
-	StatusOfMachine = binding.StatusOfMachine
-	ProviderID      = binding.ProviderID
+	NewLoop     = reconcile.New
+	HostIndexes = reconcile.HostIndexes
+	ProviderID  = binding.ProviderID
 )

@@ -22,6 +22,7 @@ type agent struct {
 	all                  actors
 	loop, worker, writer *actor
 	watch                *actor
+	links                [slots - 1]link
 	process
 }
 
@@ -30,9 +31,11 @@ type process struct {
 	// instance is empty while the agent is down.
 	instance string
 	facts    decide.Facts
-	// resting holds orders back until the next tick.
-	resting  bool
-	powerDue bool
+	fencer   *decide.Fencer
+	// Those that rest take no order until the next tick.
+	resting, fencerResting bool
+	powerDue               bool
+	sessionsEnded          int
 	// unsaved is a step's result that the journal has yet to take.
 	unsaved *decide.Result
 	session
@@ -42,14 +45,26 @@ func (a *agent) wire(s *server) {
 	a.server, a.name = s, "agent "+hostNames[s.slot]
 	a.loop, a.worker, a.writer, a.watch = s.newActor(a.takeOrder), s.newActor(a.runStep), s.newActor(a.writeRecords), s.newActor(a.receive)
 	a.all = a.loop.bit | a.worker.bit | a.writer.bit | a.watch.bit
+	for i := range a.links {
+		a.links[i] = link{agent: a, thread: s.newThread(a.links[i].visit)}
+		a.all |= a.links[i].thread.bit
+	}
 }
 
 func (a *agent) up() bool { return a.instance != "" }
 
-func (a *agent) kill() { a.process = process{} }
+func (a *agent) kill() {
+	for i := range a.links {
+		a.links[i].thread.cancel()
+	}
+	a.process = process{}
+}
 
 func (a *agent) start() {
-	a.process = process{instance: a.id("process")}
+	a.kill()
+	if a.instance, a.facts.Imaged = a.id("process"), a.imaged; a.images {
+		a.facts.Room = lease.Room{DiskBytes: 1, MemoryBytes: 1}
+	}
 	a.facts.HasProvisionHook, a.facts.HasDeprovisionHook, a.facts.BMC.State = a.hooks, a.hooks, lease.BMCReady
 	if a.disk.damaged {
 		a.facts.Damage = errDamaged
@@ -59,6 +74,7 @@ func (a *agent) start() {
 	a.facts.Journal = decide.OnStart(a.disk.journal, a.boot)
 	a.note(a.name, "starts with journal", string(a.facts.Journal.ID))
 	a.history.forgot(a.slot)
+	a.startFencer()
 	a.publish()
 	a.worker.wake()
 }
@@ -67,8 +83,11 @@ func (a *agent) tick() {
 	if a.renew(); !a.up() || a.held&a.all == a.all {
 		return
 	}
-	if a.resting {
-		a.resting = false
+	for i := range a.fenced() {
+		a.links[i].thread.wake()
+	}
+	if a.resting || a.fencerResting {
+		a.resting, a.fencerResting = false, false
 		a.saveResult()
 		a.loop.wake()
 	}
@@ -86,35 +105,49 @@ func (a *agent) evidence() []string {
 }
 
 func (a *agent) takeOrder() {
-	if a.powerDue {
+	switch {
+	case a.inboxes[forOthers].order != nil && !a.fencerResting:
+		a.takeFencerOrder()
+	case a.powerDue:
 		a.sendPower()
+	case a.inboxes[forItself].order != nil && !a.resting:
+		a.takeOwnOrder()
+	default:
 		return
 	}
-	if a.order == nil || a.resting {
-		return
-	}
-	o := *a.order
-	a.order, a.nonce, a.facts.Evidence = nil, "", a.evidence()
-	a.note(a.name, "takes the order to", string(o.Verb), string(o.Binding), string(o.Request))
+	a.loop.wake()
+}
+
+func (a *agent) takeOwnOrder() {
+	o := a.inboxes[forItself].take()
+	a.facts.Evidence = a.evidence()
+	a.note(a.name, "takes the order to", string(o.Verb()), string(lease.BindingOf(o)), string(lease.RequestOf(o)))
 	next := decide.OnOrder(a.facts, o, decide.Fresh{Now: a.now, Job: decide.JobID(a.id("job")), Journal: lease.JournalID(a.id("j")), BootID: a.boot})
 	a.history.orderTaken(a.slot, o)
 	if next.Equal(a.facts.Journal) {
 		a.resting = true
-	} else if a.commit(next) && next.Power.Request != "" {
-		a.powerDue = true
-		a.loop.wake()
+	} else if a.commit(next) {
+		a.history.journalled(next.Job)
+		a.powerDue = next.Power.Request != ""
 	}
 	a.publish()
 }
 
 func (a *agent) sendPower() {
-	a.note(a.name, "has the BMC cycle the power")
-	a.history.powerCycled(a.facts.Journal.Power.Request)
-	if a.oneIn(2) { // or the power is gone before the answer
+	order := a.facts.Journal.Power
+	if a.powerDue = false; a.bmc != sound {
+		a.facts.Journal = decide.OnPowerResult(a.facts.Journal, "the BMC does not answer")
+		a.commit(a.facts.Journal)
+		a.publish()
+		return
+	}
+	a.note(a.name, "sends", string(order.Verb), "to its BMC")
+	if a.history.powerCut(a.slot, order.Request); a.oneIn(2) { // or the power is gone before the answer
 		a.commit(decide.OnPowerResult(a.facts.Journal, ""))
 	}
-	a.powerOff()
-	a.powerOn()
+	if a.powerOff(); order.Verb == lease.PowerCycle {
+		a.powerOn()
+	}
 }
 
 // commit makes next the state, if it reaches the disk.
@@ -137,7 +170,7 @@ func (a *agent) commit(next decide.State) bool {
 // runStep starts the job's step, or sees it end.
 func (a *agent) runStep() {
 	job := a.facts.Journal.Job
-	if !job.Phase.Working() || a.unsaved != nil {
+	if !job.Phase.Working() || job.Phase == decide.Staged || a.unsaved != nil {
 		return
 	}
 	if result, ended := a.run(job); ended {
@@ -163,6 +196,7 @@ func (a *agent) saveResult() {
 func (a *agent) publish() {
 	a.facts.Evidence = a.evidence()
 	report, claim := decide.Report(a.facts)
+	report.Server, report.Fencer = identities[a.slot], a.fencer.Report()
 	a.report, a.claim, a.outdated = report, claim, true
 	a.writer.wake()
 }

@@ -6,12 +6,35 @@ import "github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 
 // The checks on what Kubernetes was told.
 
-func (h *history) reserved(id string, slot int, l *life, blind bool) {
-	h.tenancies = append(h.tenancies, &tenancy{id: id, host: slot, life: l, blind: blind, reserved: h.moment()})
+func retired(h *v1alpha1.Host) bool {
+	return h.Spec.Deletion != nil && h.Spec.Deletion.HostUID == h.UID && h.Spec.Deletion.Mode != v1alpha1.DeletionWait
+}
+
+// hostPatched comes before hostWritten, if it is a coordinator that writes.
+func (h *history) hostPatched(before, after *v1alpha1.Host, blind bool) {
+	if b := after.Spec.Binding; b != nil && h.tenancy(b.ID) == nil {
+		h.tenancies = append(h.tenancies, &tenancy{id: b.ID, host: slotOf(after.Name), life: h.lives[b.Machine.ID], blind: blind, reserved: h.moment()})
+	}
+	switch key := after.Spec.EnrollmentID; {
+	case key != before.Spec.EnrollmentID && key != before.Annotations[v1alpha1.InvitedAnnotation]:
+		h.harmed(SpeaksForItself, "Host %s lets in %s, which no operator approved", after.Name, key)
+	case released(after) && retired(after) && key != "" && !h.revoked[key] && !h.kube.uninstalling:
+		h.harmed(SpeaksForItself, "Host %s is retired, but its key can still knock", after.Name)
+	}
+}
+
+func (h *history) keyRevoked(host *v1alpha1.Host) {
+	if h.Counts[Revocations]++; !retired(host) {
+		h.harmed(OnlyAnOrder, "the key of %s is revoked, though nobody retired it", host.Name)
+	}
 }
 
 func (h *history) hostWritten(slot int, before, after *v1alpha1.Host) {
-	h.progress++
+	if h.advance(); after != nil {
+		h.powerOrdersWritten(slot, after)
+	} else if retired(before) && before.Spec.Deletion.Mode == v1alpha1.DeletionForce {
+		h.waiveAttempts(slot)
+	}
 	was, is := h.tenancyOf(before), h.tenancyOf(after)
 	bound := is != nil && after.Spec.Binding.Stage == v1alpha1.StageBound
 	if was != nil && before.Spec.Binding.Stage == v1alpha1.StageBound && !bound {
@@ -33,6 +56,7 @@ func (h *history) freed(t *tenancy) {
 	switch name, n := hostNames[t.host], h.kube.nodes.now[t.host]; {
 	case t.life.committed == t && !t.ordered() && !t.life.vanished && !h.kube.uninstalling:
 		h.broken(OneToOne, "Host %s dropped binding %s, to which its Machine is committed", name, t.id)
+	case t.unrecorded: // its Node is as it was before the adoption
 	case h.hosts[t.host].holds == t:
 		h.broken(CleanBeforeReuse, "Host %s was freed, but never cleaned of %s", name, t.id)
 	case n != nil && n.of == t:
@@ -42,6 +66,7 @@ func (h *history) freed(t *tenancy) {
 
 func (h *history) reused(t *tenancy) {
 	name := hostNames[t.host]
+	h.wantNoPowerCutComing(t)
 	// A Host that was made anew has only the agent's word, which may be an old
 	// one. It can be bound in error; what is checked then is that no work starts.
 	if host := h.hosts[t.host]; host.holds != nil && host.holds.reserved > host.created {
@@ -65,7 +90,10 @@ func (h *history) wantClean(t *tenancy) {
 }
 
 func (h *history) machineWritten(m *machine) {
-	if h.progress++; m == nil || m.BindingID == "" {
+	if h.advance(); m == nil {
+		return
+	}
+	if h.lives[m.Ref.ID] = m.life; m.BindingID == "" {
 		return
 	}
 	t := h.tenancy(m.BindingID)
@@ -92,7 +120,7 @@ func (h *history) nodeDeleted(slot int) {
 	if !h.kube.nodes.now[slot].of.pruned {
 		h.nodeTaken(slot, "a coordinator deleted")
 	}
-	if t, s := h.kube.nodes.now[slot].of, h.servers[slot]; h.stateful && s.on && s.kubelet == t && !t.dismissed && !t.drained {
+	if t, s := h.kube.nodes.now[slot].of, h.servers[slot]; h.stateful && s.running && s.kubelet == t && !t.dismissed && !t.drained && !h.seenOff(t) {
 		h.broken(OnlyAnOrder, "a coordinator deleted the Node of %s, which may still be writing to a volume", t.id)
 	}
 }
@@ -103,8 +131,6 @@ func (h *history) nodeDeletedByName(slot int, m *machine) {
 		h.nodeTaken(slot, "Cluster API deleted")
 	}
 }
-
-func (h *history) nodeLabelled(n *node, id string) { h.nodeTakenOver(n, h.tenancy(id)) }
 
 func (h *history) nodeTakenOver(n *node, by *tenancy) {
 	if n.of != by {

@@ -3,8 +3,6 @@
 package simulation
 
 import (
-	"slices"
-
 	decide "github.com/hostlease/hostlease/agent/simulated"
 	"github.com/hostlease/hostlease/lease"
 )
@@ -16,14 +14,35 @@ func (h *history) forgot(slot int) { h.hosts[slot].forgot = h.moment() }
 // orderTaken lets an order be late, which nothing can prevent, but not older
 // than the agent's last fresh start.
 func (h *history) orderTaken(slot int, o lease.Order) {
-	if t := h.tenancy(string(o.Binding)); o.Verb == lease.Provision && t.over != 0 && t.over < h.hosts[slot].forgot {
+	_, provisions := o.(lease.ProvisionOrder)
+	if t := h.tenancy(string(lease.BindingOf(o))); (provisions || o.Verb() == lease.WriteImage) && t.over != 0 && t.over < h.hosts[slot].forgot {
 		h.broken(RecordFirst, "%s took a replayed order to provision %s, which Kubernetes no longer has", hostNames[slot], t.id)
 	}
 	h.forgot(slot)
 }
 
+func (h *history) journalled(job decide.Job) {
+	if t := h.tenancy(string(job.Binding)); job.Adopted && t != nil && t.unrecorded {
+		t.unrecorded = false
+		h.Counts[Adoptions]++
+	}
+}
+
+func (h *history) staged(job decide.Job) { h.tenancy(string(job.Binding)).staged = h.moment() }
+
+// overwritten takes an order that is newer than the download, which may outlast its Machine.
+func (h *history) overwritten(slot int, job decide.Job) {
+	t := h.tenancy(string(job.Binding))
+	if h.Counts[Reinstalls]++; t.life.deleted != 0 && t.life.deleted < t.staged {
+		h.broken(OnlyAnOrder, "the disk of %s is overwritten for %s, whose Machine was deleted before the image was there", hostNames[slot], t.id)
+	}
+	h.provisioning(slot, t, true)
+}
+
 func (h *history) stepStarted(slot int, job decide.Job) {
-	h.progress++
+	if h.advance(); job.Phase.Staging() {
+		return // the host is as it was
+	}
 	if job.Phase.Provisioning() {
 		h.provisioning(slot, h.tenancy(string(job.Binding)), job.Phase == decide.Bootstrap)
 		return
@@ -47,17 +66,21 @@ func (h *history) cleaningOnRequest(slot int, job decide.Job) {
 }
 
 func (h *history) provisioning(slot int, t *tenancy, bootstrap bool) {
+	host := &h.hosts[slot]
 	switch h.wantClean(t); {
 	case !h.rolledBack && (!t.bound || t.life.committed != t || t.host != slot):
 		h.broken(RecordFirst, "%s works for %s, which Host and Machine have not both stored", hostNames[slot], t.id)
 	case bootstrap && t.bootstrapped:
 		h.harmed(OneToOne, "%s runs the bootstrap of %s a second time", hostNames[slot], t.id)
+	case host.data != "" && host.data != t.life.pool && !host.unknowable:
+		h.broken(CleanBeforeReuse, "%s finds the data of %s on %s", t.id, host.data, hostNames[slot])
 	case bootstrap:
 		t.bootstrapped = true
-		h.Counts.Bootstraps++
+		if h.Counts[Bootstraps]++; host.data != "" && host.holds == nil {
+			h.Counts[Reuses]++
+		}
 	}
-	host := &h.hosts[slot]
-	host.holds, host.amnesia, host.unknowable = t, false, false
+	host.holds, host.data, host.amnesia, host.unknowable = t, t.life.pool, false, false
 }
 
 func (h *history) stepFailed(job decide.Job) {
@@ -66,16 +89,13 @@ func (h *history) stepFailed(job decide.Job) {
 	}
 }
 
-func (h *history) cleaned(slot int) {
+func (h *history) cleaned(slot int, job decide.Job) {
 	host := &h.hosts[slot]
-	host.holds, host.amnesia, host.unknowable = nil, false, false
-	h.Counts.Cleanings++
-}
-
-func (h *history) powerCycled(id lease.RequestID) {
-	r := &h.requests[slices.IndexFunc(h.requests, func(r request) bool { return r.id == string(id) })]
-	if r.ran {
-		h.harmed(OnlyAnOrder, "%s cycled the power a second time", id)
+	if t := host.holds; !job.KeepDisks {
+		if host.data = ""; t != nil && t.life.reuse && job.Request == "" {
+			h.broken(OnlyAnOrder, "the data that %s was to keep for its pool is wiped", t.id)
+		}
 	}
-	r.ran = true
+	host.holds, host.amnesia, host.unknowable = nil, false, false
+	h.Counts[Cleanings]++
 }

@@ -6,10 +6,10 @@ package simulation
 // HostleaseMachine, and at last deletes the Node by its name alone.
 func (w *World) runCore() {
 	for slot, m := range w.kube.machines.now {
-		if m == nil || !m.Vacating {
+		if m == nil || !m.OwnerDeleting {
 			continue
 		}
-		host := hostSlot(m.Host)
+		host := slotOf(m.Host)
 		linked := m.LinkedNode != nil && w.kube.nodes.now[host] != nil
 		switch {
 		case m.remnant:
@@ -18,9 +18,9 @@ func (w *World) runCore() {
 				w.putNode(host, nil)
 			}
 			w.putMachine(slot, nil)
-		case !m.Deleting && (!linked || m.Hurried || w.servers[host].reachable()):
+		case !m.Deleting && (!linked || m.OwnerSkipsDrain || w.servers[host].reachable()):
 			w.note("Cluster API", "has drained", m.Ref.Name)
-			if t := m.life.committed; t != nil && !m.Hurried {
+			if t := m.life.committed; t != nil && !m.OwnerSkipsDrain {
 				t.drained = true
 			}
 			w.editMachine(slot, func(m *machine) { m.Deleting, m.SkipDrain = true, true })

@@ -3,25 +3,38 @@
 package simulation
 
 import (
-	"slices"
+	"context"
+	"encoding/json"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
-	binding "github.com/hostlease/hostlease/coordinator/simulated"
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 )
 
-// coordinator is one process. All of them lead: no promise rests on an election.
+// coordinator is one process around the real loop. All of them lead: no promise rests on an election.
 type coordinator struct {
 	*World
 	name string
 	all  actors
+	loop *reconcile.Loop
 
-	hosts    cache[v1alpha1.Host]
-	machines cache[machine]
-	nodes    cache[node]
-	mirror   mirror
+	hosts        cache[v1alpha1.Host]
+	machines     cache[machine]
+	nodes        cache[node]
+	remediations cache[remediation]
+	mirror       mirror
 
-	hostPasses, machinePasses [slots]pass
-	matcher                   matcher
+	workers     [2 * slots]worker
+	scheduling  *actor
+	scheduleDue bool
+	// jobs run beside the workers. threads are those of both.
+	jobs    []func(context.Context)
+	threads []*thread
+	// named says that, when the scheduler last looked, a cached Machine or Node named the host.
+	named [slots]bool
+	draft v1alpha1.Host
 
 	// cut says that etcd is out of reach.
 	cut bool
@@ -32,119 +45,128 @@ type coordinator struct {
 func (c *coordinator) wire(w *World, name string) {
 	c.World, c.name = w, name
 	first := len(w.actors)
-	c.hosts.wire(w, &w.kube.hosts, func(slot int, before, _ *v1alpha1.Host) {
-		if c.hostChanged(slot); before != nil && before.Spec.Binding != nil {
-			c.machinePasses[machineSlot(before.Spec.Binding.Machine)].queue()
+	c.hosts.wire(c, &w.kube.hosts, func(_ int, before, after *v1alpha1.Host) { c.loop.HostChanged(before, after) })
+	c.machines.wire(c, &w.kube.machines, func(_ int, before, after *machine) { c.machineChanged(before, after) })
+	c.remediations.wire(c, &w.kube.remediations, func(slot int, _, _ *remediation) { c.machineChanged(c.machines.objects[slot]) })
+	c.nodes.wire(c, &w.kube.nodes, func(slot int, _, _ *node) {
+		for i := range c.workers {
+			if k := &c.workers[i]; k.subscribed == hostNames[slot] {
+				c.loop.Changed(k.key)
+			}
 		}
 	})
-	c.machines.wire(w, &w.kube.machines, func(slot int, before, after *machine) {
-		c.machineChanged(slot, before)
-		c.machineChanged(slot, after)
-	})
-	c.nodes.wire(w, &w.kube.nodes, func(slot int, _, _ *node) { c.hostChanged(slot) })
 	c.mirror = mirror{coordinator: c, watch: w.newActor(c.mirror.step)}
-	c.matcher = matcher{coordinator: c, actor: w.newActor(c.matcher.step)}
-	for slot := range slots {
-		c.hostPasses[slot] = pass{coordinator: c, slot: slot, actor: w.newActor(c.hostPasses[slot].step)}
-		c.machinePasses[slot] = pass{coordinator: c, slot: slot, forMachine: true, actor: w.newActor(c.machinePasses[slot].step)}
+	c.scheduling = w.newActor(func() { w.history.wantNoPanic(func() { c.loop.Schedule(context.Background()) }) })
+	for range slots {
+		c.threads = append(c.threads, w.newThread(c.runJobs))
+	}
+	for i := range c.workers {
+		c.workers[i].thread = w.newThread(func() { c.reconcile(&c.workers[i]) })
+		c.threads = append(c.threads, c.workers[i].thread)
 	}
 	c.all = 1<<len(w.actors) - 1<<first
 }
 
+func (c *coordinator) machineChanged(versions ...*machine) {
+	for _, m := range versions {
+		if m != nil {
+			c.loop.MachineChanged(&m.Machine)
+		}
+	}
+}
+
+func (c *coordinator) kill() {
+	for _, t := range c.threads {
+		t.cancel()
+	}
+}
+
 // start forgets all that an earlier process knew.
 func (c *coordinator) start() {
+	c.kill()
+	c.flaky, c.jobs, c.scheduleDue, c.named, c.asleep = 0, nil, false, [slots]bool{}, c.asleep&^c.all
+	for i, k := range c.workers {
+		c.workers[i] = worker{thread: k.thread}
+	}
+	c.loop = reconcile.NewLoop(reconcile.Config{Namespace: namespace, LostHostTimeout: tickLength, ReinstallTimeout: tickLength}, reconcile.IO{
+		Hosts: hostsIO{c}, Machines: machinesIO{c}, Clusters: nodesIO{c}, Drains: drainsIO{c}, Remediations: remediationsIO{c},
+		Agents: &c.mirror, Gate: gateIO{c}, Queue: queueIO{c}, Process: c,
+	})
+	c.hosts.objects, c.machines.objects = [slots]*v1alpha1.Host{}, [slots]*machine{}
 	c.hosts.list()
 	c.machines.list()
 	c.nodes.list()
-	c.flaky = 0
-	c.matcher.start()
-	for slot := range slots {
-		c.hostPasses[slot].memory, c.machinePasses[slot].memory = memory{}, memory{}
-		c.machineChanged(slot, c.machines.objects[slot])
-	}
+	c.remediations.list()
 	c.mirror.start()
-	if c.mirror.list(); c.cut {
-		for slot := range c.servers {
-			c.hostChanged(slot)
-		}
-	}
 }
 
 func (c *coordinator) tick() {
 	if c.held&c.all == c.all {
 		return
 	}
-	if c.mirror.tick(); c.matcher.lookAgain {
-		c.matcher.actor.wake()
+	if c.mirror.tick(); c.mirror.err == nil {
+		c.loop.Tick(tickLength)
 	}
-	for slot := range slots {
-		c.hostPasses[slot].tick()
-		c.machinePasses[slot].tick()
+	if c.scheduleDue {
+		c.scheduleDue = false
+		c.scheduling.wake()
+	}
+	for i := range c.workers {
+		c.tickWorker(&c.workers[i])
 	}
 }
 
-func (c *coordinator) hostChanged(slot int) {
-	c.hostPasses[slot].queue()
-	for i, m := range c.machines.objects {
-		if m != nil && m.Host == hostNames[slot] {
-			c.machinePasses[i].queue()
+// These are the loop's Process.
+
+func (c *coordinator) Now() time.Time { return c.now }
+func (c *coordinator) NewID() string  { return c.id("x") }
+
+func (c *coordinator) Go(_ context.Context, job func(context.Context)) {
+	c.jobs = append(c.jobs, job)
+	for _, t := range c.threads[:slots] {
+		if !t.busy {
+			t.wake()
 		}
 	}
-	c.matcher.actor.wake()
 }
 
-func (c *coordinator) machineChanged(slot int, m *machine) {
-	if m == nil {
-		return
+func (c *coordinator) runJobs() {
+	for len(c.jobs) > 0 && !c.current.cancelled {
+		job := c.jobs[0]
+		c.jobs = c.jobs[1:]
+		job(context.Background())
 	}
-	c.machinePasses[slot].queue()
-	for i, h := range c.hosts.objects {
-		if m.Host == hostNames[i] || h != nil && h.Spec.Binding != nil && h.Spec.Binding.Machine.ID == m.Ref.ID {
-			c.hostPasses[i].queue()
-		}
-	}
-	c.matcher.actor.wake()
 }
 
-// hostFacts returns what the caches say of a host, without its Host.
-func (c *coordinator) hostFacts(slot int) binding.Facts {
-	f := binding.Facts{Now: c.now, Namespace: "ns", LostTimeout: lostTicks * tickLength, Etcd: c.mirror.err}
-	if slot >= 0 {
-		f.HostName, f.Agent = hostNames[slot], c.mirror.agent(slot)
+func (c *coordinator) WakeScheduler(after time.Duration) {
+	if c.scheduleDue = c.scheduleDue || after > 0; after == 0 {
+		c.scheduling.wake()
 	}
-	return f
 }
 
-// machinesOn returns the cached Machines that name a host, but for one.
-func (c *coordinator) machinesOn(host string, but v1alpha1.MachineReference) (out []*binding.Machine) {
-	for _, m := range c.machines.objects {
-		if m != nil && m.Host == host && !m.Is(but) {
-			out = append(out, &m.Machine)
-		}
+func (c *coordinator) Record(k reconcile.Key, bindingID string, done reconcile.Step) {
+	if c.Trace != nil {
+		c.note(c.name, k.Name+":", string(done.Action), bindingID, details(done.Binding), details(done.Fencing), details(done.Remediation), details(done.Request), details(done.Failure))
 	}
-	return out
-}
-
-// write makes a call to Kubernetes whose precondition holds or does not, and
-// says whether the caller hears of a success.
-func (c *coordinator) write(current bool, apply func()) bool {
 	switch {
-	case !current:
-		c.note(c.name, "  meets a conflict")
-		return false
-	case c.flaky == 0:
-		apply()
-		return true
+	case done.Action == reconcile.WakeHost:
+		c.Counts[Wakings]++
+	case done.Remediation != nil && done.Remediation.Step == v1alpha1.RemediationRecovered:
+		c.Counts[Recoveries]++
+	case done.Action == reconcile.ClearUnhealthy:
+		c.Counts[ClearedAnnotations]++
+	case done.Action == reconcile.RemoveMachineFinalizer && done.Event == nil && k.Kind == reconcile.HostKind:
+		c.history.releasedWithoutWarning(c.history.tenancy(bindingID))
 	}
-	if c.flaky--; c.oneIn(2) {
-		c.note(c.name, "  loses the reply")
-		apply()
-	} else {
-		c.note(c.name, "  loses the request")
-	}
-	return false
 }
 
-func hostSlot(name string) int { return slices.Index(hostNames[:], name) }
+func details[T any](part *T) string {
+	if part == nil {
+		return ""
+	}
+	text, _ := json.Marshal(part) // they are plain data
+	return string(text)
+}
 
-func machineSlot(ref v1alpha1.MachineReference) int { return slices.Index(machineNames[:], ref.Name) }
+func (*coordinator) Announce(runtime.Object, reconcile.Event) {}
+func (*coordinator) Complain(context.Context, string, error)  {}

@@ -11,16 +11,21 @@ import (
 // records are one host's keys. They all hang on its lease.
 type records struct {
 	// owner is the agent process that holds the name.
-	owner  string
-	report *lease.Report
-	claim  *lease.Claim
-	order  *lease.Order
-	echoed lease.Nonce
+	owner   string
+	report  *lease.Report
+	claim   *lease.Claim
+	inboxes [2]lease.Posted
+	// ignored is the coordinator's notice. knock is a key that waits, which the gate writes.
+	ignored bool
+	knock   string
 	// reported and place are revisions: the report's last write, and the claim's first.
 	reported, place int64
 	// values stand for the encoded records.
 	values lease.Values
 }
+
+// The inboxes.
+const forItself, forOthers = 0, 1
 
 // probeKey is the slot of the coordinators' probe.
 const probeKey = -1
@@ -62,6 +67,11 @@ func (e *etcd) snapshot() etcd {
 	s := *e
 	s.log = slices.Clone(e.log)
 	return s
+}
+
+func (w *World) endLease(slot int) {
+	values := w.etcd.hosts[slot].values
+	w.writeEtcd(revision{slot: slot, records: noRecords, inbox: values.Order != "" || values.FencerOrder != ""})
 }
 
 func (w *World) writeEtcd(r revision) {

@@ -5,6 +5,8 @@ package simulation
 import (
 	"math"
 	"slices"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
 
 // fault returns false if it found nothing to hit.
@@ -16,6 +18,9 @@ var faults = []fault{
 	pauseAgent, killAgent, cutServer, cutPower, loseJournal, fillDisk, failSteps,
 	loseMachine, loseHost, rollBack, uninstall,
 }
+
+// powerFaults are for the schedules with fencers.
+var powerFaults = []fault{loseTenant, loseTenant, breakBMC, breakBMC, delayCommand, delayCommand}
 
 const faultName = "FAULT"
 
@@ -63,16 +68,10 @@ func (w *World) someServer() *server { return w.servers[w.pick(len(w.servers))] 
 // request does that lingers in the network.
 func pauseOne(w *World) bool {
 	c := w.someCoordinator()
-	for slot := range slots {
-		if p := &c.hostPasses[slot]; p.running {
-			return w.hold(p.actor.bit, c.name, "in its pass for", hostNames[slot])
+	for _, t := range slices.Backward(c.threads) {
+		if t.busy && w.held&t.bit == 0 {
+			return w.hold(t.bit, c.name, "before a call")
 		}
-		if p := &c.machinePasses[slot]; p.running {
-			return w.hold(p.actor.bit, c.name, "in its pass for", machineNames[slot])
-		}
-	}
-	if len(c.matcher.wins) > 0 {
-		return w.hold(c.matcher.actor.bit, c.name, "in its matcher")
 	}
 	return stallWatch(w)
 }
@@ -82,7 +81,7 @@ func stallWatch(w *World) bool {
 	case 0:
 		return w.hold(c.hosts.watch.bit, c.name, "in its watch of Hosts")
 	case 1:
-		return w.hold(c.machines.watch.bit, c.name, "in its watch of Machines")
+		return w.hold(c.machines.watch.bit|c.remediations.watch.bit, c.name, "in its watch of Machines")
 	case 2:
 		return w.hold(c.nodes.watch.bit, c.name, "in its watch of Nodes")
 	case 3:
@@ -95,7 +94,7 @@ func stallWatch(w *World) bool {
 // stallCaches leaves a coordinator with news from etcd, and none from Kubernetes.
 func stallCaches(w *World) bool {
 	c := w.someCoordinator()
-	return w.hold(c.hosts.watch.bit|c.machines.watch.bit|c.nodes.watch.bit, c.name, "in its watches of Kubernetes")
+	return w.hold(c.hosts.watch.bit|c.machines.watch.bit|c.nodes.watch.bit|c.remediations.watch.bit, c.name, "in its watches of Kubernetes")
 }
 
 func pauseCoordinator(w *World) bool {
@@ -167,7 +166,7 @@ func killAgent(w *World) bool {
 	w.note(faultName, "kills", s.agent.name)
 	s.agent.kill()
 	w.until(func() {
-		if s.on && !s.agent.up() {
+		if s.running && !s.agent.up() {
 			s.agent.start()
 		}
 	})
@@ -199,12 +198,7 @@ func cutPower(w *World) bool {
 	if s.powerOff(); w.oneIn(4) {
 		return true
 	}
-	w.until(func() {
-		if !s.on {
-			s.powerOn()
-			w.core.wake()
-		}
-	})
+	w.until(s.powerOn)
 	return true
 }
 
@@ -234,4 +228,49 @@ func failSteps(w *World) bool {
 	s.failing = 1 + 2*w.pick(2)
 	w.until(func() { s.failing = 0 })
 	return true
+}
+
+// loseTenant hangs a server, and a health check or an operator soon acts on its Machine.
+func loseTenant(w *World) bool {
+	slot := w.pick(w.machines)
+	m := w.kube.machines.now[slot]
+	if m == nil || m.Host == "" {
+		return false
+	}
+	w.note(faultName, "hangs", m.Host)
+	w.servers[slotOf(m.Host)].halt()
+	w.tick()
+	if w.work(w.pick(64)); w.oneIn(2) {
+		w.deleteMachine(slot)
+	} else {
+		w.askRemediation(slot)
+	}
+	w.tick()
+	return true
+}
+
+func breakBMC(w *World) bool {
+	s := w.someServer()
+	s.bmc = unreachable + bmcFault(w.pick(3))
+	w.note(faultName, "makes the BMC of", hostNames[s.slot], [...]string{unreachable: "unreachable", deaf: "deaf", mute: "mute"}[s.bmc])
+	w.until(func() { s.bmc = sound })
+	return true
+}
+
+// delayCommand waits for a fencer to be in mid-order. Then its BMC is slow, or it freezes.
+func delayCommand(w *World) bool {
+	a, target := &w.servers[len(w.servers)-1].agent, &w.servers[len(w.servers)-1].agent.links[0]
+	w.request(slotOf(target.host), v1alpha1.ActionPowerCycle)
+	for steps := 0; steps < 128 && target.order == nil; steps++ {
+		w.work(1)
+	}
+	if w.work(w.pick(8)); target.order == nil {
+		return false
+	}
+	w.Counts[DelayedCommands]++
+	defer w.tick()
+	if w.oneIn(2) {
+		return w.hold(a.all, a.name)
+	}
+	return w.hold(target.thread.bit, a.name, "on its way to a BMC")
 }

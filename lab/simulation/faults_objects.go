@@ -3,8 +3,10 @@
 package simulation
 
 import (
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
-	binding "github.com/hostlease/hostlease/coordinator/simulated"
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 )
 
 // loseMachine takes a Machine away past its finalizer. Some come back, as from a
@@ -17,7 +19,7 @@ func loseMachine(w *World) bool {
 	}
 	w.note(faultName, "removes Machine", m.Ref.Name, "by force")
 	m.life.vanished = true
-	if w.putMachine(slot, nil); m.Deleting || m.Vacating || w.oneIn(2) {
+	if w.putMachine(slot, nil); m.Deleting || m.OwnerDeleting || w.oneIn(2) {
 		return true
 	}
 	w.until(func() { w.restoreMachine(slot, *m) })
@@ -70,12 +72,14 @@ func rollBack(w *World) bool {
 		w.note(faultName, "loses all Hosts and Machines")
 		w.history.rolledBack = true
 		for slot := range slots {
-			w.putHost(slot, nil)
+			if w.kube.hosts.now[slot] != nil {
+				w.putHost(slot, nil)
+			}
 			w.putMachine(slot, nil)
 			if h := hosts[slot]; h != nil && h.DeletionTimestamp == nil {
 				w.until(func() { w.restoreHost(slot, *h) })
 			}
-			if m := machines[slot]; m != nil && !m.Deleting && !m.Vacating {
+			if m := machines[slot]; m != nil && !m.Deleting && !m.OwnerDeleting {
 				w.until(func() { w.restoreMachine(slot, *m) })
 			}
 		}
@@ -86,7 +90,7 @@ func rollBack(w *World) bool {
 func (w *World) restoreHost(slot int, h v1alpha1.Host) {
 	if w.kube.hosts.now[slot] == nil && !w.kube.uninstalling {
 		w.note(operator, "restores Host", h.Name)
-		h.Status = v1alpha1.HostStatus{}
+		h.Status, h.UID = v1alpha1.HostStatus{}, types.UID(w.id("uid"))
 		w.putHost(slot, &h)
 	}
 }
@@ -94,7 +98,7 @@ func (w *World) restoreHost(slot int, h v1alpha1.Host) {
 func (w *World) restoreMachine(slot int, m machine) {
 	if w.kube.machines.now[slot] == nil && !w.kube.uninstalling {
 		w.note(operator, "restores Machine", m.Ref.Name, m.Ref.ID)
-		m.Failure, m.HasAddresses, m.LinkedNode, m.Origin = nil, false, nil, binding.Restored
+		m.Failure, m.HasAddresses, m.LinkedNode, m.wait, m.Origin = nil, false, nil, reconcile.Condition{}, reconcile.Restored
 		w.putMachine(slot, &m)
 	}
 }

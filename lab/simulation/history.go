@@ -4,8 +4,10 @@ package simulation
 
 import (
 	"fmt"
+	"log/slog"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/lease"
 )
 
 // Promise is one of those in docs/architecture.md.
@@ -18,6 +20,8 @@ const (
 	OnlyAnOrder      Promise = "3, only an order destroys"
 	DeletionEnds     Promise = "4, deletion ends"
 	CleanBeforeReuse Promise = "5, clean before reuse"
+	FencedMeansSeen  Promise = "6, fenced means seen"
+	SpeaksForItself  Promise = "7, a host speaks for itself alone"
 	EtcdIsDisposable Promise = "8, etcd is disposable"
 )
 
@@ -32,8 +36,12 @@ func (b *Breach) Error() string { return fmt.Sprintf("promise %s, is broken: %s"
 // life is one Machine, whatever its name and ID.
 type life struct {
 	committed *tenancy
-	// deleted says that an operator meant it to go. vanished says that it went unseen.
-	deleted, vanished bool
+	// deleted is when an operator meant it to go.
+	deleted moment
+	// vanished says that it went unseen, and unhealthy that a health check has asked for a power cycle.
+	vanished, unhealthy bool
+	pool                lease.Pool
+	reuse               bool
 }
 
 // tenancy is one binding.
@@ -52,11 +60,15 @@ type tenancy struct {
 	// pruned says that its Host was deleted. That orders nothing, but a dead host's Node may go.
 	pruned bool
 	// troubled says that something happened for which its Machine may fail.
-	troubled              bool
-	bootstrapped, drained bool
+	troubled                         bool
+	bootstrapped, drained, evacuated bool
+	// adopted says that its kubelet was there first, and unrecorded that no journal has had it.
+	adopted, unrecorded bool
+	// staged is when its image was last downloaded.
+	staged moment
 }
 
-func (t *tenancy) ordered() bool { return t.dismissed || t.life.deleted }
+func (t *tenancy) ordered() bool { return t.dismissed || t.life.deleted != 0 }
 
 // moment orders the history's events. Zero is never.
 type moment int
@@ -70,11 +82,10 @@ type hostHistory struct {
 	// forgot is when the agent last started, lost its lease or took an order.
 	forgot  moment
 	created moment
-}
-
-type request struct {
-	id  string
-	ran bool
+	// data is the pool whose data is on its disks.
+	data lease.Pool
+	// saidOff is when its BMC last said so to an allowed fencer.
+	saidOff moment
 }
 
 // history holds the promises against what really happened. It takes nobody's word.
@@ -83,9 +94,10 @@ type history struct {
 	clock     moment
 	tenancies []*tenancy
 	hosts     [slots]hostHistory
-	requests  []request
-	// progress counts what shows that the world has not come to rest.
-	progress int
+	lives     map[string]*life
+	orders    map[lease.RequestID]*powerOrder
+	// progress counts what shows that the world has not come to rest, and statuses the writes of nothing else since.
+	progress, statuses int
 	// rolledBack says that Kubernetes itself has forgotten what it knew.
 	rolledBack bool
 	breach     *Breach
@@ -104,6 +116,26 @@ func (h *history) harmed(p Promise, format string, args ...any) {
 		h.note("BROKEN", h.breach.Error())
 	}
 }
+
+// The loop's bulkhead would keep a panic to itself, but for its line in the log.
+func init() {
+	slog.SetDefault(slog.New(slog.NewTextHandler(panicking{}, &slog.HandlerOptions{Level: slog.LevelError})))
+}
+
+type panicking struct{}
+
+func (panicking) Write(line []byte) (int, error) { panic(string(line)) }
+
+func (h *history) wantNoPanic(work func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			h.harmed(SpeaksForItself, "a panic: %v", cause)
+		}
+	}()
+	work()
+}
+
+func (h *history) advance() { h.progress, h.statuses = h.progress+1, 0 }
 
 func (h *history) moment() moment {
 	h.clock++
@@ -128,7 +160,12 @@ func (h *history) tenancyOf(host *v1alpha1.Host) *tenancy {
 
 // What operators and faults did.
 
-func (h *history) machineDeleted(m *machine) { m.life.deleted = m.life.deleted || !h.kube.uninstalling }
+// machineDeleted is no order for a Node that is only half adopted.
+func (h *history) machineDeleted(m *machine) {
+	if !h.kube.uninstalling && (m.Adopted == nil || m.life.committed.bound) {
+		m.life.deleted = h.moment()
+	}
+}
 
 func (h *history) hostDeleted(host *v1alpha1.Host) {
 	if t := h.tenancyOf(host); t != nil && !h.kube.uninstalling {
@@ -143,6 +180,7 @@ func (h *history) hostRetired(host *v1alpha1.Host) {
 }
 
 func (h *history) hostVanished(host *v1alpha1.Host) {
+	h.waiveAttempts(slotOf(host.Name))
 	if t := h.tenancyOf(host); t != nil {
 		t.troubled = true
 	}
@@ -155,12 +193,16 @@ func (h *history) hostCreated(slot int) {
 
 func (h *history) journalLost(slot int) {
 	host := &h.hosts[slot]
-	host.amnesia = host.holds != nil
+	host.amnesia = host.holds != nil || host.data != ""
 	if o := h.kube.hosts.now[slot]; o != nil && o.Spec.JournalID == "" {
 		host.unknowable = host.amnesia
 	}
 }
 
-func (h *history) requested(r *v1alpha1.Request) {
-	h.requests = append(h.requests, request{id: r.ID})
+// freeHostCleaned is the operator's word that no fencer has an order, and that a Node joined by hand may go.
+func (h *history) freeHostCleaned(slot int) {
+	h.waiveAttempts(slot)
+	if t := h.hosts[slot].holds; t != nil && t.adopted && !t.bound {
+		t.dismissed = true
+	}
 }

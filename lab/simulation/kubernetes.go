@@ -3,40 +3,64 @@
 package simulation
 
 import (
+	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
-	binding "github.com/hostlease/hostlease/coordinator/simulated"
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 )
+
+// object makes a model fit for the field Object, by which a view leads back to it. It is nil.
+type object = runtime.Object
 
 // machine is a Machine as either adapter shows it.
 type machine struct {
-	binding.Machine
+	reconcile.Machine
+	object
 	life *life
+	// wait is its condition Released, or else Provisioned.
+	wait reconcile.Condition
 	// remnant is Cluster API's Machine, once its HostleaseMachine is gone.
 	remnant bool
 	// marked says that Cluster API's Machine names the host too.
 	marked bool
 }
 
+func (m *machine) view() *reconcile.Machine {
+	if m == nil || m.remnant {
+		return nil
+	}
+	return &m.Machine
+}
+
 type node struct {
-	binding.Node
+	reconcile.Node
+	object
 	// of is what the kubelet that registered it was started for.
 	of *tenancy
 }
 
-func (n *node) view() *binding.Node {
+func (n *node) view() *reconcile.Node {
 	if n == nil {
 		return nil
 	}
-	return &n.Node
+	return new(n.Node)
+}
+
+// remediation is a health check's object, which has its Machine's name.
+type remediation struct {
+	reconcile.RemediationRequest
+	life *life
 }
 
 // table holds one kind of object. No object is ever changed, so its address
 // serves as its resourceVersion.
 type table[T any] struct {
-	now [slots]*T
-	log []change[T]
+	now     [slots]*T
+	log     []change[T]
+	watches []*actor
 }
 
 type change[T any] struct {
@@ -46,73 +70,83 @@ type change[T any] struct {
 
 func (t *table[T]) put(slot int, o *T) {
 	t.now[slot], t.log = o, append(t.log, change[T]{slot, o})
+	for _, watch := range t.watches {
+		watch.wake()
+	}
 }
 
+func (t *table[T]) reset() { t.now, t.log = [slots]*T{}, t.log[:0] }
+
 type kubernetes struct {
-	hosts    table[v1alpha1.Host]
-	machines table[machine]
-	nodes    table[node]
+	hosts        table[v1alpha1.Host]
+	machines     table[machine]
+	nodes        table[node]
+	remediations table[remediation]
 	// uninstalling says that the namespace is being deleted.
 	uninstalling bool
 }
 
 func (k *kubernetes) reset() {
-	*k = kubernetes{
-		hosts: table[v1alpha1.Host]{log: k.hosts.log[:0]}, machines: table[machine]{log: k.machines.log[:0]}, nodes: table[node]{log: k.nodes.log[:0]},
-	}
+	k.hosts.reset()
+	k.machines.reset()
+	k.nodes.reset()
+	k.remediations.reset()
+	k.uninstalling = false
 }
 
-func finalized(h *v1alpha1.Host) bool { return slices.Contains(h.Finalizers, v1alpha1.HostFinalizer) }
+func released(h *v1alpha1.Host) bool {
+	return h.DeletionTimestamp != nil && !slices.Contains(h.Finalizers, v1alpha1.HostFinalizer)
+}
 
-// editHost writes a changed copy, and returns it unless that was the Host's end.
-func (w *World) editHost(slot int, edit func(*v1alpha1.Host)) *v1alpha1.Host {
+// editHost writes a changed copy, unless that is the Host's end.
+func (w *World) editHost(slot int, edit func(*v1alpha1.Host)) {
 	h := new(*w.kube.hosts.now[slot])
-	if edit(h); h.DeletionTimestamp != nil && !finalized(h) {
+	h.Finalizers, h.Labels, h.Annotations = slices.Clone(h.Finalizers), nil, maps.Clone(h.Annotations)
+	if edit(h); released(h) {
 		h = nil
 	}
 	w.putHost(slot, h)
-	return h
 }
 
 func (w *World) putHost(slot int, h *v1alpha1.Host) {
-	w.history.hostWritten(slot, w.kube.hosts.now[slot], h)
-	w.kube.hosts.put(slot, h)
-	for _, c := range w.coordinators {
-		c.hosts.watch.wake()
+	if w.history.hostWritten(slot, w.kube.hosts.now[slot], h); h != nil {
+		h.ResourceVersion = w.id("")
 	}
+	w.kube.hosts.put(slot, h)
 }
 
-// editMachine is editHost for a Machine.
-func (w *World) editMachine(slot int, edit func(*machine)) *machine {
+func (w *World) editMachine(slot int, edit func(*machine)) {
 	m := new(*w.kube.machines.now[slot])
 	edit(m)
 	switch gone := m.Deleting && !m.Finalized; {
-	case gone && m.Vacating && m.marked:
+	case gone && m.OwnerDeleting && m.marked:
 		m.remnant, m.Ref.ID, m.BindingID = true, "", ""
 	case gone:
 		m = nil
 	}
 	w.putMachine(slot, m)
-	return m
 }
 
 func (w *World) putMachine(slot int, m *machine) {
-	w.history.machineWritten(m)
+	if w.history.machineWritten(m); m != nil {
+		if m.Object = m; m.OwnerDeleting {
+			w.core.wake()
+		}
+	}
 	w.kube.machines.put(slot, m)
-	for _, c := range w.coordinators {
-		c.machines.watch.wake()
-	}
-	if m != nil && m.Vacating {
-		w.core.wake()
-	}
+}
+
+func (w *World) editNode(slot int, edit func(*node)) {
+	n := new(*w.kube.nodes.now[slot])
+	edit(n)
+	w.putNode(slot, n)
 }
 
 func (w *World) putNode(slot int, n *node) {
-	w.kube.nodes.put(slot, n)
-	for _, c := range w.coordinators {
-		c.nodes.watch.wake()
+	if w.history.advance(); n != nil {
+		n.Object = n
 	}
-	if w.clusterAPI {
+	if w.kube.nodes.put(slot, n); w.clusterAPI {
 		w.core.wake()
 	}
 }

@@ -3,7 +3,9 @@
 package simulation
 
 import (
+	"context"
 	"errors"
+	"time"
 
 	"github.com/hostlease/hostlease/lease"
 )
@@ -16,20 +18,27 @@ type mirror struct {
 	watch *actor
 
 	hosts     [slots]*records
+	agents    [slots]lease.Agent
 	seen      int64
 	probe     lease.Probe
 	following bool
 	err       error
 }
 
+// start returns once etcd has been tried.
 func (m *mirror) start() {
-	m.hosts, m.err = [slots]*records{noRecords, noRecords, noRecords}, errEtcd
+	m.hosts, m.agents, m.err = [slots]*records{noRecords, noRecords, noRecords}, [slots]lease.Agent{}, errEtcd
 	m.fail(errEtcd)
+	m.list()
+	m.step()
 }
 
-func (m *mirror) agent(slot int) lease.Agent {
-	r := m.hosts[slot]
-	return lease.AgentOf(r.report, r.claim, r.place, r.order, r.echoed)
+// take says whether the loop is to be told. It is not of an owner key alone.
+func (m *mirror) take(slot int, r *records) bool {
+	old, a := m.hosts[slot], lease.AgentOf(r.report, r.claim, r.reported, r.place, r.inboxes[forItself], r.inboxes[forOthers])
+	a.Ignored = r.ignored
+	m.hosts[slot], m.agents[slot] = r, a
+	return old.report != nil || r.report != nil || old.knock != r.knock
 }
 
 func (m *mirror) step() {
@@ -40,8 +49,9 @@ func (m *mirror) step() {
 	for m.following && m.seen < m.etcd.revision() {
 		r := m.etcd.log[m.seen]
 		if m.seen++; r.slot != probeKey {
-			m.hosts[r.slot] = r.records
-			m.hostChanged(r.slot)
+			if m.take(r.slot, r.records) {
+				m.loop.AgentChanged(hostNames[r.slot])
+			}
 			m.watch.wake()
 			return
 		}
@@ -58,9 +68,11 @@ func (m *mirror) list() {
 		return
 	}
 	m.note(m.name, "lists etcd")
-	m.hosts, m.seen, m.following = m.etcd.hosts, m.etcd.revision(), true
+	m.seen, m.following = m.etcd.revision(), true
 	for slot := range m.servers {
-		m.hostChanged(slot)
+		if m.take(slot, m.etcd.hosts[slot]) {
+			defer m.loop.AgentChanged(hostNames[slot])
+		}
 	}
 	m.probe.Listed(m.etcd.probe)
 	m.sendProbe()
@@ -100,17 +112,70 @@ func (m *mirror) setErr(err error) {
 	if err != nil {
 		m.note(m.name, "doubts etcd:", err.Error())
 	}
-	for slot := range m.servers {
-		m.hostChanged(slot)
-	}
+	m.loop.EtcdChanged()
 }
 
-// send writes an order, unless the report has been written since it was seen.
-func (m *mirror) send(slot int, seen *records, o lease.Order) {
-	r := *m.etcd.hosts[slot]
-	if r.report == nil || r.reported != seen.reported {
-		return
+// These are the loop's Agents.
+
+func (m *mirror) Err() error { return m.err }
+
+func (m *mirror) Agent(host string) lease.Agent {
+	if host == "" {
+		return lease.Agent{}
 	}
-	r.order, r.echoed, r.values.Order = &o, seen.report.Nonce, m.id("o")
-	m.writeEtcd(revision{slot: slot, records: &r, inbox: true})
+	return m.agents[slotOf(host)]
+}
+
+func (m *mirror) call() error {
+	if !m.current.yield() || m.cut {
+		return errEtcd
+	}
+	return nil
+}
+
+// put writes nothing if the report has been written since it was seen.
+func (m *mirror) put(host string, seen lease.Agent, inbox bool, edit func(*records)) error {
+	err := m.call()
+	if r := *m.etcd.hosts[slotOf(host)]; err == nil && r.report != nil && r.reported == lease.Reported(seen) {
+		edit(&r)
+		m.writeEtcd(revision{slot: slotOf(host), records: &r, inbox: inbox})
+	}
+	return err
+}
+
+func (m *mirror) Send(_ context.Context, host string, seen lease.Agent, o lease.Order) error {
+	forFencer, nonce, err := lease.Address(seen.Report, o)
+	if err != nil {
+		return err
+	}
+	return m.put(host, seen, true, func(r *records) {
+		m.note(m.name, "orders", host, "to", string(o.Verb()), string(lease.BindingOf(o)), string(lease.RequestOf(o)), "for nonce", string(nonce))
+		if posted := (lease.Posted{Order: o, Echoed: nonce}); forFencer {
+			r.inboxes[forOthers], r.values.FencerOrder = posted, m.id("o")
+		} else {
+			r.inboxes[forItself], r.values.Order = posted, m.id("o")
+		}
+	})
+}
+
+func (m *mirror) Ignore(_ context.Context, host string, seen lease.Agent, reason string) error {
+	return m.put(host, seen, false, func(r *records) { r.ignored = reason != "" })
+}
+
+func (m *mirror) Evict(_ context.Context, host string) error {
+	err := m.call()
+	if err == nil && m.etcd.hosts[slotOf(host)].owner != "" {
+		m.note(m.name, "ends the lease of", host)
+		m.Counts[Evictions]++
+		m.endLease(slotOf(host))
+	}
+	return err
+}
+
+// TimeLeft is a whole TTL or none: each tick renews a lease, or ends it.
+func (m *mirror) TimeLeft(_ context.Context, host string) (time.Duration, error) {
+	if err := m.call(); err != nil || m.etcd.hosts[slotOf(host)].owner == "" {
+		return -1, err
+	}
+	return tickLength, nil
 }

@@ -23,8 +23,10 @@ func (a *actor) wake() { a.scheduler.ready |= a.bit }
 type scheduler struct {
 	random rand.PCG
 	actors []*actor
-	// The held take no step, and the slow few.
-	ready, held, slow actors
+	// The held take no step, nor do those that are asleep until the next tick. The slow take few.
+	ready, held, asleep, slow actors
+	// present are those that this schedule has.
+	present actors
 }
 
 func (s *scheduler) newActor(step func()) *actor {
@@ -36,7 +38,7 @@ func (s *scheduler) newActor(step func()) *actor {
 func (s *scheduler) reset(seed uint64) {
 	s.random.Seed(seed, seed*0x9e3779b97f4a7c15)
 	half := s.random.Uint64()
-	s.ready, s.held, s.slow = 0, 0, actors(half&s.random.Uint64())
+	s.ready, s.held, s.asleep, s.slow = 0, 0, 0, actors(half&s.random.Uint64())
 }
 
 func (s *scheduler) pick(n int) int {
@@ -56,7 +58,7 @@ func (s *scheduler) any(set actors) *actor {
 
 // step returns false if nobody can take one.
 func (s *scheduler) step() bool {
-	able := s.ready &^ s.held
+	able := s.ready & s.present &^ s.held &^ s.asleep
 	if able == 0 {
 		return false
 	}

@@ -2,16 +2,18 @@
 
 package simulation
 
-import "github.com/hostlease/hostlease/lease"
+import (
+	"cmp"
+
+	"github.com/hostlease/hostlease/lease"
+)
 
 // session is the loop of lease.Presence, around its real checks of the nonce
 // and of a read-back.
 type session struct {
-	report lease.Report
-	claim  *lease.Claim
-	// nonce is empty once spent, until the next write.
-	nonce lease.Nonce
-	order *lease.Order
+	report  lease.Report
+	claim   *lease.Claim
+	inboxes [2]inbox
 
 	connected, watching bool
 	// outdated says that the report has to be written.
@@ -21,11 +23,24 @@ type session struct {
 	seen int64
 }
 
+type inbox struct {
+	// nonce is empty once spent, until the next write.
+	nonce lease.Nonce
+	order lease.Order
+}
+
+func (in *inbox) take() (o lease.Order) {
+	o, *in = in.order, inbox{}
+	return o
+}
+
+func (a *agent) offline() bool { return a.cut || !a.admitted() }
+
 func (a *agent) owner() bool { return a.etcd.hosts[a.slot].owner == a.instance }
 
 func (a *agent) endSession() {
 	a.note(a.name, "has lost its lease")
-	a.session = session{report: a.report, claim: a.claim, outdated: true}
+	a.session, a.sessionsEnded = session{report: a.report, claim: a.claim, outdated: true}, a.sessionsEnded+1
 	a.history.forgot(a.slot)
 	a.writer.wake()
 }
@@ -33,15 +48,22 @@ func (a *agent) endSession() {
 // renew keeps the lease for another tick, or lets it expire.
 func (a *agent) renew() {
 	awake := a.up() && a.held&a.all != a.all
-	if r := a.etcd.hosts[a.slot]; r.owner != "" && (!awake || a.cut || !a.connected) {
+	if a.etcd.hosts[a.slot].owner != "" && (!awake || a.offline() || !a.connected) {
 		a.note("etcd", "expires the lease of", hostNames[a.slot])
-		a.writeEtcd(revision{slot: a.slot, records: noRecords, inbox: r.order != nil})
+		a.endLease(a.slot)
+	}
+	var knock string
+	if awake && !a.cut && a.mayKnock(a.key, a.kube.hosts.now[a.slot]) {
+		knock = a.key
+	}
+	if r := a.etcd.hosts[a.slot]; r.owner == "" && r.knock != knock {
+		a.writeEtcd(revision{slot: a.slot, records: &records{knock: knock}})
 	}
 	switch {
 	case !awake:
 	case !a.connected:
 		a.writer.wake()
-	case a.cut || !a.owner():
+	case a.offline() || !a.owner():
 		a.endSession()
 	default:
 		a.readBack()
@@ -67,7 +89,7 @@ func (a *agent) readBack() {
 
 func (a *agent) writeRecords() {
 	switch {
-	case !a.up() || a.cut:
+	case !a.up() || a.offline():
 	case !a.connected:
 		a.acquire()
 	case !a.outdated:
@@ -89,11 +111,17 @@ func (a *agent) acquire() {
 
 func (a *agent) writeReport() {
 	r := *a.etcd.hosts[a.slot]
-	dropsOrder := a.nonce == "" && r.order != nil
-	if a.nonce == "" {
-		a.nonce, r.order, r.values.Order = lease.Nonce(a.id("n")), nil, ""
+	own, others := &a.inboxes[forItself], &a.inboxes[forOthers]
+	dropsOrder := own.nonce == "" && r.values.Order != "" // a fencer's spent order stays
+	if own.nonce == "" {
+		own.nonce, r.inboxes[forItself], r.values.Order = lease.Nonce(a.id("n")), lease.Posted{}, ""
 	}
-	a.report.Nonce, a.outdated = a.nonce, false
+	if a.report.Fencer != nil {
+		others.nonce = cmp.Or(others.nonce, lease.Nonce(a.id("n")))
+		a.report.Fencer = new(*a.report.Fencer)
+		a.report.Fencer.Nonce = others.nonce
+	}
+	a.report.Nonce, a.outdated = own.nonce, false
 	r.report, r.reported, r.values.Report, r.values.Claim = new(a.report), a.etcd.revision()+1, a.id("r"), ""
 	if a.claim != nil {
 		if r.values.Claim = "claim"; r.claim == nil {
@@ -101,16 +129,16 @@ func (a *agent) writeReport() {
 		}
 	}
 	r.claim, a.belief.Report, a.belief.Claim = a.claim, r.values.Report, r.values.Claim
-	a.note(a.name, "reports", string(a.report.State), string(a.report.Binding), "with nonce", string(a.nonce))
+	a.note(a.name, "reports", string(a.report.State), string(a.report.Binding), "with nonce", string(own.nonce))
 	a.writeEtcd(revision{slot: a.slot, records: &r, inbox: dropsOrder})
 }
 
 // receive takes the next change to the inbox from the watch.
 func (a *agent) receive() {
-	for a.watching && !a.cut && a.seen < a.etcd.revision() {
+	for a.watching && !a.offline() && a.seen < a.etcd.revision() {
 		r := a.etcd.log[a.seen]
 		if a.seen++; r.slot == a.slot && r.inbox {
-			a.belief.Order, a.belief.Revision = r.records.values.Order, max(a.belief.Revision, a.seen)
+			a.belief.Order, a.belief.FencerOrder, a.belief.Revision = r.records.values.Order, r.records.values.FencerOrder, max(a.belief.Revision, a.seen)
 			a.deliver(r.records)
 			a.watch.wake()
 			return
@@ -119,8 +147,11 @@ func (a *agent) receive() {
 }
 
 func (a *agent) deliver(r *records) {
-	if a.order = nil; r.order != nil && a.nonce != "" && lease.Accepts(a.nonce, r.echoed) {
-		a.order = r.order
-		a.loop.wake()
+	for i, posted := range r.inboxes {
+		in := &a.inboxes[i]
+		if in.order = nil; posted.Order != nil && in.nonce != "" && lease.Accepts(in.nonce, posted.Echoed) {
+			in.order = posted.Order
+			a.loop.wake()
+		}
 	}
 }

@@ -3,17 +3,20 @@
 package simulation
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
-	binding "github.com/hostlease/hostlease/coordinator/simulated"
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
+	"github.com/hostlease/hostlease/lease"
 )
 
 const (
 	// These are far more than any schedule needs that does come to rest.
-	maxSteps, maxTicks, maxRemedies = 20_000, 40, 12
+	maxSteps, maxTicks, maxRemedies = 20_000, 60, 16
 )
 
 // settle ends the faults. Then all must come to rest, and whatever still waits
@@ -56,31 +59,23 @@ func (w *World) comeToRest() bool {
 	return false
 }
 
-// counting says that a lost clock, or a request's lifetime, has yet to run out.
+// counting says that somebody sleeps, or that a clock, a request's lifetime or a step of power has yet to run out.
 func (w *World) counting() bool {
-	for _, c := range w.coordinators {
-		for slot := range slots {
-			for _, p := range [...]*pass{&c.hostPasses[slot], &c.machinePasses[slot]} {
-				if p.silentBinding != "" && p.silence < lostTicks {
-					return true
-				}
-			}
-			if h := w.kube.hosts.now[slot]; h != nil && h.Spec.Request != nil {
-				return true
-			}
-		}
-	}
-	return false
+	young := func(t metav1.Time) bool { return w.now.Sub(t.Time) < 3*tickLength }
+	return w.asleep != 0 || slices.ContainsFunc(w.coordinators, func(c *coordinator) bool { return c.loop.Counting() }) ||
+		slices.ContainsFunc(w.kube.hosts.now[:], func(h *v1alpha1.Host) bool {
+			return h != nil && (h.Spec.Request != nil || h.Spec.Remediation != nil && young(h.Spec.Remediation.Since))
+		})
 }
 
 func (w *World) wantEtcdRebuilt() {
 	for _, s := range w.servers {
 		a, stored := &s.agent, w.etcd.hosts[s.slot]
 		switch {
-		case !a.up():
+		case !a.up() || !a.admitted():
 		case stored.report == nil || stored.values.Report != a.belief.Report:
 			w.history.broken(EtcdIsDisposable, "etcd never gets the report of %s back", a.name)
-		case stored.order != nil && stored.echoed == a.nonce && a.order == nil:
+		case a.inboxes[forItself].misses(stored.inboxes[forItself]), a.inboxes[forOthers].misses(stored.inboxes[forOthers]):
 			w.history.broken(EtcdIsDisposable, "%s never hears of its order", a.name)
 		}
 		for _, c := range w.coordinators {
@@ -91,69 +86,43 @@ func (w *World) wantEtcdRebuilt() {
 	}
 }
 
+func (in inbox) misses(p lease.Posted) bool {
+	return p.Order != nil && p.Echoed == in.nonce && in.order == nil
+}
+
 // followAdvice does what one condition says, and returns false if none says anything.
 func (w *World) followAdvice() bool {
-	c := w.coordinators[0]
 	for slot, m := range w.kube.machines.now {
-		if m == nil {
-			continue
-		}
-		if m.Failure != nil && !m.Deleting && !m.Vacating {
+		if m != nil && m.Failure != nil && !m.Deleting && !m.OwnerDeleting {
 			w.deleteMachine(slot)
 			return true
 		}
-		if w.obey(hostSlot(m.Host), c.machinePasses[slot].look()) {
-			return true
+	}
+	for _, t := range [...]v1alpha1.ConditionType{v1alpha1.AgentConnected, v1alpha1.Released, v1alpha1.Provisioned, v1alpha1.Available} {
+		for slot, h := range w.kube.hosts.now {
+			if h == nil {
+				continue
+			}
+			if c := meta.FindStatusCondition(h.Status.Conditions, string(t)); c != nil && w.obey(slot, c.Message) {
+				return true
+			}
 		}
 	}
-	for slot, h := range w.kube.hosts.now {
-		if h == nil {
-			continue
-		}
-		p := &c.hostPasses[slot]
-		if w.obey(slot, p.look()) || w.obey(slot, p.deletionWait()) || w.obey(slot, binding.Unavailable(p.facts)) {
-			return true
-		}
-	}
-	return false
-}
-
-// look returns what the pass's object waits for.
-func (p *pass) look() *binding.Condition {
-	p.gather()
-	p.decide()
-	for p.next.Action == binding.Read || p.next.Action == binding.DrainNode && p.servers[p.host].reachable() {
-		p.step()
-	}
-	p.running = false
-	return p.next.Wait
-}
-
-// deletionWait returns what only the status of a deleted Host says.
-func (p *pass) deletionWait() *binding.Condition {
-	if h := p.facts.Host; h == nil || h.DeletionTimestamp == nil {
-		return nil
-	}
-	c := meta.FindStatusCondition(binding.HostStatus(p.facts, p.next.Wait).Conditions, string(v1alpha1.Released))
-	if c == nil {
-		return nil
-	}
-	return &binding.Condition{Reason: v1alpha1.Reason(c.Reason), Message: c.Message}
+	return slices.ContainsFunc(w.kube.machines.now[:], func(m *machine) bool {
+		return m.view() != nil && m.Host != "" && w.obey(slotOf(m.Host), m.wait.Message)
+	})
 }
 
 // obey is an operator who reads nothing but the message.
-func (w *World) obey(host int, c *binding.Condition) bool {
-	if c == nil || host < 0 {
+func (w *World) obey(host int, message string) bool {
+	says := func(words string) bool { return strings.Contains(message, words) }
+	if !says("'") && !says("create it anew") {
 		return false
 	}
-	says := func(words string) bool { return strings.Contains(c.Message, words) }
-	before, s := w.history.progress+len(w.kube.nodes.log), w.servers[host]
-	switch {
-	case says("make sure that the host is off") || says("Make sure that it is off"):
-		w.note(operator, "reads:", c.Message)
+	w.note(operator, "reads:", message)
+	before, s := w.history.progress, w.servers[host]
+	if says("make sure that the host is off") || says("Make sure that it is off") {
 		s.powerOff()
-	case says("'") || c.Reason == v1alpha1.ReasonHostMissing:
-		w.note(operator, "reads:", c.Message)
 	}
 	switch {
 	case says("--force"):
@@ -168,50 +137,59 @@ func (w *World) obey(host int, c *binding.Condition) bool {
 				w.deleteMachine(slot)
 			}
 		}
-	case says("host clean") && s.on:
-		w.clean(host)
-	case says("create it anew") && s.on:
+	case says("adoption is not complete") && !w.adopt(host):
+		w.deleteMachine(host)
+	case !s.running:
+	case says("host approve"):
+		w.approve(host)
+	case says("coordinator enroll"):
+		w.enrol(s)
+	case says("--keep-data"):
+		w.clean(host, v1alpha1.ActionCleanKeepingData)
+	case says("host clean"):
+		w.clean(host, v1alpha1.ActionClean)
+	case says("create it anew"):
 		w.createHost(host)
 	}
-	return w.history.progress+len(w.kube.nodes.log) != before
+	return w.history.progress != before
 }
 
-// clean first does what the command's refusal asks for.
-func (w *World) clean(host int) {
-	p := &w.coordinators[0].hostPasses[host]
-	if p.look(); p.facts.Host == nil {
-		return
-	}
-	if why := binding.CleanRefusal(p.facts); why != "" {
-		w.obey(host, &binding.Condition{Message: why})
-	} else {
-		w.request(host, v1alpha1.ActionClean)
+// clean also does what the command's refusal asks for.
+func (w *World) clean(host int, action v1alpha1.Action) {
+	w.request(host, action)
+	w.work(maxSteps)
+	if h := w.kube.hosts.now[host]; h != nil && h.Spec.Request == nil && h.Status.LastRequest != nil && h.Status.LastRequest.State == v1alpha1.RequestRefused {
+		w.obey(host, h.Status.LastRequest.Message)
 	}
 }
 
 func (w *World) wantNothingLeft() {
-	var waiting string
+	var waiting []*machine
 	for _, m := range w.kube.machines.now {
 		switch {
 		case m == nil:
-		case m.Deleting || m.Vacating:
+		case m.Deleting || m.OwnerDeleting:
 			w.history.broken(DeletionEnds, "Machine %s is never gone", m.Ref.Name)
 		case m.Host == "":
-			waiting = m.Ref.Name
-		case !m.Provisioned() && w.servers[hostSlot(m.Host)].on:
+			waiting = append(waiting, m)
+		case !m.Provisioned() && w.servers[slotOf(m.Host)].running:
 			w.history.broken(DeletionEnds, "Machine %s is never provisioned, and names no way out", m.Ref.Name)
 		}
 	}
-	for slot, h := range w.kube.hosts.now {
+	for slot, s := range w.servers {
+		h, n, kept := w.kube.hosts.now[slot], w.kube.nodes.now[slot], s.disk.journal.KeptFor
+		wanted := slices.ContainsFunc(waiting, func(m *machine) bool { return kept == "" || kept == m.life.pool })
 		switch t := w.history.tenancyOf(h); {
 		case h == nil:
 		case h.DeletionTimestamp != nil:
 			w.history.broken(DeletionEnds, "Host %s is never gone", h.Name)
-		case !w.servers[slot].on:
-		case t != nil && (t.life.deleted || h.Spec.Binding.Stage != v1alpha1.StageBound):
+		case !s.running:
+		case t != nil && (t.life.deleted != 0 || h.Spec.Binding.Stage != v1alpha1.StageBound):
 			w.history.broken(DeletionEnds, "Host %s stays %s as %s", h.Name, h.Spec.Binding.Stage, t.id)
-		case t == nil && waiting != "":
-			w.history.broken(DeletionEnds, "Host %s never serves Machine %s, and names no way out", h.Name, waiting)
+		case t == nil && wanted:
+			w.history.broken(DeletionEnds, "Host %s never serves a Machine that waits, and names no way out", h.Name)
+		case t != nil && n != nil && n.Ready && n.OutOfService != reconcile.Untainted:
+			w.history.broken(DeletionEnds, "Node %s stays out of service", n.Name)
 		}
 	}
 }

@@ -21,9 +21,17 @@ var (
 	hunted    = flag.String("promise", "", "look only for a breach of this promise, and print no trace")
 )
 
+// rarest has, for each feature, how many schedules it may take on average to reach it.
+var rarest = map[Feature]int{
+	Faults: 5, Bootstraps: 5, Cleanings: 5,
+	Fencings: 50, OwnPowerCuts: 50, UnconfirmedAttempts: 500, DelayedCommands: 100, ReadingsByStrangers: 200, Taints: 200, FencedDeletions: 200, Wakings: 500,
+	Recoveries: 100, ClearedAnnotations: 500, Reinstalls: 50, Adoptions: 100, Reuses: 200, Approvals: 200, Revocations: 500, Evictions: 100,
+}
+
 func traceOf(seed uint64) string {
 	var out strings.Builder
 	w := New()
+	defer w.Close()
 	w.Trace = &out
 	_ = w.Run(seed) // the trace has it
 	return out.String()
@@ -37,7 +45,7 @@ func search(first uint64, count, enough int) (breaches map[uint64]*Breach, total
 		next    int
 		workers sync.WaitGroup
 	)
-	breaches = map[uint64]*Breach{}
+	breaches, total = map[uint64]*Breach{}, Counts{}
 	take := func(last uint64, b *Breach) (uint64, bool) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -58,8 +66,10 @@ func search(first uint64, count, enough int) (breaches map[uint64]*Breach, total
 	}
 	workers.Wait()
 	for _, w := range worlds {
-		c := w.Counts
-		total = Counts{total.Steps + c.Steps, total.Faults + c.Faults, total.Bootstraps + c.Bootstraps, total.Cleanings + c.Cleanings}
+		w.Close()
+		for feature, n := range w.Counts {
+			total[feature] += n
+		}
 	}
 	return breaches, total
 }
@@ -85,14 +95,18 @@ func TestSchedules(t *testing.T) {
 	for _, seed := range seeds {
 		t.Errorf("schedule %d: %v\nTo replay it, run: make simulate SEED=%[1]d SCHEDULES=1", seed, breaches[seed])
 	}
-	t.Logf("%+v in %s", counts, time.Since(began).Round(time.Second))
-	if !t.Failed() && *schedules >= 1000 && min(counts.Faults, counts.Bootstraps, counts.Cleanings) < *schedules/5 {
-		t.Error("the schedules do too little to prove anything")
+	t.Logf("the schedules took %s", time.Since(began).Round(time.Second))
+	for _, feature := range slices.Sorted(maps.Keys(rarest)) {
+		t.Logf("%9d %s", counts[feature], feature)
+		if len(seeds) == 0 && *schedules >= 5000 && counts[feature] < *schedules/rarest[feature] {
+			t.Errorf("the schedules have too few %s to prove anything", feature)
+		}
 	}
 }
 
 func TestSeedFixesTheSchedule(t *testing.T) {
 	used := New()
+	defer used.Close()
 	for seed := range uint64(200) {
 		var out strings.Builder
 		used.Trace = &out

@@ -3,47 +3,66 @@
 package simulation
 
 import (
-	"cmp"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
-	binding "github.com/hostlease/hostlease/coordinator/simulated"
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 	"github.com/hostlease/hostlease/lease"
 )
 
 const operator = "operator"
 
-var script = binding.Bootstrap{Format: lease.Script, Data: []byte("#!/bin/sh")}
+var script = reconcile.Bootstrap{Format: lease.Script, Data: []byte("#!/bin/sh")}
+
+var (
+	image        = &reconcile.Image{Image: lease.Image{URL: "http://images.invalid/disk.raw"}}
+	powerActions = [...]v1alpha1.Action{v1alpha1.ActionPowerCycle, v1alpha1.ActionPowerOff, v1alpha1.ActionPowerOn}
+)
 
 // traffic is one thing that an operator does on an ordinary day.
 func (w *World) traffic() {
 	host, slot := w.pick(w.hosts), w.pick(w.machines)
-	switch choice := w.pick(16); {
-	case w.kube.hosts.now[host] == nil && choice < 10:
+	switch choice, h := w.pick(18+min(w.fencers, 1)*4), w.kube.hosts.now[host]; {
+	case w.adopt(0):
+	case h == nil && choice < 11:
 		w.createHost(host)
+	case h != nil && h.Status.Phase == v1alpha1.PhasePending && choice < 11:
+		w.approve(host)
 	case choice == 0:
 		w.deleteHost(host)
 	case choice == 1:
 		w.retireHost(host, v1alpha1.DeletionRetire)
+	case choice == 2 && w.reuse && w.oneIn(2):
+		w.request(host, v1alpha1.ActionCleanKeepingData)
 	case choice == 2:
 		w.request(host, v1alpha1.ActionClean)
+	case choice == 3 && w.oneIn(4), choice > 18:
+		w.request(host, powerActions[w.pick(len(powerActions))])
 	case choice == 3:
 		w.request(host, v1alpha1.ActionPowerCycle)
 	case w.kube.machines.now[slot] == nil:
 		w.createMachine(slot)
+	case choice == 4, choice == 18:
+		w.askRemediation(slot)
 	default:
 		w.deleteMachine(slot)
 	}
 }
 
+// createHost applies a manifest. Only a schedule's first Hosts name their keys.
 func (w *World) createHost(slot int) {
-	if w.kube.hosts.now[slot] == nil && !w.kube.uninstalling {
-		w.note(operator, "creates Host", hostNames[slot])
-		w.history.hostCreated(slot)
-		w.putHost(slot, &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Name: hostNames[slot]}})
+	if w.kube.hosts.now[slot] != nil || w.kube.uninstalling {
+		return
 	}
+	w.note(operator, "creates Host", hostNames[slot])
+	h := &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: hostNames[slot], UID: types.UID(w.id("uid"))}}
+	if h.Spec.Fencer = w.servers[slot].allowed(); w.gated && w.history.hosts[slot].created == 0 {
+		h.Spec.EnrollmentID = w.servers[slot].key
+	}
+	w.history.hostCreated(slot)
+	w.putHost(slot, h)
 }
 
 func (w *World) deleteHost(slot int) {
@@ -56,10 +75,10 @@ func (w *World) deleteHost(slot int) {
 
 func (w *World) retireHost(slot int, mode v1alpha1.DeletionMode) {
 	w.deleteHost(slot)
-	if h := w.kube.hosts.now[slot]; h != nil && (h.Spec.Deletion == nil || h.Spec.Deletion.Mode != mode) {
+	if h := w.kube.hosts.now[slot]; h != nil && (!retired(h) || h.Spec.Deletion.Mode != mode) {
 		w.note(operator, "retires Host", h.Name, "with", string(mode))
 		w.history.hostRetired(h)
-		w.editHost(slot, func(h *v1alpha1.Host) { h.Spec.Deletion = &v1alpha1.Deletion{Mode: mode} })
+		w.editHost(slot, func(h *v1alpha1.Host) { h.Spec.Deletion = &v1alpha1.Deletion{Mode: mode, HostUID: h.UID} })
 	}
 }
 
@@ -71,31 +90,62 @@ func (w *World) request(slot int, action v1alpha1.Action) {
 	r := &v1alpha1.Request{ID: w.id("request"), Action: action, RequestedAt: metav1.NewTime(w.now)}
 	if b := h.Spec.Binding; b != nil {
 		r.BindingID = b.ID
+	} else if action.Cleans() {
+		w.history.freeHostCleaned(slot)
 	}
 	w.note(operator, "asks to", string(action), h.Name, r.BindingID, "as", r.ID)
-	w.history.requested(r)
 	w.editHost(slot, func(h *v1alpha1.Host) { h.Spec.Request = r })
+}
+
+func (w *World) newMachine(slot int, l *life) *machine {
+	m := &machine{life: l}
+	m.Ref.Kind, m.Ref.Namespace, m.Ref.Name = v1alpha1.OpenShiftMachine, namespace, machineNames[slot]
+	if m.Created, m.Selector = w.now, labels.Everything(); w.clusterAPI {
+		m.Ref.Kind, m.Owner = v1alpha1.ClusterAPIMachine, m.Ref.Name
+	}
+	return m
 }
 
 func (w *World) createMachine(slot int) {
 	if w.kube.uninstalling {
 		return
 	}
-	m := &machine{life: &life{}, Machine: binding.Machine{
-		Ref: v1alpha1.MachineReference{Kind: v1alpha1.OpenShiftMachine, Name: machineNames[slot]}, Created: w.now, Wishes: binding.Wishes{Selector: labels.Everything()}, Bootstrap: script,
-	}}
-	if w.clusterAPI {
-		m.Ref.Kind, m.Owner = v1alpha1.ClusterAPIMachine, m.Ref.Name
+	m := w.newMachine(slot, &life{})
+	if m.Bootstrap = script; w.images {
+		m.Image = image
 	}
-	w.note(operator, "creates Machine", m.Ref.Name)
+	if w.reuse {
+		m.Pool, m.HostReuse = reconcile.Pool{Namespace: namespace, Kind: reconcile.MachineSetPool, Name: [...]string{"a", "a", "b"}[w.pick(3)]}, !w.oneIn(4)
+		m.life.pool, m.life.reuse = m.Pool.Stored(namespace), m.HostReuse
+	}
+	w.note(operator, "creates Machine", m.Ref.Name, string(m.life.pool))
 	w.putMachine(slot, m)
 }
 
+// askRemediation is a health check, which makes an object or sets OpenShift's annotation. It takes back an object that is there.
+func (w *World) askRemediation(slot int) {
+	m := w.kube.machines.now[slot]
+	switch {
+	case w.kube.remediations.now[slot] != nil:
+		w.note("health check", "withdraws its request for", machineNames[slot])
+		w.kube.remediations.put(slot, nil)
+	case m == nil:
+	case w.clusterAPI || w.oneIn(2):
+		w.note("health check", "asks to remediate", m.Ref.Name)
+		m.life.unhealthy = true
+		w.kube.remediations.put(slot, &remediation{reconcile.RemediationRequest{ID: w.id("uid"), Tries: 2, Timeout: tickLength}, m.life})
+	default:
+		w.note("health check", "annotates", m.Ref.Name)
+		m.life.unhealthy = true
+		w.editMachine(slot, func(m *machine) { m.Unhealthy = true })
+	}
+}
+
 func (w *World) deleteMachine(slot int) {
-	if m := w.kube.machines.now[slot]; m != nil && !m.Deleting && !m.Vacating {
-		w.note(operator, "deletes Machine", m.Ref.Name, cmp.Or(m.Ref.ID, "before its adoption"))
+	if m := w.kube.machines.now[slot]; m != nil && !m.Deleting && !m.OwnerDeleting {
+		w.note(operator, "deletes Machine", m.Ref.Name, m.Ref.ID)
 		w.history.machineDeleted(m)
-		w.editMachine(slot, func(m *machine) { m.Deleting, m.Vacating, m.DeletedAt = !w.clusterAPI, w.clusterAPI, w.now })
+		w.editMachine(slot, func(m *machine) { m.Deleting, m.OwnerDeleting, m.DeletedAt = !w.clusterAPI, w.clusterAPI, w.now })
 	}
 }
 

@@ -1,7 +1,7 @@
 //go:build simulation
 
-// Package simulation runs the real decisions of agent and coordinator in a
-// modelled world, one I/O call at a time, in an order that a seed chooses.
+// Package simulation runs the coordinator's real loop and the agent's real decisions
+// in a modelled world, one I/O call at a time, in an order that a seed chooses.
 //
 // Traffic, faults and checks are kept apart. The checks see only the history:
 // each write to Kubernetes, and what really ran on each server.
@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hostlease/hostlease/lease"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 	slots = 3
 	// A tick stands for every timer: a lease's TTL, the read-back, the probe, a pause before a retry.
 	tickLength = 4 * time.Minute
-	lostTicks  = 2
+	namespace  = "ns"
 )
 
 var (
@@ -38,6 +40,13 @@ type shape struct {
 	bareNodes bool
 	stateful  bool
 	hooks     bool
+	// backlog says that the coordinators' queues are long with other work.
+	backlog bool
+	// fencers is how many hosts list all the others. The last is not allowed if it is
+	// a stranger, and the first entry of each is another server's if they are miswired.
+	fencers                        int
+	stranger, miswired             bool
+	images, reuse, adoption, gated bool
 }
 
 // World runs schedules, one after the other.
@@ -46,6 +55,9 @@ type World struct {
 	shape
 	now time.Time
 	ids int
+	// current is the thread that is taking its step.
+	current *thread
+	stops   []func()
 
 	kube         kubernetes
 	etcd         etcd
@@ -54,6 +66,7 @@ type World struct {
 	servers      []*server
 	history      history
 	outages      []outage
+	revoked      map[string]bool
 
 	allCoordinators [2]coordinator
 	allServers      [slots]server
@@ -65,11 +78,37 @@ type World struct {
 }
 
 // Counts show that the schedules reach what they are meant to.
-type Counts struct{ Steps, Faults, Bootstraps, Cleanings int }
+type Counts map[Feature]int
+
+// Feature is something that a schedule may reach.
+type Feature string
+
+// The features.
+const (
+	Faults              Feature = "faults"
+	Bootstraps          Feature = "bootstraps"
+	Cleanings           Feature = "cleanings"
+	Fencings            Feature = "power cuts by a fencer"
+	OwnPowerCuts        Feature = "power cuts by the host's agent"
+	UnconfirmedAttempts Feature = "unconfirmed attempts"
+	DelayedCommands     Feature = "delayed commands"
+	ReadingsByStrangers Feature = "readings by a fencer that is not allowed"
+	Taints              Feature = "taints"
+	FencedDeletions     Feature = "fenced deletions"
+	Wakings             Feature = "wakings"
+	Recoveries          Feature = "recoveries"
+	ClearedAnnotations  Feature = "cleared annotations"
+	Reinstalls          Feature = "reinstalls"
+	Adoptions           Feature = "adoptions"
+	Reuses              Feature = "reuses"
+	Approvals           Feature = "approvals"
+	Revocations         Feature = "revocations"
+	Evictions           Feature = "evictions"
+)
 
 // New returns a World for one goroutine.
 func New() *World {
-	w := &World{}
+	w := &World{Counts: Counts{}, revoked: map[string]bool{}}
 	w.core = w.newActor(w.runCore)
 	for i := range w.allCoordinators {
 		w.allCoordinators[i].wire(w, "coordinator "+string(rune('A'+i)))
@@ -80,8 +119,26 @@ func New() *World {
 	return w
 }
 
+// Close ends the World's coroutines.
+func (w *World) Close() {
+	w.killAll()
+	for _, stop := range w.stops {
+		stop()
+	}
+}
+
+func (w *World) killAll() {
+	for _, c := range w.coordinators {
+		c.kill()
+	}
+	for _, s := range w.servers {
+		s.agent.kill()
+	}
+}
+
 // Run plays the schedule that the seed stands for, and returns what it broke.
 func (w *World) Run(seed uint64) *Breach {
+	defer w.killAll()
 	w.begin(seed)
 	w.play()
 	if w.history.breach == nil {
@@ -95,17 +152,24 @@ func (w *World) begin(seed uint64) {
 	w.now, w.ids, w.outages = dawn, 0, w.outages[:0]
 	w.shape = shape{
 		hosts: [...]int{1, 1, 1, 1, 2, 2, 2, 3}[w.pick(8)], machines: 1 + w.pick(slots), coordinators: 1 + w.pick(2),
-		clusterAPI: w.oneIn(2), bareNodes: w.oneIn(2), stateful: w.oneIn(8), hooks: w.oneIn(8),
+		clusterAPI: w.oneIn(2), bareNodes: w.oneIn(2), stateful: w.oneIn(8), hooks: w.oneIn(8), backlog: w.oneIn(8),
+		images: w.oneIn(6), reuse: w.oneIn(6), adoption: w.oneIn(10), gated: w.oneIn(5),
+	}
+	if w.oneIn(4) {
+		w.hosts = max(w.hosts, 2)
+		w.fencers, w.stranger, w.miswired = 1+w.pick(w.hosts)*w.pick(2), w.oneIn(6), w.oneIn(10)
 	}
 	if w.Trace != nil {
 		w.note("world", fmt.Sprintf("%+v", w.shape))
 	}
-	w.history = history{World: w, tenancies: w.history.tenancies[:0]}
+	w.history = history{World: w, tenancies: w.history.tenancies[:0], lives: map[string]*life{}, orders: map[lease.RequestID]*powerOrder{}}
+	clear(w.revoked)
 	w.kube.reset()
 	w.etcd.reset()
-	w.coordinators, w.servers = w.coordinators[:0], w.servers[:0]
+	w.coordinators, w.servers, w.present = w.coordinators[:0], w.servers[:0], ^w.allCoordinators[1].all
 	for i := range w.shape.coordinators {
 		w.coordinators = append(w.coordinators, &w.allCoordinators[i])
+		w.present |= w.allCoordinators[i].all
 	}
 	for i := range w.hosts {
 		w.servers = append(w.servers, &w.allServers[i])
@@ -113,6 +177,9 @@ func (w *World) begin(seed uint64) {
 	for _, s := range w.servers {
 		s.install()
 		w.createHost(s.slot)
+	}
+	if w.adoption {
+		w.servers[0].joinByHand()
 	}
 	for _, c := range w.coordinators {
 		c.cut = false
@@ -123,8 +190,13 @@ func (w *World) begin(seed uint64) {
 // play mixes traffic and faults into the work. Each schedule has only a few
 // kinds of fault, so that the rare pairs meet often.
 func (w *World) play() {
-	kinds := [...]fault{faults[w.pick(len(faults))], faults[w.pick(len(faults))], faults[w.pick(len(faults))], pauseOne}
-	w.createMachine(0)
+	kinds := []fault{faults[w.pick(len(faults))], faults[w.pick(len(faults))], faults[w.pick(len(faults))], pauseOne}
+	if w.fencers > 0 {
+		kinds = append(kinds, powerFaults[w.pick(len(powerFaults))], powerFaults[w.pick(len(powerFaults))])
+	}
+	if !w.adoption {
+		w.createMachine(0)
+	}
 	for events := 4 + w.pick(12); events > 0 && w.history.breach == nil; events-- {
 		w.work(w.pick(8 << w.pick(6)))
 		for w.oneIn(3) {
@@ -135,7 +207,7 @@ func (w *World) play() {
 		if w.oneIn(2) {
 			w.traffic()
 		} else if kinds[w.pick(len(kinds))](w) {
-			w.Counts.Faults++
+			w.Counts[Faults]++
 		}
 	}
 	w.work(w.pick(32))
@@ -147,13 +219,12 @@ func (w *World) work(steps int) (idle bool) {
 		if !w.step() {
 			return true
 		}
-		w.Counts.Steps++
 	}
 	return false
 }
 
 func (w *World) tick() {
-	w.now = w.now.Add(tickLength)
+	w.now, w.asleep, w.history.statuses = w.now.Add(tickLength), 0, 0
 	w.note("time", "passes")
 	for _, s := range w.servers {
 		s.agent.tick()
@@ -164,6 +235,14 @@ func (w *World) tick() {
 	}
 }
 
+// slotOf takes a host's name or a Machine's, and returns -1 for "".
+func slotOf(name string) int {
+	if name == "" {
+		return -1
+	}
+	return int(name[1] - '0')
+}
+
 // id returns a value that the schedule has not used.
 func (w *World) id(kind string) string {
 	w.ids++
@@ -172,6 +251,6 @@ func (w *World) id(kind string) string {
 
 func (w *World) note(who string, what ...string) {
 	if w.Trace != nil {
-		fmt.Fprintf(w.Trace, "%-14s %s\n", who, strings.Join(what, " "))
+		fmt.Fprintf(w.Trace, "%-14s %s\n", who, strings.Join(strings.Fields(strings.Join(what, " ")), " "))
 	}
 }

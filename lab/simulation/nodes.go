@@ -1,0 +1,133 @@
+//go:build simulation
+
+package simulation
+
+import (
+	"context"
+	"path"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
+)
+
+// nodesIO is the one cluster, and its Nodes.
+type nodesIO struct{ *coordinator }
+
+func (c nodesIO) Reach(types.NamespacedName, *reconcile.Facts) reconcile.Reach {
+	return reconcile.Reach{Nodes: c}
+}
+
+func (c nodesIO) Subscribe(k reconcile.Key, s reconcile.Server) { c.worker(k).subscribed = s.Host }
+func (c nodesIO) Find(s reconcile.Server) *reconcile.Node       { return c.nodes.get(s.Host).view() }
+
+// NodeElsewhere has an answer only for the scheduler, which has no cluster of its own.
+func (c nodesIO) NodeElsewhere(s reconcile.Server, own reconcile.Nodes) (n *reconcile.Node, _ string) {
+	if own == nil {
+		n = c.Find(s)
+		c.named[slotOf(s.Host)] = n != nil || machinesIO(c).OnHost(s.Host) != nil
+	}
+	return n, ""
+}
+
+func (c nodesIO) Read(_ context.Context, s reconcile.Server) (*reconcile.Node, error) {
+	n, err := c.nodes.read("Node", s.Host)
+	return n.view(), err
+}
+
+func (c nodesIO) Stateful(_ context.Context, n *reconcile.Node) (string, error) {
+	if !c.current.yield() {
+		return "", errLost
+	}
+	if c.stateful && !n.Object.(*node).of.evacuated {
+		return "a volume", nil
+	}
+	return "", nil
+}
+
+func (c nodesIO) Heartbeat(_ context.Context, n *reconcile.Node) (reconcile.Heartbeat, error) {
+	if !c.current.yield() {
+		return reconcile.Heartbeat{}, errLost
+	}
+	renewed := c.servers[slotOf(n.Name)].renewed
+	return reconcile.Heartbeat{Alive: renewed.Equal(c.now), Renewed: renewed}, nil
+}
+
+func (c nodesIO) patch(seen *reconcile.Node, edit func(*node)) (*reconcile.Node, error) {
+	n, err := c.nodes.patch(seen.Name, seen.Object.(*node), func(slot int) { c.editNode(slot, edit) })
+	return n.view(), err
+}
+
+func (c nodesIO) SetProviderID(_ context.Context, seen *reconcile.Node, id string) (*reconcile.Node, error) {
+	return c.patch(seen, func(n *node) {
+		c.history.nodeTakenOver(n, c.history.tenancy(path.Base(id)))
+		n.ProviderID = id
+	})
+}
+
+func (c nodesIO) SetOutOfService(_ context.Context, seen *reconcile.Node, out bool) (*reconcile.Node, error) {
+	return c.patch(seen, func(n *node) {
+		if n.OutOfService = reconcile.Untainted; out {
+			c.history.nodeTainted(n.of)
+			n.OutOfService = reconcile.TaintedByUs
+		}
+	})
+}
+
+func (c nodesIO) Remove(_ context.Context, seen *reconcile.Node) error {
+	slot, nodes := slotOf(seen.Name), &c.kube.nodes
+	return c.write(seen.Name, func() bool { return nodes.now[slot] == nil || nodes.now[slot].UID == seen.UID }, func() {
+		if nodes.now[slot] != nil {
+			c.history.nodeDeleted(slot)
+			c.putNode(slot, nil)
+		}
+	})
+}
+
+type drain struct {
+	reconcile.Drain
+	node *node
+}
+
+type drainsIO struct{ *coordinator }
+
+func (c drainsIO) State(k reconcile.Key, n *reconcile.Node) reconcile.Drain {
+	if d := c.worker(k).drain; d != nil && n != nil && d.node.UID == n.UID {
+		return d.Drain
+	}
+	return reconcile.Drain{}
+}
+
+func (c drainsIO) Start(key reconcile.Key, _ reconcile.Nodes, f *reconcile.Facts) {
+	if k := c.worker(key); k.drain == nil || k.drain.node.UID != f.Node.UID {
+		k.drain = &drain{node: f.Node.Object.(*node)}
+		c.tryDrain(k)
+	}
+}
+
+func (c drainsIO) Stop(key reconcile.Key, keepDone bool) {
+	if k := c.worker(key); k.drain != nil && (!k.drain.Done || !keepDone) {
+		k.drain = nil
+	}
+}
+
+// tryDrain has a call under way, which a Stop does not take back.
+func (c *coordinator) tryDrain(k *worker) {
+	d, slot := k.drain, slotOf(k.drain.node.Name)
+	c.Go(context.Background(), func(context.Context) {
+		if k.drain != d || !c.current.yield() {
+			return
+		}
+		now, before := c.kube.nodes.now[slot], d.Drain
+		same := now != nil && now.UID == d.node.UID
+		if c.note(c.name, "drains", d.node.Name); same {
+			c.history.nodeTaken(slot, "a coordinator drained")
+		}
+		if d.Problem = "its Pods do not end"; !same || c.servers[slot].reachable() {
+			d.Drain, d.node.of.drained = reconcile.Drain{Done: true}, true
+		}
+		if d.Drain != before {
+			queueIO{c}.Add(k.key)
+		}
+	})
+}

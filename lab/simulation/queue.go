@@ -1,0 +1,89 @@
+//go:build simulation
+
+package simulation
+
+import (
+	"context"
+	"time"
+
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
+)
+
+// worker runs the passes of one key, and has what the coordinator keeps for that.
+type worker struct {
+	*thread
+	key      reconcile.Key
+	queued   bool
+	due      time.Time
+	failures int
+	// subscribed is the host whose Node wakes it.
+	subscribed string
+	drain      *drain
+}
+
+func (c *coordinator) worker(key reconcile.Key) *worker {
+	k := &c.workers[slotOf(key.Name)]
+	if key.Kind != reconcile.HostKind {
+		k = &c.workers[slots+slotOf(key.Name)]
+	}
+	k.key = key
+	return k
+}
+
+func (c *coordinator) reconcile(k *worker) {
+	if !k.queued {
+		return
+	}
+	k.queued = false
+	if err := c.loop.Reconcile(context.Background(), k.key); err == nil {
+		k.failures = 0
+	} else if k.failures++; k.failures < 5 && !k.cancelled && c.oneIn(2) {
+		k.queued = true
+	} else {
+		queueIO{c}.AddAfter(k.key, time.Second)
+	}
+	if k.queued {
+		k.wake()
+	}
+}
+
+func (c *coordinator) tickWorker(k *worker) {
+	if !k.due.IsZero() && !k.due.After(c.now) {
+		k.due = time.Time{}
+		queueIO{c}.Add(k.key)
+	}
+	if k.drain != nil && k.drain.Problem != "" {
+		c.tryDrain(k)
+	}
+}
+
+// throttle has a status wait for the next tick, once many were written with no other news.
+// Two coordinators that see things differently overwrite each other's for as long as that lasts.
+func (c *coordinator) throttle() {
+	if c.history.statuses++; c.history.statuses > 4*len(c.servers)+4 {
+		c.asleep |= c.current.bit
+	}
+}
+
+type queueIO struct{ *coordinator }
+
+func (q queueIO) Add(key reconcile.Key) {
+	k := q.worker(key)
+	k.queued = true
+	k.wake()
+}
+
+func (q queueIO) AddAfter(key reconcile.Key, after time.Duration) {
+	if k, due := q.worker(key), q.now.Add(after); k.due.IsZero() || due.Before(k.due) {
+		k.due = due
+	}
+}
+
+func (q queueIO) NumRequeues(key reconcile.Key) int { return q.worker(key).failures }
+
+func (q queueIO) Len() int {
+	if q.backlog {
+		return reconcile.Workers
+	}
+	return 0
+}
