@@ -46,7 +46,7 @@ func (u Unread) Condition() *Condition {
 }
 
 func (f *HostFacts) HostUnread() Unread {
-	if f.Host == nil {
+	if f.Host == nil || len(f.Host.Annotations) == 0 { // the report is one of them
 		return Unread{}
 	}
 	return UnreadOf("Host."+v1alpha1.GroupVersion.Group, f.Host)
