@@ -5,6 +5,7 @@ package simulation
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -56,14 +57,15 @@ func (c *coordinator) wire(w *World, name string) {
 		}
 	})
 	c.mirror = mirror{coordinator: c, watch: w.newActor(c.mirror.step)}
-	c.scheduling = w.newActor(func() { w.history.wantNoPanic(func() { c.loop.Schedule(context.Background()) }) })
+	c.scheduling = w.newActor(c.schedule)
 	for range slots {
 		c.threads = append(c.threads, w.newThread(c.runJobs))
 	}
 	for i := range c.workers {
 		c.workers[i].thread = w.newThread(func() { c.reconcile(&c.workers[i]) })
-		c.threads = append(c.threads, c.workers[i].thread)
+		c.threads, w.lazy = append(c.threads, c.workers[i].thread), w.lazy|c.workers[i].bit
 	}
+	w.lazy |= c.scheduling.bit
 	c.all = 1<<len(w.actors) - 1<<first
 }
 
@@ -72,6 +74,13 @@ func (c *coordinator) machineChanged(versions ...*machine) {
 		if m != nil {
 			c.loop.MachineChanged(&m.Machine)
 		}
+	}
+}
+
+// schedule puts off a round that could give nothing to anybody. The next takes in all the news.
+func (c *coordinator) schedule() {
+	if slices.ContainsFunc(c.machines.objects[:], func(m *machine) bool { return m != nil && m.Host == "" }) {
+		c.history.wantNoPanic(func() { c.loop.Schedule(context.Background()) })
 	}
 }
 

@@ -20,7 +20,7 @@ var faults = []fault{
 }
 
 // powerFaults are for the schedules with fencers.
-var powerFaults = []fault{loseTenant, loseTenant, breakBMC, breakBMC, delayCommand, delayCommand}
+var powerFaults = []fault{loseTenant, loseTenant, delayCommand, delayCommand, breakBMC, turnOffSpare}
 
 const faultName = "FAULT"
 
@@ -238,22 +238,37 @@ func loseTenant(w *World) bool {
 		return false
 	}
 	w.note(faultName, "hangs", m.Host)
-	w.servers[slotOf(m.Host)].halt()
+	s := w.servers[slotOf(m.Host)]
+	s.halt()
 	w.tick()
 	if w.work(w.pick(64)); w.oneIn(2) {
 		w.deleteMachine(slot)
 	} else {
 		w.askRemediation(slot)
 	}
+	w.work(w.pick(64))
 	w.tick()
+	if w.work(w.pick(32)); w.oneIn(3) {
+		s.breakBMC()
+	}
 	return true
 }
 
-func breakBMC(w *World) bool {
-	s := w.someServer()
-	s.bmc = unreachable + bmcFault(w.pick(3))
-	w.note(faultName, "makes the BMC of", hostNames[s.slot], [...]string{unreachable: "unreachable", deaf: "deaf", mute: "mute"}[s.bmc])
-	w.until(func() { s.bmc = sound })
+// turnOffSpare leaves a host for a later Machine to wake.
+func turnOffSpare(w *World) bool {
+	slot := w.pick(w.hosts)
+	if h := w.kube.hosts.now[slot]; h != nil && h.Spec.Binding == nil {
+		w.request(slot, v1alpha1.ActionPowerOff)
+	}
+	return false // it is an operator's doing
+}
+
+func breakBMC(w *World) bool { return w.someServer().breakBMC() }
+
+func (s *server) breakBMC() bool {
+	s.bmc = unreachable + bmcFault(s.pick(3))
+	s.note(faultName, "makes the BMC of", hostNames[s.slot], [...]string{unreachable: "unreachable", deaf: "deaf", mute: "mute"}[s.bmc])
+	s.until(func() { s.bmc = sound })
 	return true
 }
 
@@ -266,6 +281,9 @@ func delayCommand(w *World) bool {
 	}
 	if w.work(w.pick(8)); target.order == nil {
 		return false
+	}
+	if w.oneIn(4) {
+		return target.target.breakBMC()
 	}
 	w.Counts[DelayedCommands]++
 	defer w.tick()

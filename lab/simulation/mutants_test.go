@@ -3,20 +3,29 @@
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 )
 
-const bindingDir = "coordinator/internal/binding/"
+const (
+	bindingDir    = "coordinator/internal/binding/"
+	lifecycleDir  = "coordinator/internal/decide/lifecycle/"
+	powerDir      = "coordinator/internal/decide/power/"
+	schedulingDir = "coordinator/internal/decide/scheduling/"
+	loopDir       = "coordinator/internal/reconcile/"
+)
 
-// edit replaces text that a product file has exactly once.
-type edit struct{ file, old, new string }
+// edit names text that a product file has exactly once, and replaces the «condition» in it.
+type edit struct{ file, text, instead string }
 
 // mutants take the rules of docs/architecture.md out of the product, part by part.
 var mutants = []struct {
@@ -24,91 +33,125 @@ var mutants = []struct {
 	breaks Promise
 	edits  []edit
 }{
-	{"rule 1: a reservation ends on a cache's word", OneToOne, []edit{{bindingDir + "next.go",
-		"if f.stale(MachineObject) {\n\t\t\treturn f.read(MachineObject)\n\t\t}\n\t\treturn Step{Action: SetBinding}", "return Step{Action: SetBinding}"}}},
-	{"rule 1: a missing Machine releases a Bound Host", OnlyAnOrder, []edit{{bindingDir + "provision.go",
-		"case f.leaving():", "case f.leaving(), m == nil:"}}},
+	{"rule 1: a reservation ends on a cache's word", OneToOne, []edit{{lifecycleDir + "next.go", "if «f.Stale(binding.MachineObject)» {", "false"}}},
+	{"rule 1: a missing Machine releases a Bound Host", OnlyAnOrder, []edit{{lifecycleDir + "provision.go", "case «f.Leaving()»:", "f.Leaving() || m == nil"}}},
 	{"rule 1: a Host is freed without the report", CleanBeforeReuse, []edit{
-		{bindingDir + "release.go", "case !f.cleaned():", "case false:"},
-		{bindingDir + "release.go", "if m == nil && !f.cleaned() &&", "if false &&"}}},
-	{"promise 3: a deleted Host is an order", OnlyAnOrder, []edit{{bindingDir + "facts.go",
-		"v1alpha1.StageReleasing || f.retiring()", "v1alpha1.StageReleasing || f.hostDeleting()"}}},
-	{"rule 2: an order rests on caches", RecordFirst, []edit{{bindingDir + "step.go",
-		"if f.stale(justifiedBy) {", "if false {"}}},
-	{"rule 2: the agent ignores the nonce", RecordFirst, []edit{{"lease/seal.go",
-		"k == nil || sealed.Nonce != k.nonce", "k == nil"}}},
-	{"rule 3: a name is enough", OneToOne, []edit{{bindingDir + "machine.go",
-		"return m.Ref == ref", "return m.Ref.Name == ref.Name"}}},
-	{"rule 4: any journal will do", CleanBeforeReuse, []edit{{bindingDir + "facts.go",
-		" || string(r.Journal) != f.Host.Spec.JournalID", ""}}},
-	{"rule 5: any providerID will do", OnlyAnOrder, []edit{{bindingDir + "node.go",
-		"case f.Node.ProviderID != \"\" && f.Node.ProviderID == f.ProviderID():", "case f.Node.ProviderID != \"\" && (f.leaving() || f.Node.ProviderID == f.ProviderID()):"}}},
-	{"rule 5: the Host is not read again", OnlyAnOrder, []edit{{bindingDir + "node.go",
-		"if f.Node != nil && (HostOf(f.Node.ProviderID) == \"\" || f.adopted() != nil) {\n\t\treturn HostObject", "if false {\n\t\treturn HostObject"}}},
-	{"rule 6: no second look for the Node", CleanBeforeReuse, []edit{{bindingDir + "node.go",
-		"if f.stale(NodeObject) {", "if false {"}}},
-	{"rule 7: a Machine may still name the host", CleanBeforeReuse, []edit{{bindingDir + "next.go",
-		"if len(f.Others) > 0 {", "if false {"}}},
-	{"rule 7: a Node may still name the host", CleanBeforeReuse, []edit{{bindingDir + "next.go",
-		"if n != nil && (n.ProviderID == \"\" ||", "if false && (n.ProviderID == \"\" ||"}}},
-	{"rule 12: the agent trusts what it wrote", EtcdIsDisposable, []edit{{"lease/rewind.go",
-		"return revision >= b.revision &&", "return true || revision >= b.revision &&"}}},
+		{lifecycleDir + "release.go", "case «!f.Cleaned()»:", "false"},
+		{lifecycleDir + "release.go", "if «m == nil && !f.Cleaned()» &&", "false"}}},
+	{"promise 3: a deleted Host is an order", OnlyAnOrder, []edit{{lifecycleDir + "cleaning.go", "if «f.Retiring()» {", "f.HostDeleting()"}}},
+	{"rule 2: an order rests on caches", RecordFirst, []edit{{bindingDir + "step.go", "case «f.Stale(justifiedBy)»:", "false"}}},
+	{"rule 2: the agent ignores the nonce", RecordFirst, []edit{{"lease/seal.go", "k == nil || «sealed.Nonce != k.nonce»", "false"}}},
+	{"rule 3: a name is enough", OneToOne, []edit{{bindingDir + "machine.go", "return «m.Ref == ref»", "m.Ref.Key == ref.Key"}}},
+	{"rule 4: any journal will do", CleanBeforeReuse, []edit{{bindingDir + "host.go", "«string(r.Journal) != f.Host.Spec.JournalID»", "false"}}},
+	{"rule 5: any providerID will do", OnlyAnOrder, []edit{{lifecycleDir + "node.go",
+		`case f.Node.ProviderID != "" && «f.Node.ProviderID == f.ProviderID()»:`, "f.Leaving() || f.Node.ProviderID == f.ProviderID()"}}},
+	{"rule 5: the Host is not read again", OnlyAnOrder, []edit{{lifecycleDir + "node.go", "if «f.Node != nil» && (binding.HostOf(", "false"}}},
+	{"rule 6: no second look for the Node", CleanBeforeReuse, []edit{{lifecycleDir + "node.go", "if «f.Stale(binding.NodeObject)» {", "false"}}},
+	{"rule 7: a Machine may still name the host", CleanBeforeReuse, []edit{{lifecycleDir + "next.go", "if «len(f.OtherMachines) > 0» {", "false"}}},
+	{"rule 7: a Node may still name the host", CleanBeforeReuse, []edit{{lifecycleDir + "next.go", `if «n != nil» && (n.ProviderID == "" ||`, "false"}}},
+	{"rule 12: the agent trusts what it wrote", EtcdIsDisposable, []edit{{"lease/rewind.go", "return «revision >= b.revision» &&", "true"},
+		{"lease/rewind.go", "«stored[reportSlot] == b.written.report && stored[claimSlot] == b.written.claim»", "true"},
+		{"lease/rewind.go", "return «stored[name] != b.inbox[name]»", "false"}}},
 	{"rule 12: the coordinator trusts its watch", EtcdIsDisposable, []edit{
-		{"lease/rewind.go", "if past != p.last.value {", "if false {"},
-		{"lease/rewind.go", "if echoed && p.replaced != p.lastSeen {", "if false {"},
-		{"lease/rewind.go", "if p.value != \"\" {", "if false {"}}},
-	{"rule 12: the coordinator does not look its last probe up", EtcdIsDisposable, []edit{{"lease/rewind.go",
-		"if past != p.last.value {", "if false {"}}},
+		{"lease/rewind.go", "if «past != p.last.value» {", "false"},
+		{"lease/rewind.go", "if «echoed && p.replaced != p.lastSeen» {", "false"},
+		{"lease/rewind.go", `if «p.value != ""» {`, "false"}}},
+	{"rule 12: the coordinator does not look its last probe up", EtcdIsDisposable, []edit{{"lease/rewind.go", "if «past != p.last.value» {", "false"}}},
+
+	{"rule 8: a host is reused with an attempt open", OnlyAnOrder, []edit{{powerDir + "attempt.go", "if «len(open) == 0» {", "true"}}},
+	{"rule 8: an attempt is closed without its fencer's word", OnlyAnOrder, []edit{{powerDir + "operation.go", "case «a.Action == v1alpha1.ActionPowerOn» &&", "true"}}},
+	{"rule 8: an attempt is closed while it runs", OnlyAnOrder, []edit{{powerDir + "operation.go", "case «answer.Outcome == lease.Running»:", "false"}}},
+	{"promise 6: an unconfirmed power-off counts", FencedMeansSeen, []edit{{powerDir + "attempt.go", "f.recent(a) && «a.State == v1alpha1.RequestDone»", "true"}}},
+	{"promise 6: a fencer that is not allowed is believed", FencedMeansSeen, []edit{{loopDir + "fencers.go", "by.Allowed = «own.Spec.Fencer»", "true"}}},
+	{"promise 6: another server's BMC is believed", FencedMeansSeen, []edit{{powerDir + "identity.go", "case «uuidDiffers»,", "false"}}},
+	{"promise 6: silence means off", FencedMeansSeen, []edit{{powerDir + "fencer.go", "«f.reading() == lease.PowerIsOff»", "f.reading() != lease.PowerIsOn"}}},
+
+	{"images: a staged image is written for a deleted Machine", OnlyAnOrder, []edit{{lifecycleDir + "provision.go", "case «f.Leaving()»:", "f.Leaving() && (m == nil || !f.Reports(lease.Provisioning))"}}},
+	{"reuse: kept data goes to any pool", CleanBeforeReuse, []edit{
+		{schedulingDir + "scheduler.go", "&& «o.keptFor != d.pool»:", "false"},
+		{"agent/internal/decide/order.go", "&& «s.KeptFor != t.Pool»:", "false"}}},
+	{"adoption: a half-made one has a claim on the Node", OnlyAnOrder, []edit{
+		{lifecycleDir + "hostless.go", `case «m.Adopted != nil» && m.ProviderID == ""`, "false"},
+		{lifecycleDir + "node.go", "«f.adopted() != nil && f.neverStarted()»", "false"}}},
+	{"the loop: a retired Host's key stays", SpeaksForItself, []edit{{loopDir + "act.go", "if «step.Revoke» {", "false"}}},
+	{"the loop: a freed Host does not wake its Machine", DeletionEnds, []edit{{loopDir + "events.go", "if «before.Spec.Binding != nil» {", "false"}}},
+	{"rule 7: Bound does not wait for the watch", CleanBeforeReuse, []edit{{loopDir + "host.go", "«!p.api.CommitSeen(m)»", "false"}}},
+	{"the loop: a clock that runs out wakes nobody", DeletionEnds, []edit{{loopDir + "clock.go", "s.ticked = true; «s.over()»", "false"}}},
+	{"the loop: the scheduler panics", SpeaksForItself, []edit{{loopDir + "scheduler.go", "case «f.Host == nil»,", `f.Host.Name == ""`}}},
 }
 
-var verdict = regexp.MustCompile(`schedule (\d+): promise .+, is broken: .*`)
+var verdict = regexp.MustCompile(`schedule (\d+): promise .+, is broken: .{1,200}`)
 
 func TestMutants(t *testing.T) {
-	for _, m := range mutants {
+	program := filepath.Join(t.TempDir(), "mutants")
+	if out, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-o", program, "-tags=simulation", "-vet=off", "-overlay="+overlay(t)).CombinedOutput(); err != nil {
+		t.Fatalf("build the mutants: %v\n%s", err, out)
+	}
+	for i, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
-			out, _ := exec.CommandContext(t.Context(), "go", "test", "-tags=simulation", "-vet=off", "-overlay="+overlay(t, m.edits),
-				"-run=TestSchedules", ".", "-schedules=200000", "-promise="+string(m.breaks)).CombinedOutput() // it is meant to fail
+			run := exec.CommandContext(t.Context(), program, "-test.run=TestSchedules", "-schedules=200000", "-promise="+string(m.breaks))
+			run.Env = append(os.Environ(), "MUTANT="+strconv.Itoa(i))
+			out, _ := run.CombinedOutput() // it is meant to fail
 			found := verdict.FindStringSubmatch(string(out))
 			if found == nil {
 				t.Fatalf("promise %s, was not reported broken:\n%s", m.breaks, out)
 			}
 			t.Log(found[0])
 			seed, _ := strconv.ParseUint(found[1], 10, 64) // only digits match
-			if breach := New().Run(seed); breach != nil {
+			w := New()
+			defer w.Close()
+			if breach := w.Run(seed); breach != nil {
 				t.Errorf("that schedule fails with the rule too: %v", breach)
 			}
 		})
 	}
 }
 
-// overlay returns a file for go's -overlay flag. The checkout is never changed.
-func overlay(t *testing.T, edits []edit) string {
+// overlay returns a file for go's -overlay flag, so the checkout is never changed.
+// All mutants go into one build, and $MUTANT turns one on.
+func overlay(t *testing.T) string {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	replace := map[string]string{}
-	for _, e := range edits {
-		original, err := filepath.Abs(filepath.Join("../..", e.file))
-		must(err)
-		from := original
-		if replace[original] == "" {
-			replace[original] = filepath.Join(t.TempDir(), filepath.Base(original))
-		} else {
-			from = replace[original]
-		}
-		source, err := os.ReadFile(from)
-		must(err)
-		if n := strings.Count(string(source), e.old); n != 1 {
-			t.Fatalf("this mutant no longer applies: %s has %q %d times, not once; write the mutant anew", e.file, e.old, n)
-		}
-		must(os.WriteFile(replace[original], []byte(strings.Replace(string(source), e.old, e.new, 1)), 0o600))
+	write := func(content string) string {
+		file := filepath.Join(t.TempDir(), "file")
+		must(os.WriteFile(file, []byte(content), 0o600))
+		return file
 	}
-	file := filepath.Join(t.TempDir(), "overlay.json")
+	type insertion struct {
+		at   int
+		text string
+	}
+	sources, insertions := map[string]string{}, map[string][]insertion{}
+	for i, m := range mutants {
+		for _, e := range m.edits {
+			file, err := filepath.Abs(filepath.Join("../..", e.file))
+			must(err)
+			source, err := os.ReadFile(file)
+			must(err)
+			before, rest, _ := strings.Cut(e.text, "«")
+			condition, after, _ := strings.Cut(rest, "»")
+			if n := strings.Count(string(source), before+condition+after); n != 1 {
+				t.Fatalf("mutant %q no longer applies: %s has %q %d times, not once; write the mutant anew", m.name, e.file, e.text, n)
+			}
+			at := strings.Index(string(source), before+condition+after) + len(before)
+			sources[file], insertions[file] = string(source), append(insertions[file],
+				insertion{at, fmt.Sprintf(`(mutant == "%d" && (%s) || mutant != "%[1]d" && (`, i, e.instead)}, insertion{at + len(condition), "))"})
+		}
+	}
+	replace := map[string]string{}
+	for file, source := range sources {
+		for _, in := range slices.SortedStableFunc(slices.Values(insertions[file]), func(a, b insertion) int { return cmp.Compare(b.at, a.at) }) {
+			source = source[:in.at] + in.text + source[in.at:]
+		}
+		dir := filepath.Dir(file)
+		replace[file] = write(source)
+		replace[filepath.Join(dir, "mutant.go")] = write("package " + filepath.Base(dir) + `; import "os"; var mutant = os.Getenv("MUTANT")`)
+	}
 	content, err := json.Marshal(struct{ Replace map[string]string }{replace})
 	must(err)
-	must(os.WriteFile(file, content, 0o600))
-	return file
+	return write(string(content))
 }

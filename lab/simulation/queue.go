@@ -34,7 +34,7 @@ func (c *coordinator) reconcile(k *worker) {
 	if !k.queued {
 		return
 	}
-	k.queued = false
+	k.queued, c.lazy = false, c.lazy&^k.bit
 	if err := c.loop.Reconcile(context.Background(), k.key); err == nil {
 		k.failures = 0
 	} else if k.failures++; k.failures < 5 && !k.cancelled && c.oneIn(2) {
@@ -42,7 +42,7 @@ func (c *coordinator) reconcile(k *worker) {
 	} else {
 		queueIO{c}.AddAfter(k.key, time.Second)
 	}
-	if k.queued {
+	if c.lazy |= k.bit; k.queued {
 		k.wake()
 	}
 }

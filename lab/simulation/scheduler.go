@@ -27,6 +27,8 @@ type scheduler struct {
 	ready, held, asleep, slow actors
 	// present are those that this schedule has.
 	present actors
+	// lazy are about to start costly work. They mostly let the others go first, so that news piles up.
+	lazy actors
 }
 
 func (s *scheduler) newActor(step func()) *actor {
@@ -64,6 +66,9 @@ func (s *scheduler) step() bool {
 	}
 	if quick := able &^ s.slow; quick != 0 && !s.oneIn(16) {
 		able = quick
+	}
+	if eager := able &^ s.lazy; eager != 0 && !s.oneIn(8) {
+		able = eager
 	}
 	a := s.any(able)
 	s.ready &^= a.bit

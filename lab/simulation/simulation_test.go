@@ -75,7 +75,7 @@ func search(first uint64, count, enough int) (breaches map[uint64]*Breach, total
 }
 
 func TestSchedules(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // little lives, and much is made
+	defer debug.SetGCPercent(debug.SetGCPercent(2000)) // little lives, and much is made
 	first, began := *firstSeed, time.Now()
 	if first == 0 {
 		first = 1 + rand.Uint64N(1e12)
