@@ -42,3 +42,24 @@ func TestLeftoversAreShownAndBlockNothing(t *testing.T) {
 		t.Errorf("after the agent dropped them: %q", got)
 	}
 }
+
+func TestAClaimFromBeforeTheDataWasKeptWinsNothing(t *testing.T) {
+	for name, tc := range map[string]struct {
+		since     func(*Facts)
+		available bool
+	}{
+		"the report of the release counts": {func(*Facts) {}, true},
+		"one from an old snapshot waits":   {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "", "" }, false},
+		"a later wipe frees the host":      {func(f *Facts) { f.Agent.Report.KeptFor = "" }, true},
+		"a restored Host holds nothing up": {func(f *Facts) { f.Host.UID, f.Agent.Report.Deprovisioned = "another", "later" }, true},
+	} {
+		f := claiming("h", 1, func(f *Facts) {
+			f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "pool", "b"
+			f.NoteRelease(f.Host)
+			tc.since(f)
+		})
+		if c := f.ForScheduling().Unavailable(); (c == nil) != tc.available {
+			t.Errorf("%s: got %+v", name, c)
+		}
+	}
+}

@@ -58,7 +58,11 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 			metav1.SetMetaDataLabel(&h.ObjectMeta, v1alpha1.MoveLabel, "")
 		})
 	case binding.SetBinding:
-		return p.patchHost(ctx, func(h *v1alpha1.Host) { h.Spec.Binding = step.Binding })
+		return p.patchHost(ctx, func(h *v1alpha1.Host) {
+			if h.Spec.Binding = step.Binding; step.Binding == nil && f.Cleaned() {
+				f.NoteRelease(h)
+			}
+		})
 	case binding.CloseRequest:
 		return p.closeRequest(ctx, step)
 	case binding.SetFencing:
@@ -101,6 +105,7 @@ func (p *pass) closeRequest(ctx context.Context, step binding.Step) error {
 	return p.patchHost(ctx, func(h *v1alpha1.Host) {
 		if h.Spec.Request = nil; step.Journal != "" {
 			h.Spec.JournalID, h.Spec.Fencing = string(step.Journal), step.Fencing
+			p.facts.NoteRelease(h)
 		}
 	})
 }

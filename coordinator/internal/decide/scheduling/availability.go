@@ -70,6 +70,9 @@ func (f *Facts) Unavailable() *binding.Condition {
 			f.EnableCommand(f.Key.Name, "ignoreBMCHealth"))
 	case f.Report() == nil:
 		return binding.False(available, v1alpha1.ReasonNotClaiming, "The agent's journal is not pinned yet")
+	case f.ReportPredatesRelease():
+		return binding.False(available, v1alpha1.ReasonNotClaiming,
+			"The agent's report is not of the host's last release, as after a restore. If that lasts, run %s; without --keep-data if it keeps none", f.KeepDataCommand())
 	}
 	return nil
 }
