@@ -23,8 +23,12 @@ func (a *actor) wake() { a.scheduler.ready |= a.bit }
 type scheduler struct {
 	random rand.PCG
 	actors []*actor
-	// The held take no step, and the slow few.
-	ready, held, slow actors
+	// The held take no step, nor do those that are asleep until the next tick. The slow take few.
+	ready, held, asleep, slow actors
+	// present are those that this schedule has.
+	present actors
+	// lazy are about to start costly work. They mostly let the others go first, so that news piles up.
+	lazy actors
 }
 
 func (s *scheduler) newActor(step func()) *actor {
@@ -36,7 +40,7 @@ func (s *scheduler) newActor(step func()) *actor {
 func (s *scheduler) reset(seed uint64) {
 	s.random.Seed(seed, seed*0x9e3779b97f4a7c15)
 	half := s.random.Uint64()
-	s.ready, s.held, s.slow = 0, 0, actors(half&s.random.Uint64())
+	s.ready, s.held, s.asleep, s.slow = 0, 0, 0, actors(half&s.random.Uint64())
 }
 
 func (s *scheduler) pick(n int) int {
@@ -56,12 +60,15 @@ func (s *scheduler) any(set actors) *actor {
 
 // step returns false if nobody can take one.
 func (s *scheduler) step() bool {
-	able := s.ready &^ s.held
+	able := s.ready & s.present &^ s.held &^ s.asleep
 	if able == 0 {
 		return false
 	}
 	if quick := able &^ s.slow; quick != 0 && !s.oneIn(16) {
 		able = quick
+	}
+	if eager := able &^ s.lazy; eager != 0 && !s.oneIn(8) {
+		able = eager
 	}
 	a := s.any(able)
 	s.ready &^= a.bit
