@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lease"
@@ -65,4 +66,54 @@ func Holder(h *v1alpha1.Host) string {
 		return PoolOf(lease.Pool(h.Spec.LastKnown.KeptFor), h.Namespace).Namespace
 	}
 	return ""
+}
+
+// Confirmation is the verdict on a provisional reservation.
+type Confirmation uint8
+
+// The verdicts.
+const (
+	Undecided Confirmation = iota
+	Confirmed
+	Denied
+)
+
+// NotGranted is for the objects of a namespace that has no grant.
+func NotGranted(t v1alpha1.ConditionType, namespace, hostNamespace string) *Condition {
+	return False(t, v1alpha1.ReasonNotGranted, "No HostGrant gives namespace %s any Host. Ask the fleet's operators to apply this: "+
+		`{"apiVersion": "%s", "kind": "HostGrant", "metadata": {"name": "%[1]s", "namespace": "%[3]s"}, "spec": {"namespace": "%[1]s"}}`, namespace, v1alpha1.GroupVersion, hostNamespace)
+}
+
+// UnknownTenant is no namespace, so such a host passes on only by a reinstall.
+const UnknownTenant = "*"
+
+// LastTenant is the namespace whose Machine last ran on the host, or "". The journal
+// and the Host both have it, so that losing either loses nothing.
+func (f *HostFacts) LastTenant() string {
+	if r := f.Report(); r != nil && r.LastTenant != nil {
+		if len(r.LastTenant.Namespace) > validation.DNS1123LabelMaxLength {
+			return UnknownTenant
+		}
+		return cmp.Or(r.LastTenant.Namespace, f.Key.Namespace)
+	}
+	return f.TenantName(f.Recorded().LastTenant)
+}
+
+// TenantName reads a stored tenant, which may be nil.
+func (f *HostFacts) TenantName(t *v1alpha1.Tenant) string {
+	if t == nil {
+		return ""
+	}
+	return cmp.Or(t.Namespace, f.Key.Namespace)
+}
+
+// StoredTenant undoes TenantName.
+func (f *HostFacts) StoredTenant(namespace string) *v1alpha1.Tenant {
+	switch namespace {
+	case "":
+		return nil
+	case f.Key.Namespace:
+		return &v1alpha1.Tenant{}
+	}
+	return &v1alpha1.Tenant{Namespace: namespace}
 }

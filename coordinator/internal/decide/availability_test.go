@@ -26,8 +26,8 @@ func TestAnUncleanableHostTakesNoMachine(t *testing.T) {
 	if offer := status.LastKnown(host.ForStatus()).Offer; offer != nil {
 		t.Errorf("once it is off, it would be woken for %+v", offer)
 	}
-	if wins, waits := matchAnew([]*binding.Machine{m}, []Facts{host}); len(wins) > 0 || !strings.Contains(waits[m.Ref], "1 Uncleanable") {
-		t.Errorf("got %v, and the reason %q", wins, waits[m.Ref])
+	if wins, waits := matchAnew([]*binding.Machine{m}, []Facts{host}); len(wins) > 0 || !strings.Contains(waits[m.Ref].Message, "1 Uncleanable") {
+		t.Errorf("got %v, and the reason %q", wins, waits[m.Ref].Message)
 	}
 }
 

@@ -35,8 +35,8 @@ func TestOnlyAHostWithRoomGetsAnImage(t *testing.T) {
 		claiming("raid", 4, func(f *Facts) { f.Agent.Claim.NoImage = "it is in an array" }),
 	}
 	const want = "1 DiskTooSmall, 1 ImageDiskUnusable, 1 MemoryTooSmall, 1 NoImageDisk"
-	if wins, waits := matchAnew([]*binding.Machine{m}, unfit); len(wins) > 0 || !strings.Contains(waits[m.Ref], want) {
-		t.Errorf("got %v, and the reason %q", wins, waits[m.Ref])
+	if wins, waits := matchAnew([]*binding.Machine{m}, unfit); len(wins) > 0 || !strings.Contains(waits[m.Ref].Message, want) {
+		t.Errorf("got %v, and the reason %q", wins, waits[m.Ref].Message)
 	}
 	if wins, _ := matchAnew([]*binding.Machine{m}, append(unfit, claiming("fit", 5, room(100, 100)))); len(wins) != 1 || wins[0].Host.Name != "fit" {
 		t.Errorf("got %v", wins)
@@ -59,8 +59,8 @@ func TestAnImagedHostTakesOnlyImages(t *testing.T) {
 		if name == "off" {
 			continue
 		}
-		if _, waits := matchAnew([]*binding.Machine{inPlace}, []Facts{host}); !strings.Contains(waits[inPlace.Ref], "1 ImageOnly") {
-			t.Errorf("%s: the Machine says %q", name, waits[inPlace.Ref])
+		if _, waits := matchAnew([]*binding.Machine{inPlace}, []Facts{host}); !strings.Contains(waits[inPlace.Ref].Message, "1 ImageOnly") {
+			t.Errorf("%s: the Machine says %q", name, waits[inPlace.Ref].Message)
 		}
 		if got := meta.FindStatusCondition(hostStatus(host, nil).Conditions, string(v1alpha1.Available)).Message; !strings.Contains(got, "only Machines with an image") {
 			t.Errorf("%s: the Host says %q", name, got)
@@ -109,8 +109,8 @@ func TestAChecksumURLGoesOnlyToAnAgentThatFetchesIt(t *testing.T) {
 	for _, fetches := range []bool{false, true} {
 		m, host := waitingFor("m", 0), claiming("h", 1, agent(fetches))
 		m.Image = image
-		if wins, waits := matchAnew([]*binding.Machine{m}, []Facts{host}); (len(wins) == 1) != fetches || strings.Contains(waits[m.Ref], "1 AgentTooOldForChecksumURL") == fetches {
-			t.Errorf("fetches %t: got %v, and the reason %q", fetches, wins, waits[m.Ref])
+		if wins, waits := matchAnew([]*binding.Machine{m}, []Facts{host}); (len(wins) == 1) != fetches || strings.Contains(waits[m.Ref].Message, "1 AgentTooOldForChecksumURL") == fetches {
+			t.Errorf("fetches %t: got %v, and the reason %q", fetches, wins, waits[m.Ref].Message)
 		}
 		if wins, _ := matchAnew([]*binding.Machine{m}, []Facts{claiming("h", 1, agent(fetches), poweredOff)}); (len(wins) == 1) != fetches {
 			t.Errorf("fetches %t: once the host is off, got %v", fetches, wins)

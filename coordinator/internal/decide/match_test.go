@@ -31,7 +31,7 @@ func waitingFor(name string, age time.Duration) *binding.Machine {
 	return m
 }
 
-func matchAnew(machines []*binding.Machine, hosts []Facts) ([]scheduling.Assignment, map[binding.MachineRef]string) {
+func matchAnew(machines []*binding.Machine, hosts []Facts) ([]scheduling.Assignment, map[binding.MachineRef]scheduling.Wait) {
 	k := scheduling.New()
 	for _, h := range hosts {
 		k.Update(h.ForScheduling())
@@ -61,7 +61,7 @@ func TestMatch(t *testing.T) {
 		t.Error(diff)
 	}
 	const counts = "0 of 8 Hosts fit: 4 Bound, 1 Cordoned, 1 FormatUnsupported, 1 JournalChanged, 1 NodeExists."
-	if len(waits) != 2 || !strings.HasPrefix(waits[late.Ref], counts) || !strings.Contains(waits[picky.Ref], "1 SelectorMismatch") {
+	if len(waits) != 2 || !strings.HasPrefix(waits[late.Ref].Message, counts) || !strings.Contains(waits[picky.Ref].Message, "1 SelectorMismatch") {
 		t.Errorf("waits: %v", waits)
 	}
 }

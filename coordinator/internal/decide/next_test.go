@@ -232,7 +232,7 @@ func TestNext(t *testing.T) {
 		"but not with state at stake":                      {given(ownerDeleting, silent, deadNode, lost, stateful), "StatefulWorkload"},
 		"an unreachable cluster holds Cluster API's drain": {given(ownerDeleting, clusterDown), "ClusterUnreachable"},
 		"rule 7: no reuse while core's Machine could delete the next Node": {given(releasing, noMachine, noNode, cleaned, func(f *Facts) {
-			f.OtherMachines = []*binding.Machine{{Ref: binding.MachineRef{Key: binding.Key{NamespacedName: types.NamespacedName{Name: "m"}}}, Owner: "m"}}
+			f.OtherMachines = []*binding.Machine{{Ref: binding.MachineRef{Key: binding.MachineOf(f.Host).Key}, Owner: "m"}}
 		}), "MachineNotDeleted"},
 		"an unreachable cluster holds the Node's removal": {given(releasing, cleaned, clusterDown), "ClusterUnreachable"},
 		"for a bounded time":                              {given(releasing, cleaned, clusterDown, waived), "RemoveMachineFinalizer"},

@@ -58,7 +58,7 @@ func (c *Cluster) Describe(n *corev1.Node) *binding.Node {
 	}
 	held := slices.DeleteFunc(slices.Clone(n.Finalizers), c.mayStrip)
 	return &binding.Node{
-		Name: n.Name, UID: n.UID, ProviderID: n.Spec.ProviderID,
+		Name: n.Name, Labels: n.Labels, UID: n.UID, ProviderID: n.Spec.ProviderID,
 		IPs: ipsOf(n), MachineID: n.Status.NodeInfo.MachineID, SystemUUID: n.Status.NodeInfo.SystemUUID,
 		Ready: readiness(n) == corev1.ConditionTrue, Deleting: n.DeletionTimestamp != nil,
 		ReadySince: readyCondition(n).LastTransitionTime.Time, OutOfService: taintOf(n),
@@ -120,6 +120,15 @@ func (c *Cluster) Stateful(ctx context.Context, described *binding.Node) (string
 // SetProviderID gives n the providerID that its kubelet did not.
 func (c *Cluster) SetProviderID(ctx context.Context, n *binding.Node, id string) (*binding.Node, error) {
 	return c.patch(ctx, n, func(n *corev1.Node) { n.Spec.ProviderID = id })
+}
+
+// AddLabels sets labels on n.
+func (c *Cluster) AddLabels(ctx context.Context, n *binding.Node, labels map[string]string) (*binding.Node, error) {
+	return c.patch(ctx, n, func(n *corev1.Node) {
+		for key, value := range labels {
+			metav1.SetMetaDataLabel(&n.ObjectMeta, key, value)
+		}
+	})
 }
 
 // Remove strips the known leftover finalizers from n and deletes it.

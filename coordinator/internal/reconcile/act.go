@@ -56,6 +56,7 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		return p.patchHost(ctx, func(h *v1alpha1.Host) {
 			h.Spec.JournalID = string(step.Journal)
 			metav1.SetMetaDataLabel(&h.ObjectMeta, v1alpha1.MoveLabel, "")
+			h.Labels = withHardware(h.Labels, f.Agent.Report) // before it can be chosen
 		})
 	case binding.SetBinding:
 		return p.patchHost(ctx, func(h *v1alpha1.Host) {
@@ -84,6 +85,8 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		return nil
 	case binding.SetNodeProviderID:
 		return p.freshNode(p.nodes.SetProviderID(ctx, f.Node, f.ProviderID()))
+	case binding.LabelNode:
+		return p.freshNode(p.nodes.AddLabels(ctx, f.Node, step.Labels))
 	case binding.TaintNode, binding.UntaintNode:
 		return p.freshNode(p.nodes.SetOutOfService(ctx, f.Node, step.Action == binding.TaintNode))
 	case binding.RemoveNode:

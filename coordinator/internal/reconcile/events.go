@@ -17,12 +17,14 @@ const (
 	byMachineID   HostIndex = "machine"
 	byAdoptedNode HostIndex = "node"
 	byOpenAttempt HostIndex = "attempt"
+	byHolder HostIndex = "holder"
 )
 
 // HostIndexes give a Host's value in each index, or "" for none.
 var HostIndexes = map[HostIndex]func(*v1alpha1.Host) string{
 	byMachineID:   func(h *v1alpha1.Host) string { return bindingOf(h).Machine.ID },
 	byAdoptedNode: func(h *v1alpha1.Host) string { return ptr.Deref(bindingOf(h).Node, v1alpha1.AdoptedNode{}).Name },
+	byHolder: binding.Holder,
 	byOpenAttempt: func(h *v1alpha1.Host) string {
 		if hasOpenAttempt(h) {
 			return string(byOpenAttempt)
@@ -54,8 +56,9 @@ func (l *Loop) HostChanged(before, after *v1alpha1.Host) {
 	name := cmp.Or(after, before).Name
 	if l.WakeHost(name); after == nil {
 		l.budgets.forget(name)
+		l.ordered.forget(name)
 	}
-	if before == nil || after == nil || before.Spec.JournalID != after.Spec.JournalID || before.Spec.Fencer != after.Spec.Fencer { // whether it counts as a fencer
+	if before == nil || after == nil || before.Spec.JournalID != after.Spec.JournalID || mayFence(before) != mayFence(after) { // whether it counts as a fencer
 		for _, host := range l.fenceLists.on(name) {
 			l.Changed(l.hostKey(host))
 		}

@@ -58,6 +58,9 @@ func (l *fenceLists) on(agent string) []string {
 	return slices.Clone(l.targets[agent])
 }
 
+// mayFence believes no host on which a team has root.
+func mayFence(h *v1alpha1.Host) bool { return h.Spec.Fencer && bindingOf(h).Machine.Namespace == "" }
+
 // fencersOf takes only agents that are what their own Hosts say. h may be nil.
 func (l *Loop) fencersOf(host string, h *v1alpha1.Host) (fencers []binding.Fencer) {
 	names := l.fenceLists.of(host)
@@ -73,7 +76,7 @@ func (l *Loop) fencersOf(host string, h *v1alpha1.Host) (fencers []binding.Fence
 		if name == host || r == nil || own == nil || own.Spec.JournalID != string(r.Journal) {
 			continue
 		}
-		if by.Allowed = own.Spec.Fencer; r.Fencer != nil {
+		if by.Allowed = mayFence(own); r.Fencer != nil {
 			if i := slices.IndexFunc(r.Fencer.Targets, func(t lease.Target) bool { return t.Host == host }); i >= 0 {
 				by.Target = &r.Fencer.Targets[i]
 			}

@@ -28,6 +28,9 @@ func (p *hostPass) begin(ctx context.Context) error {
 	powering := f.ForPower()
 	f.BrieflyAway = p.brief(&p.loop.agentAbsences, f.Host != nil && powering.Away())
 	f.FencersBrieflyAway = p.brief(&p.loop.fencerAbsences, f.Host != nil && powering.FencersAway())
+	if errors.Is(err, ErrNotListed) {
+		return p.failed(ctx, binding.Read, err)
+	}
 	if err != nil || f.Etcd != nil {
 		return err
 	}
@@ -71,12 +74,12 @@ func (p *hostPass) prepare(ctx context.Context) (over bool, err error) {
 	// Before OtherMachines, or the watch could catch up in between.
 	m, stage := f.Tenant(), f.Stage()
 	f.CommitUnseen = m != nil && stage == v1alpha1.StageReserved && !p.api.CommitSeen(m)
-	f.OtherMachines, f.NodeElsewhere, f.UnlistedCluster = nil, nil, ""
+	f.Confirmation, f.OtherMachines, f.NodeElsewhere, f.UnlistedCluster = p.confirm(), nil, nil, ""
 	if f.Host != nil {
 		if stage == "" || stage == v1alpha1.StageReserved || f.Host.Spec.Request != nil && stage == v1alpha1.StageBound {
-			f.NodeElsewhere, f.UnlistedCluster = p.io.Clusters.NodeElsewhere(f.Server(), p.nodes)
+			f.NodeElsewhere, f.UnlistedCluster = p.io.Clusters.NodeElsewhere(f.Server(), f.Namespaces(), p.nodes)
 		}
-		f.OtherMachines = slices.DeleteFunc(p.io.Machines.OnHost(f.Key.Name), p.concerns)
+		f.OtherMachines = slices.DeleteFunc(p.loop.machinesOn(&f.Facts), p.concerns)
 	}
 	if err := p.readHeartbeat(ctx); err != nil {
 		return false, err

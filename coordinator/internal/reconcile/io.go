@@ -30,6 +30,8 @@ type IO struct {
 // Hosts are those of the Loop's namespace. The cache shows its own reads and writes at once.
 type Hosts interface {
 	Get(name string) *v1alpha1.Host
+	// Watched is Get, but only from the watch: all that came before it is known too.
+	Watched(name string) *v1alpha1.Host
 	All() []*v1alpha1.Host
 	// Find returns those with a value in one of [HostIndexes], by name.
 	Find(index HostIndex, value string) []*v1alpha1.Host
@@ -40,9 +42,12 @@ type Hosts interface {
 	PatchStatus(ctx context.Context, h *v1alpha1.Host, change func(*v1alpha1.Host)) (*v1alpha1.Host, error)
 }
 
+// ErrNotListed is for a namespace whose Machines are not known. The Loop is told of them once they are.
+var ErrNotListed = errors.New("its Machines have not been listed; if that lasts, apply this release's coordinator.yaml, which has the permissions")
+
 // Machines are those of every Machine API.
 type Machines interface {
-	// API fails for a kind or a namespace that is not served.
+	// API fails for an unknown kind, and with [ErrNotListed].
 	API(binding.Key) (binding.MachineAPI, error)
 	// OnHost returns the Machines that name a host, in a slice of the caller's.
 	OnHost(host string) []*binding.Machine
@@ -54,11 +59,11 @@ type Machines interface {
 	MissingOwner(context.Context, *binding.Machine) (string, error)
 }
 
-// Clusters lead to Nodes. The cluster with no name is the coordinator's own.
+// Clusters lead to Nodes. The cluster with no name is the coordinator's own, which no other namespace reaches.
 type Clusters interface {
 	Reach(cluster types.NamespacedName, f *lifecycle.Facts) Reach
-	// NodeElsewhere looks in every cluster but own, and names one that is still to be listed.
-	NodeElsewhere(s binding.Server, own Nodes) (_ *binding.Node, unlisted string)
+	// NodeElsewhere looks in every cluster of the namespaces but own, and names one that is still to be listed.
+	NodeElsewhere(s binding.Server, namespaces []string, own Nodes) (_ *binding.Node, unlisted string)
 	// Subscribe has [Loop.Changed] called with the key for each Node that may be the server's.
 	Subscribe(binding.Key, binding.Server)
 }
@@ -79,6 +84,7 @@ type Nodes interface {
 	Stateful(context.Context, *binding.Node) (string, error)
 	Heartbeat(context.Context, *binding.Node) (binding.Heartbeat, error)
 	SetProviderID(ctx context.Context, n *binding.Node, id string) (*binding.Node, error)
+	AddLabels(ctx context.Context, n *binding.Node, labels map[string]string) (*binding.Node, error)
 	SetOutOfService(ctx context.Context, n *binding.Node, out bool) (*binding.Node, error)
 	Remove(context.Context, *binding.Node) error
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,6 +40,8 @@ type Loop struct {
 	config Config
 	io     IO
 
+	grants atomic.Pointer[binding.Grants]
+	ordered perHost[time.Time]
 	scheduler                     *scheduler
 	fenceLists                    fenceLists
 	lostClock, reinstallClock     silenceClock

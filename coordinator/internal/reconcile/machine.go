@@ -11,10 +11,12 @@ import (
 type machinePass struct{ *pass }
 
 func (p machinePass) begin(context.Context) (err error) {
-	if p.api, err = p.io.Machines.API(p.key); err != nil {
+	var m *binding.Machine
+	if p.api, err = p.io.Machines.API(p.key); err == nil {
+		m = p.api.Get(p.key.Name)
+	} else if !errors.Is(err, ErrNotListed) {
 		return err
 	}
-	m := p.api.Get(p.key.Name)
 	if m == nil {
 		p.facts, _ = p.loop.hostFacts("")
 		p.io.Clusters.Subscribe(p.key, binding.Server{})
@@ -26,7 +28,7 @@ func (p machinePass) begin(context.Context) (err error) {
 		p.findNode(m.Cluster)
 		return p.takeHost(host)
 	}
-	p.facts.NoHost = p.loop.scheduler.whyWaiting(m.Ref)
+	p.facts.NoHost, p.facts.NotGranted = p.loop.scheduler.whyWaiting(m.Ref), !p.loop.granted(m.Ref.Namespace)
 	for _, h := range p.io.Hosts.Find(byMachineID, m.Ref.ID) {
 		if present(h) != nil && binding.MachineOf(h) == m.Ref {
 			p.facts.Host = h
@@ -43,8 +45,10 @@ func (p machinePass) takeHost(h *v1alpha1.Host) error {
 	case binding.MachineOf(h) == p.machine:
 		f.Host = h
 		p.result.wake = append(p.result.wake, p.loop.hostKey(h.Name))
+	case binding.MachineOf(h).Namespace == p.machine.Namespace:
+		f.CopyOf = "Machine " + b.Machine.Name
 	default:
-		f.CopyOf = b.Machine.Name
+		f.CopyOf = "another Machine"
 	}
 	return nil
 }

@@ -33,6 +33,7 @@ type scheduler struct {
 
 	// Only Schedule uses these.
 	hosts    *scheduling.Scheduler
+	grants *binding.Grants
 	hostless map[binding.Key]*binding.Machine
 	// rewrites are the times at which waiting Machines get their new counts.
 	rewrites    map[binding.MachineRef]time.Time
@@ -40,7 +41,7 @@ type scheduler struct {
 
 	mu      sync.Mutex
 	touched sets.Set[binding.Key]
-	waits   map[binding.MachineRef]string
+	waits   map[binding.MachineRef]scheduling.Wait
 	// writing has Hosts as they will be once a write that is under way has ended.
 	writing map[string]*v1alpha1.Host
 	// refused has the time of each Host's last write, if that failed.
@@ -62,6 +63,10 @@ func (l *Loop) Schedule(ctx context.Context) {
 	touched := s.touched
 	s.touched = sets.New[binding.Key]()
 	s.mu.Unlock()
+	if grants := l.grants.Load(); grants != s.grants {
+		s.grants = grants
+		s.hosts.SetGrants(*grants)
+	}
 	for k := range touched {
 		bulkhead.Do(func() { s.refresh(k) })
 	}
@@ -87,11 +92,6 @@ func (s *scheduler) touch(keys ...binding.Key) {
 	s.io.Process.WakeScheduler(0)
 }
 
-func (s *scheduler) whyWaiting(ref binding.MachineRef) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.waits[ref]
-}
 
 func (s *scheduler) refresh(k binding.Key) {
 	if k.Kind == binding.HostKind {
@@ -100,42 +100,61 @@ func (s *scheduler) refresh(k binding.Key) {
 	}
 	delete(s.hostless, k)
 	if api, err := s.io.Machines.API(k); err == nil { // the key's pass reports an error
-		if m := s.loop.withBootstrap(api.Get(k.Name)); m != nil && lifecycle.Waiting(m) {
+		if m := s.loop.withBootstrap(api.Get(k.Name)); m != nil && lifecycle.Waiting(m) && s.loop.granted(k.Namespace) {
 			s.hostless[k] = m
 		}
 	}
 }
 
-// hostAndPlace counts a write that is under way as done. A Host whose last write
-// failed goes to the end of the line, or the oldest Machine would get no other.
-func (s *scheduler) hostAndPlace(name string, place int64) (*v1alpha1.Host, int64) {
+
+
+func (s *scheduler) whyWaiting(ref binding.MachineRef) *binding.Condition {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if why, waits := s.waits[ref]; waits {
+		return binding.False(v1alpha1.Provisioned, why.Reason, "%s", why.Message)
+	}
+	return nil
+}
+
+// host counts a write that is under way as done, and says when the last one failed, if it did.
+func (s *scheduler) host(name string) (*v1alpha1.Host, time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	host := cmp.Or(s.writing[name], s.io.Hosts.Get(name))
 	if host == nil {
 		delete(s.refused, name)
 	}
-	if at, refused := s.refused[name]; refused {
-		place = at.UnixNano() // beyond any revision of etcd
-	}
-	return host, place
+	return host, s.refused[name]
 }
 
-func (s *scheduler) hostFacts(host string) *scheduling.Facts {
-	f, _ := s.loop.hostFacts(host)
-	switch f.Host, f.Agent.Place = s.hostAndPlace(host, f.Agent.Place); {
-	case f.Host == nil, f.Stage() == v1alpha1.StageReserved:
+func (s *scheduler) hostFacts(name string) *scheduling.Facts {
+	f, _ := s.loop.hostFacts(name)
+	var refused time.Time
+	var m *binding.Machine
+	switch f.Host, refused = s.host(name); {
+	case f.Host == nil:
 	case f.Binding() == nil:
-		f.OtherMachines = s.io.Machines.OnHost(host)
-		f.NodeElsewhere, f.UnlistedCluster = s.io.Clusters.NodeElsewhere(f.Server(), nil)
-	default: // a Machine that is leaving may be keeping the host for its pool
-		for _, m := range s.io.Machines.OnHost(host) {
-			if m.Is(binding.MachineOf(f.Host)) {
-				f.Machine = m
-			}
+		f.OtherMachines = s.loop.machinesOn(&f.Facts)
+		f.NodeElsewhere, f.UnlistedCluster = s.io.Clusters.NodeElsewhere(f.Server(), f.Namespaces(), nil)
+	default:
+		ref := binding.MachineOf(f.Host)
+		if api, err := s.io.Machines.API(ref.Key); err == nil {
+			m = api.Get(ref.Name)
+		}
+		// A Machine that is leaving may be keeping the host for its pool.
+		if m != nil && m.Is(ref) && m.Host == name && f.Stage() != v1alpha1.StageReserved {
+			f.Machine = m
 		}
 	}
-	return f.ForScheduling()
+	out := f.ForScheduling()
+	if m != nil && m.Is(binding.MachineOf(f.Host)) && m.Failure == nil && !out.Leaving {
+		out.Pool = m.Pool
+	}
+	if out.WriteFailed = !refused.IsZero(); out.WriteFailed {
+		out.Agent.Place = refused.UnixNano() // so that such Hosts take turns
+	}
+	return out
 }
 
 // assign writes beside the rounds, so that a slow Host holds up only its own Machine.
@@ -143,6 +162,7 @@ func (s *scheduler) assign(ctx context.Context, a scheduling.Assignment) {
 	key, m, process := s.loop.hostKey(a.Host.Name), a.Machine, s.io.Process
 	id := process.NewID()
 	b := &v1alpha1.Binding{ID: id, Stage: v1alpha1.StageReserved, Machine: m.Ref.Stored(key.Namespace), Cluster: m.Cluster, EraseSeconds: a.EraseSeconds}
+	b.Provisional, b.InPlaceAfter = a.Provisional, (&binding.HostFacts{Key: key.NamespacedName}).StoredTenant(a.InPlaceAfter)
 	// A host that claims has no open attempt, and the last one is history.
 	step, patch, change := binding.Step{Action: binding.ReserveHost, Binding: b}, s.loop.patchAsOwner, func(h *v1alpha1.Host) { h.Spec.Binding, h.Spec.Fencing = b, nil }
 	if a.Wake { // it asks as an operator would, and the host then claims like any other
@@ -190,11 +210,11 @@ func (s *scheduler) wrote(before *v1alpha1.Host, err error) {
 	}
 }
 
-func (s *scheduler) post(waits map[binding.MachineRef]string) {
+func (s *scheduler) post(waits map[binding.MachineRef]scheduling.Wait) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.io.Process.Now()
-	maps.DeleteFunc(s.rewrites, func(ref binding.MachineRef, at time.Time) bool { return !at.After(now) || waits[ref] == "" })
+	maps.DeleteFunc(s.rewrites, func(ref binding.MachineRef, at time.Time) bool { return !at.After(now) || waits[ref] == scheduling.Wait{} })
 	if len(s.rewrites) == 0 {
 		s.lastRewrite = now.Add(countsDelay - countsGap)
 	}

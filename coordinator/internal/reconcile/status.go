@@ -21,6 +21,9 @@ const (
 	orderByteRate, orderByteBurst = 64 << 10, 8 * lease.MaxBootstrapBytes
 )
 
+// quickWork is how long an agent may work on an order before the statuses say so.
+const quickWork = time.Second
+
 var errOrderBudget = errors.New("the agent has been sent its order too often without taking it")
 
 // budget keeps one host from flooding the API server or filling etcd.
@@ -36,13 +39,37 @@ func (p *pass) budget() budget {
 }
 
 // finish writes no status that would be outdated before anyone sees it: a watch
-// is about to end the wait, or an agent may finish while the queue is long.
+// is about to end the wait, or the agent may be about to finish.
 func (p *pass) finish(ctx context.Context, step binding.Step) error {
-	if p.facts.CommitUnseen || step.Action == binding.SendOrder && p.io.Queue.Len() >= Workers {
+	f := &p.facts
+	if step.Action == binding.SendOrder && lease.RequestOf(step.Order) == "" {
+		p.loop.ordered.set(f.Key.Name, f.Now)
+	}
+	ordered, _ := p.loop.ordered.get(f.Key.Name)
+	// A fencer goes by the status's word of a reboot.
+	working := f.Report() != nil && !f.Report().Cleaning.Reboot && !f.AgentSilent() &&
+		(step.Action == binding.SendOrder || f.Agent.Order != nil || f.Reports(lease.Provisioning) || f.Reports(lease.Deprovisioning))
+	if left := quickWork - f.Now.Sub(ordered); working && left > 0 && left <= quickWork {
+		p.result.requeue(left)
+		return nil
+	}
+	if f.CommitUnseen || step.Action == binding.SendOrder && p.io.Queue.Len() >= Workers {
 		p.result.requeue(statusInterval)
 		return nil
 	}
 	return p.writeStatuses(ctx, step)
+}
+
+// withHardware returns a Host's labels with those of the report, which may be nil. No other label is an agent's to set.
+func withHardware(labels map[string]string, r *lease.Report) map[string]string {
+	if r == nil {
+		return labels
+	}
+	next := map[string]string{}
+	maps.Copy(next, labels)
+	maps.DeleteFunc(next, func(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.HardwareLabelPrefix) })
+	maps.Copy(next, status.HardwareLabels(r.Inventory))
+	return next
 }
 
 func (p *pass) writeStatuses(ctx context.Context, step binding.Step) (hostErr error) {
@@ -77,10 +104,11 @@ func (p *pass) writeLastKnown(ctx context.Context) error {
 		wanted = nil
 	}
 	unguarded := h.Spec.Revision == 0 && (h.Spec.EnrollmentID != "" || h.Spec.JournalID != "" || h.Spec.Binding != nil)
-	if binding.Paused(h) || !unguarded && equality.Semantic.DeepEqual(wanted, h.Spec.LastKnown) {
+	labels := withHardware(h.Labels, p.facts.Report())
+	if binding.Paused(h) || !unguarded && maps.Equal(labels, h.Labels) && equality.Semantic.DeepEqual(wanted, h.Spec.LastKnown) {
 		return nil
 	}
-	h, err := p.loop.patchAsOwner(ctx, h, func(h *v1alpha1.Host) { h.Spec.LastKnown = wanted })
+	h, err := p.loop.patchAsOwner(ctx, h, func(h *v1alpha1.Host) { h.Spec.LastKnown, h.Labels = wanted, labels })
 	if h != nil {
 		p.facts.Host = h
 	}

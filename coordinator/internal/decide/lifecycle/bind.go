@@ -19,7 +19,7 @@ func nextUnbound(f *Facts) binding.Step {
 		return binding.Step{}
 	}
 	for _, m := range f.OtherMachines {
-		if m.BindingID == string(r.Binding) && m.Failure == nil && m.Ref.ID != "" && !m.Paused {
+		if m.BindingID == string(r.Binding) && m.Failure == nil && m.Ref.ID != "" && !m.Paused && f.mayRestore(m) {
 			b := &v1alpha1.Binding{ID: m.BindingID, Stage: v1alpha1.StageBound, Machine: m.Ref.Stored(f.Key.Namespace), Cluster: m.Cluster, Node: m.Adopted}
 			b.KeepFor = string(nextPool(m, f.HoldsDataOf()).Stored(f.Key.Namespace))
 			if m.Image != nil && r.State == lease.Provisioning {
@@ -45,6 +45,9 @@ func nextReserved(f *Facts) binding.Step {
 		}
 		return binding.Step{Action: binding.SetBinding}
 	}
+	if f.Binding().Provisional {
+		return nextProvisional(f)
+	}
 	if m.Host == "" {
 		return binding.Step{Action: binding.CommitMachine}
 	}
@@ -62,9 +65,7 @@ func nextReserved(f *Facts) binding.Step {
 	if f.Stale(binding.NodeObject) {
 		return f.Read(binding.NodeObject)
 	}
-	step := f.advance(v1alpha1.StageBound)
-	step.Event = &binding.Event{Reason: "Bound", Message: "Host " + f.Key.Name + " is bound to Machine " + m.Ref.Name}
-	return step
+	return f.advance(v1alpha1.StageBound)
 }
 
 // StillNamed keeps a host from a new tenant while an old one could still act on

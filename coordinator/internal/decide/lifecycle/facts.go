@@ -23,10 +23,14 @@ type Facts struct {
 	// CommitUnseen says that the watch has yet to deliver the Machine's commit, so
 	// that OtherMachines may lack an earlier one.
 	CommitUnseen bool
-	// CopyOf is the Machine whose binding this one carries a copy of.
+	// CopyOf names the Machine whose binding this one carries a copy of.
 	CopyOf string
 	// NoHost says why no host fits a waiting Machine.
-	NoHost string
+	NoHost *binding.Condition
+	// NotGranted says that the Machine's namespace has no grant.
+	NotGranted bool
+	// Confirmation is for a provisional reservation.
+	Confirmation binding.Confirmation
 
 	Nodes
 	Clocks

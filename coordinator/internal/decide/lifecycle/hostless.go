@@ -21,7 +21,7 @@ func nextWithoutHost(f *Facts) binding.Step {
 		return awaitOwnerDrain(f, m)
 	case f.CopyOf != "":
 		return fail(v1alpha1.ReasonInvalidConfiguration,
-			"metadata.annotations: this Machine carries the binding of Machine %s. Delete it, and make copies without the hostlease.io annotations", f.CopyOf)
+			"metadata.annotations: this Machine carries the binding of %s. Delete it, and make copies without the hostlease.io annotations", f.CopyOf)
 	case m.Host == "" && hadHost(m):
 		return fail(v1alpha1.ReasonInvalidConfiguration,
 			"metadata.annotations: this Machine has had a host, but its hostlease.io annotations are gone, as after 'kubectl replace'. "+
@@ -40,10 +40,7 @@ func nextWaiting(f *Facts, m *binding.Machine) binding.Step {
 	if step, ok := needsBootstrap(m); ok {
 		return step
 	}
-	if f.NoHost == "" {
-		return binding.Step{}
-	}
-	return binding.WaitFor(binding.False(v1alpha1.Provisioned, v1alpha1.ReasonNoHostAvailable, "%s", f.NoHost))
+	return binding.WaitFor(f.NoHost)
 }
 
 // nextHalfAdopted has no claim on the Node yet.

@@ -13,7 +13,7 @@ func (f *Facts) First() (binding.Step, bool) {
 	if step, ok := recordHeard(f); ok || f.Paused() {
 		return step, true
 	}
-	for _, next := range [...]func(*Facts) (binding.Step, bool){shieldNode, uninstall, initialize} {
+	for _, next := range [...]func(*Facts) (binding.Step, bool){notGranted, shieldNode, uninstall, initialize} {
 		if step, ok := next(f); ok {
 			return step, true
 		}

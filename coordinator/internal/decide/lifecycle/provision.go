@@ -17,9 +17,7 @@ func nextBound(f *Facts) binding.Step {
 	case f.Leaving():
 		return nextLeaving(f)
 	case m == nil:
-		return binding.WaitFor(binding.False(v1alpha1.Provisioned, v1alpha1.ReasonMachineMissing,
-			"Machine %s is gone, but nobody ordered its host released. Restore the Machine, or drain and delete the Node and run %s",
-			f.Binding().Machine.Name, f.HostCommand("clean")))
+		return binding.WaitFor(f.machineMissing())
 	case m.Host == "": // restored from a backup that is older than the commit
 		return binding.Step{Action: binding.CommitMachine}
 	case m.Failure != nil:
@@ -67,6 +65,9 @@ func nextProvisioning(f *Facts, m *binding.Machine) binding.Step {
 	if step, ok := needsBootstrap(m); ok && f.adopted() == nil {
 		return step
 	}
+	if step, ok := f.guardHandover(m); ok && f.adopted() == nil {
+		return step
+	}
 	// The Machine or the agent may have changed since the match.
 	if r.State == lease.Idle && f.adopted() == nil && m.Image.UnreadableBy(f.Agent.Claim) {
 		return binding.WaitFor(binding.False(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning,
@@ -77,7 +78,7 @@ func nextProvisioning(f *Facts, m *binding.Machine) binding.Step {
 		return binding.Step{Action: binding.UpdateMachineStatus, Wait: working}
 	}
 	tenancy := lease.Tenancy{
-		Binding: lease.BindingID(f.BindingID()), Machine: m.Known().Name, ProviderID: f.ProviderID(),
+		Binding: lease.BindingID(f.BindingID()), Machine: m.Known().Name, Namespace: f.Binding().Machine.Namespace, ProviderID: f.ProviderID(),
 		KubernetesVersion: m.KubernetesVersion, Pool: m.Pool.Stored(f.Key.Namespace), HostReuse: m.HostReuse,
 	}
 	if f.adopted() != nil {
@@ -122,6 +123,11 @@ func nextProvisioned(f *Facts, m *binding.Machine) binding.Step {
 			return f.Read(f.confirmNode())
 		}
 		return binding.Step{Action: binding.SetNodeProviderID}
+	}
+	if f.Node != nil && f.Node.ProviderID == m.ProviderID && !f.Node.Deleting {
+		if missing := f.missingLabels(m); missing != nil {
+			return binding.Step{Action: binding.LabelNode, Labels: missing}
+		}
 	}
 	return binding.Step{}
 }

@@ -64,14 +64,14 @@ func nextReleasing(f *Facts) binding.Step {
 			"The host is clean, but another finalizer holds Machine %s. If its owner is gone, remove it with %s", m.Ref.Name, m.Ref.Command("edit")))
 	}
 	// Cluster API's own Machine outlives ours, and deletes the Node by name when it goes.
-	if i := slices.IndexFunc(f.OtherMachines, func(o *binding.Machine) bool { return o.Ref.ID == "" && o.Ref.Name == f.Binding().Machine.Name }); m == nil && i >= 0 {
+	if i := slices.IndexFunc(f.OtherMachines, func(o *binding.Machine) bool { return o.Ref == binding.MachineRef{Key: binding.MachineOf(f.Host).Key} }); m == nil && i >= 0 {
 		m = f.OtherMachines[i]
 	}
 	if m != nil {
 		return binding.WaitFor(binding.False(v1alpha1.Released, v1alpha1.ReasonMachineNotDeleted,
 			"The host is clean, but Machine %s still names it. Run %s", m.Ref.Name, m.DeleteCommand()))
 	}
-	return binding.Step{Action: binding.SetBinding, Event: &binding.Event{Reason: "Released", Message: "The host is clean of Machine " + f.Binding().Machine.Name}}
+	return binding.Step{Action: binding.SetBinding, Tenant: f.tenantAfterRelease()}
 }
 
 // stopHost says whether the Node may go. The step is what to do if not, and

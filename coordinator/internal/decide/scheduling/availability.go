@@ -19,6 +19,10 @@ type Facts struct {
 	KeptFor binding.Pool
 	// Quarantine is nil unless the lifecycle holds the host back, and so are the others, which are for a free one.
 	Quarantine, PauseWait, StillNamed *binding.Condition
+	// Pool has the host, and is not about to give it up.
+	Pool binding.Pool
+	// WriteFailed sends a Host to the end of the line, or the oldest Machine would get no other.
+	WriteFailed bool
 	// FormerDeleting says that the Machine that still names it is on its way out.
 	FormerDeleting bool
 }
@@ -87,7 +91,7 @@ func (f *Facts) Offer() *v1alpha1.Offer {
 		return f.Recorded().Offer
 	}
 	o := &v1alpha1.Offer{ImageDiskBytes: claim.Room.DiskBytes, ImageMemoryBytes: claim.Room.MemoryBytes, ImageOnly: claim.ImageOnly}
-	o.ChecksumURLs = claim.ChecksumURLs
+	o.ChecksumURLs, o.RecordsTenant, o.HoldsBMCPasswords = claim.ChecksumURLs, claim.RecordsTenant, claim.HoldsBMCPasswords
 	for _, format := range claim.Formats[:min(len(claim.Formats), 8)] {
 		o.Formats = append(o.Formats, binding.Quote(string(format)))
 	}
@@ -96,7 +100,7 @@ func (f *Facts) Offer() *v1alpha1.Offer {
 
 func claimOf(o *v1alpha1.Offer) *lease.Claim {
 	c := &lease.Claim{Room: lease.Room{DiskBytes: o.ImageDiskBytes, MemoryBytes: o.ImageMemoryBytes}, ImageOnly: o.ImageOnly}
-	c.ChecksumURLs = o.ChecksumURLs
+	c.ChecksumURLs, c.RecordsTenant, c.HoldsBMCPasswords = o.ChecksumURLs, o.RecordsTenant, o.HoldsBMCPasswords
 	for _, format := range o.Formats {
 		c.Formats = append(c.Formats, lease.Format(format))
 	}

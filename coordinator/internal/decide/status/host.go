@@ -168,9 +168,9 @@ func LastKnown(f *Facts) v1alpha1.LastKnown {
 		known.Identity = v1alpha1.Identity{UUID: r.Server.UUID, Serial: r.Server.Serial, BoardSerial: r.Server.BoardSerial}
 		known.KeptFor = string(r.KeptFor)
 	}
-	// The offer outlasts a binding, which saves two writes. Nothing reads it meanwhile.
+	// These outlast a binding, which saves writes.
 	if f.Binding() == nil {
-		known.Offer = f.Scheduling.Offer()
+		known.Offer, known.LastTenant = f.Scheduling.Offer(), f.StoredTenant(f.LastTenant())
 	}
 	return known
 }
