@@ -24,8 +24,15 @@ func (f Fenced) BMC() BMC {
 	return BMC{Address: f.Address, Username: f.Username, PasswordFile: f.PasswordFile, CAFile: f.CAFile, InsecureSkipVerify: f.InsecureSkipVerify}
 }
 
-// checkFence drops the host's own entry, so that a rack can share one list.
+// HoldsBMCPasswords reports whether root on this host could read a BMC's password.
+func (c *Config) HoldsBMCPasswords() bool { return c.Fence != nil || c.BMC.PasswordFile != "" }
+
+// checkFence drops the host's own entry, so that a rack can share one list. It
+// leaves Fence nil only if there was no entry: the own one has a password too.
 func (c *Config) checkFence() error {
+	if len(c.Fence) == 0 {
+		c.Fence = nil
+	}
 	if len(c.Fence) > lease.MaxTargets {
 		return fmt.Errorf("fence has %d entries, and the limit is %d; share them among more fencers", len(c.Fence), lease.MaxTargets)
 	}

@@ -54,6 +54,8 @@ type Facts struct {
 	AwaitingBMC, GoingDown bool
 
 	HasProvisionHook, HasDeprovisionHook bool
+	// HoldsBMCPasswords is as in [lease.Claim].
+	HoldsBMCPasswords bool
 }
 
 // Fresh is what a decision cannot make for itself.
@@ -129,12 +131,14 @@ func bind(f Facts, t lease.Tenancy, job journal.Job, refusal string) journal.Sta
 	case slices.Contains(s.Finished, t.Binding):
 		refusal = fmt.Sprintf("binding %s has already ended on this host; delete the Machine", t.Binding)
 	case s.KeptFor != "" && s.KeptFor != t.Pool:
-		refusal = fmt.Sprintf("the host keeps the data of %s; delete the Machine", s.KeptFor)
+		refusal = "the host keeps another pool's data; delete the Machine" // unnamed, as it may be another team's
 	}
 	job.Binding, job.Machine, job.ProviderID, job.KubernetesVersion = t.Binding, t.Machine, t.ProviderID, t.KubernetesVersion
-	job.HostReuse = t.HostReuse || s.KeptFor != ""
+	job.Tenant, job.HostReuse = lease.Tenant{Namespace: t.Namespace}, t.HostReuse || s.KeptFor != ""
 	if refusal != "" {
 		job.Phase, job.Adopted, job.Failure = journal.Refused, false, message("nothing was run: "+lease.Printable(refusal))
+	} else if !job.Phase.Staging() {
+		s.LastTenant = new(job.Tenant)
 	}
 	if s.Job = job; s.Deprovisioned == t.Binding {
 		s.Deprovisioned = "" // or its release would look answered, and never come

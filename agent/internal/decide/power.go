@@ -88,7 +88,10 @@ func claim(f Facts, r lease.Report) (_ *lease.Claim, remark string) {
 	case f.AwaitingBMC:
 		return nil, "waiting a moment for the BMC's word on the host's health"
 	}
-	bid := &lease.Claim{Formats: []lease.Format{lease.Script, lease.CloudConfig, lease.CloudInit}, Critical: r.BMC.Health == "Critical"}
+	bid := &lease.Claim{
+		Formats: []lease.Format{lease.Script, lease.CloudConfig, lease.CloudInit}, Critical: r.BMC.Health == "Critical",
+		RecordsTenant: true, HoldsBMCPasswords: f.HoldsBMCPasswords,
+	}
 	if f.NoRoom != nil {
 		bid.NoImage = f.NoRoom.Error()
 		return bid, "takes no image: " + bid.NoImage

@@ -37,7 +37,10 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 		Journal: s.ID, State: reported[job.Phase].state, Binding: job.Binding,
 		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Untouched: job.Phase == journal.Refused, Message: progress(job),
 		Timings: s.Timings, Staged: job.Phase == journal.Staged, KeptFor: s.KeptFor, Verbs: lease.Verbs(),
-		Leftovers: lease.Lines(f.Leftovers, lease.MaxLines),
+		Leftovers: lease.Lines(f.Leftovers, lease.MaxLines), LastTenant: s.LastTenant,
+	}
+	if job.Phase == journal.Reinstall {
+		r.LastTenant = &job.Tenant
 	}
 	if job.Phase == journal.Download && f.Progress != "" {
 		r.Message += ", " + f.Progress

@@ -54,6 +54,7 @@ func OnResult(s journal.State, r Result) journal.State {
 		s.Job.Phase, s.Job.BootID = journal.Staged, r.RebootFrom
 	case job.Phase == journal.Reinstall:
 		s.Job.Phase, s.Job.BootID = journal.FirstBoot, ""
+		s.LastTenant = new(job.Tenant) // only in the new system's journal, for the old system may come back
 	case job.Phase == journal.Bootstrap, job.Phase == journal.FirstBoot:
 		s.Job.Phase = journal.Provisioned
 	case job.Phase == journal.DeprovisionHook:

@@ -16,10 +16,11 @@ import (
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/durable"
+	"github.com/hostlease/hostlease/lease"
 )
 
 // version goes up when an older agent would misread the state.
-const version = 2
+const version = 3
 
 // ErrAbsent means that there is no journal, as before an agent's first start.
 var ErrAbsent = errors.New("there is no journal yet")
@@ -77,7 +78,16 @@ func decode(data []byte) (State, error) {
 	if err := json.Unmarshal(e.State, &s); err != nil {
 		return State{}, err
 	}
+	if predatesTenants(e.State) && (s.Job.Binding != "" || s.Deprovisioned != "" || len(s.Finished) > 0) {
+		s.LastTenant = &lease.Tenant{} // only the Host's own namespace had Machines then
+	}
 	return s, s.validate()
+}
+
+// predatesTenants tells versions 1 and 2 by the state, since the checksum does not cover the version.
+func predatesTenants(state []byte) bool {
+	var keys map[string]json.RawMessage
+	return json.Unmarshal(state, &keys) == nil && keys["lastTenant"] == nil
 }
 
 // Encode returns the content of a journal.

@@ -23,10 +23,11 @@ var fixtureState = State{
 		Request: "r1", RequestBinding: "b3", FailedTries: 3, Failure: "busy", Stopped: true,
 	},
 	Deprovisioned: "b1", Finished: []lease.BindingID{"b0", "b1"},
-	Requests: []lease.RequestResult{{ID: "r1", Outcome: lease.Failed, Message: "busy"}},
+	Requests:   []lease.RequestResult{{ID: "r1", Outcome: lease.Failed, Message: "busy"}},
+	LastTenant: &lease.Tenant{},
 }
 
-// keptState is in testdata/v2.json, and has every field that fixtureState lacks.
+// keptState is in testdata/v2.json, and has the fields that came with that version.
 var keptState = State{
 	ID: "J",
 	Job: Job{
@@ -34,14 +35,47 @@ var keptState = State{
 	},
 	KeptFor: "MachineSet storage", Power: Power{Request: "r", Verb: lease.PowerCycle, BootID: "boot"},
 	Timings: []lease.Timing{{Step: "removal", Duration: time.Second}}, StepStarted: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
+	LastTenant: &lease.Tenant{},
+}
+
+// teamState is in testdata/v3.json.
+var teamState = State{
+	ID: "J", Job: Job{ID: "K", Phase: Staged, Binding: "b", Tenant: lease.Tenant{Namespace: "team-b"}},
+	LastTenant: &lease.Tenant{Namespace: "team-a"},
 }
 
 func TestReleasedJournalsOpen(t *testing.T) {
-	for file, want := range map[File]State{fixture: fixtureState, "testdata/v2.json": keptState} {
+	for file, want := range map[File]State{fixture: fixtureState, "testdata/v2.json": keptState, "testdata/v3.json": teamState} {
 		got, err := file.Load()
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v (-want +got)\n%s", file, err, diff)
 		}
+	}
+}
+
+func TestAnOlderJournalsTenantIsTheHostsOwnNamespace(t *testing.T) {
+	for state, want := range map[string]*lease.Tenant{
+		`{"id":"J"}`: nil,
+		`{"id":"J","job":{"id":"K","phase":"removal"}}`:                   nil,
+		`{"id":"J","finished":["a"]}`:                                     {},
+		`{"id":"J","job":{"id":"K","phase":"provisioned","binding":"a"}}`: {},
+	} {
+		for _, released := range []int{1, 2} {
+			got, err := decode(fmt.Appendf(nil, `{"version":%d,"sha256":%q,"state":%s}`, released, checksum([]byte(state)), state))
+			if err != nil || !cmp.Equal(got.LastTenant, want) {
+				t.Errorf("version %d, %s: got %v, %v; want %v", released, state, got.LastTenant, err, want)
+			}
+		}
+	}
+}
+
+func TestABindingThatNeverStartedLeavesNoTenant(t *testing.T) {
+	f := In(t.TempDir())
+	if err := f.Save(State{ID: "J", Deprovisioned: "a", Finished: []lease.BindingID{"a"}}); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := f.Load(); err != nil || got.LastTenant != nil {
+		t.Errorf("got %v, %v", got.LastTenant, err)
 	}
 }
 
@@ -73,7 +107,7 @@ func TestDamageIsNeverAnEmptyJournal(t *testing.T) {
 		"":                                       "is empty",
 		"{}":                                     "no version",
 		"\x00\x00\x00":                           "garbled",
-		`{"version":3,"sha256":[]}`:              "version 3, newer",
+		`{"version":4,"sha256":[]}`:              "version 4, newer",
 		strings.Replace(good, "b2", "b9", 1):     "checksum",
 		sealed(`{}`):                             "no ID",
 		sealed(`{"id":"J","job":{"id":"K"}}`):    "phase",

@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -22,6 +23,9 @@ type State struct {
 	Requests []lease.RequestResult `json:"requests,omitempty"`
 	// KeptFor is the pool whose data the disks of clean.wipeDisks hold.
 	KeptFor lease.Pool `json:"keptFor,omitempty"`
+	// LastTenant is whose Machine last ran on this system. No cleaning clears it.
+	// It is written even if nil: a journal without the key is an older one.
+	LastTenant *lease.Tenant `json:"lastTenant"`
 	// Power is set from a power order's arrival until the BMC has answered.
 	Power Power `json:"power,omitzero"`
 	// Timings are as in [lease.Report]. StepStarted is when the job's step began.
@@ -52,6 +56,8 @@ type Job struct {
 	Machine           string          `json:"machine,omitempty"`
 	ProviderID        string          `json:"providerID,omitempty"`
 	KubernetesVersion string          `json:"kubernetesVersion,omitempty"`
+	// Tenant is the Machine's, until cleaning begins.
+	Tenant lease.Tenant `json:"tenant,omitzero"`
 	// Format is that of the stored bootstrap data.
 	Format lease.Format `json:"format,omitempty"`
 	// Adopted says that the tenant was here before the binding.
@@ -115,7 +121,7 @@ func (p Phase) Working() bool { return p.Provisioning() || p.Cleaning() }
 func (s State) Equal(other State) bool {
 	return s.ID == other.ID && s.Job == other.Job && s.Power == other.Power && s.Deprovisioned == other.Deprovisioned && s.KeptFor == other.KeptFor &&
 		slices.Equal(s.Finished, other.Finished) && slices.Equal(s.Requests, other.Requests) &&
-		slices.Equal(s.Timings, other.Timings) && s.StepStarted.Equal(other.StepStarted)
+		slices.Equal(s.Timings, other.Timings) && s.StepStarted.Equal(other.StepStarted) && reflect.DeepEqual(s.LastTenant, other.LastTenant)
 }
 
 func (s State) validate() error {
