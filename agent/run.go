@@ -123,13 +123,14 @@ func stateDirError(dir string, err error) error {
 
 // newLoop takes up where the journal left off, and starts no work yet.
 func newLoop(c *config.Config, route *lease.Route, learnt []string, log *slog.Logger) (*loop, error) {
-	l := &loop{config: c, log: log, route: route, journal: journal.In(c.StateDir), inventory: inventory.Gather()}
+	l := &loop{config: c, log: log, route: route, journal: journal.In(c.StateDir), inventory: inventory.Gather(c.Root)}
 	l.presence = lease.NewPresence(route.Client(), c.Name, c.LeaseTTL)
 	if !c.Etcd.Plain() {
 		l.gates = &lease.Gates{URLs: learnt}
 	}
 	l.fencer, l.server, l.machineID = fence.New(c, log), ownbmc.Server(c.Root), inventory.MachineID(c.Root)
 	l.facts.HasProvisionHook, l.facts.HasDeprovisionHook = c.Hooks.Provision != "", c.Hooks.Deprovision != ""
+	l.facts.HoldsBMCPasswords = c.HoldsBMCPasswords()
 	var err error
 	if l.host, err = cleanup.New(c.Root, c.Clean.KeepPaths); err != nil {
 		return nil, err

@@ -10,6 +10,8 @@ type Inventory struct {
 	MemoryBytes int64  `json:"memoryBytes,omitempty"`
 	OS          string `json:"os,omitempty"`
 	Kernel      string `json:"kernel,omitempty"`
+	// EphemeralBytes is the size of the file system that holds the kubelet's folder.
+	EphemeralBytes int64 `json:"ephemeralBytes,omitempty"`
 
 	// These four come from DMI.
 	Manufacturer string `json:"manufacturer,omitempty"`
@@ -17,8 +19,9 @@ type Inventory struct {
 	Serial       string `json:"serial,omitempty"`
 	UUID         string `json:"uuid,omitempty"`
 
-	Disks []Disk `json:"disks,omitempty"`
-	NICs  []NIC  `json:"nics,omitempty"`
+	Disks        []Disk        `json:"disks,omitempty"`
+	NICs         []NIC         `json:"nics,omitempty"`
+	Accelerators []Accelerator `json:"accelerators,omitempty"`
 }
 
 // Disk is a physical block device.
@@ -34,4 +37,16 @@ type Disk struct {
 type NIC struct {
 	Name string `json:"name"`
 	MAC  string `json:"mac,omitempty"`
+	// SpeedMbps is the link's when the agent started, or zero if it was down.
+	SpeedMbps int32 `json:"speedMbps,omitempty"`
+}
+
+// Accelerator is a GPU or another processing accelerator.
+type Accelerator struct {
+	// Address is on the PCI bus, as in 0000:3b:00.0.
+	Address string `json:"address"`
+	// ID is the vendor's and the device's, as in 10de:2330.
+	ID string `json:"id"`
+	// Model is from the host's pci.ids, or else the ID.
+	Model string `json:"model,omitempty"`
 }

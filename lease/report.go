@@ -121,7 +121,7 @@ const maxListed = 128
 
 func (r Report) validate() error {
 	switch {
-	case max(len(r.Addresses), len(r.Timings), len(r.Inventory.Disks), len(r.Inventory.NICs),
+	case max(len(r.Addresses), len(r.Timings), len(r.Inventory.Disks), len(r.Inventory.NICs), len(r.Inventory.Accelerators),
 		len(r.Cleaning.Paths), len(r.Cleaning.KeepPaths), len(r.Cleaning.WipeDisks)) > maxListed:
 		return fmt.Errorf("a list in it has over %d entries", maxListed)
 	case r.Nonce == "":

@@ -676,6 +676,28 @@ spec:
               inventory:
                 description: Inventory is the hardware and system that the agent found.
                 properties:
+                  accelerators:
+                    description: Accelerators are GPUs and other processing accelerators.
+                    items:
+                      description: Accelerator is a GPU or another processing accelerator.
+                      properties:
+                        address:
+                          description: Address is on the PCI bus, as in 0000:3b:00.0.
+                          type: string
+                        id:
+                          description: ID is the vendor's and the device's, as in
+                            10de:2330.
+                          type: string
+                        model:
+                          description: Model is from the host's pci.ids, or else the
+                            ID.
+                          type: string
+                      required:
+                      - address
+                      - id
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   architecture:
                     type: string
                   cpuModel:
@@ -707,6 +729,14 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  ephemeralStorage:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: EphemeralStorage is the size of the file system that
+                      holds the kubelet's folder.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
                   kernel:
                     type: string
                   manufacturer:
@@ -727,6 +757,11 @@ spec:
                           type: string
                         name:
                           type: string
+                        speedMbps:
+                          description: SpeedMbps is the link's when the agent started.
+                            It is left out if the link was down.
+                          format: int32
+                          type: integer
                       required:
                       - name
                       type: object

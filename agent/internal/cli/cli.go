@@ -70,7 +70,7 @@ func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	configFile := root.PersistentFlags().String("config", config.DefaultFile, "the agent's config `file`")
-	root.AddCommand(runCommand(configFile), statusCommand(configFile), inventoryCommand(), doctorCommand(configFile), cleanCommand(configFile),
+	root.AddCommand(runCommand(configFile), statusCommand(configFile), inventoryCommand(configFile), doctorCommand(configFile), cleanCommand(configFile),
 		powerCommand(configFile), bootCommand(configFile), bmcCommand(configFile), imageCommand(), bootstrapCommand(), versionCommand())
 
 	// Left alone, cobra answers an unknown shell with its help and status 0.

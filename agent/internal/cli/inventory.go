@@ -5,11 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/lease"
 )
 
-func inventoryCommand() *cobra.Command {
+func inventoryCommand(configFile *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inventory",
 		Short: "Show the hardware that the agent reports",
@@ -20,7 +21,11 @@ func inventoryCommand() *cobra.Command {
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command) error {
-		return show(cmd.OutOrStdout(), *output, inventory.Gather(), inventoryRows)
+		root := "/"
+		if c, err := config.Load(*configFile); err == nil {
+			root = c.Root
+		}
+		return show(cmd.OutOrStdout(), *output, inventory.Gather(root), inventoryRows)
 	})
 	return cmd
 }
@@ -32,6 +37,7 @@ func inventoryRows(inv lease.Inventory) []row {
 		{"UUID", inv.UUID},
 		{"CPUs", words(fmt.Sprintf("%d ×", inv.CPUs), inv.CPUModel, "("+inv.Architecture+")")},
 		{"Memory", gibibytes(inv.MemoryBytes)},
+		{"Ephemeral", gibibytes(inv.EphemeralBytes)},
 		{"OS", inv.OS},
 		{"Kernel", inv.Kernel},
 	}
@@ -40,7 +46,14 @@ func inventoryRows(inv lease.Inventory) []row {
 		rows = append(rows, row{"Disk", words(d.Name, gibibytes(d.SizeBytes), kind[d.Rotational], d.Model, d.Serial)})
 	}
 	for _, n := range inv.NICs {
-		rows = append(rows, row{"NIC", words(n.Name, n.MAC)})
+		var speed string
+		if n.SpeedMbps > 0 {
+			speed = fmt.Sprintf("%g Gbit/s", float64(n.SpeedMbps)/1000)
+		}
+		rows = append(rows, row{"NIC", words(n.Name, n.MAC, speed)})
+	}
+	for _, a := range inv.Accelerators {
+		rows = append(rows, row{"Accelerator", words(a.Address, a.Model)})
 	}
 	return rows
 }

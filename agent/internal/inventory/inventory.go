@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -18,11 +19,25 @@ import (
 // maxDevices keeps the report of a host with a large SAN within its size limit.
 const maxDevices = 64
 
-// Gather reads the hardware and the operating system's name, once per process.
-var Gather = sync.OnceValue(gather)
+var quiet, noTools = ghw.WithDisableWarnings(), ghw.WithDisableTools()
 
-func gather() lease.Inventory {
-	quiet, noTools := ghw.WithDisableWarnings(), ghw.WithDisableTools()
+// Gather reads the hardware and the operating system's name. A test root has
+// accelerators of its own, and NICs if it has sys/class/net. The rest is the machine's.
+func Gather(root string) lease.Inventory {
+	inv := machine()
+	inv.Accelerators, inv.EphemeralBytes = accelerators(root), ephemeralBytes(root)
+	if _, err := os.Stat(filepath.Join(root, "sys/class/net")); err != nil {
+		root = "/"
+	}
+	if network, err := ghw.Network(quiet, noTools, ghw.WithChroot(root)); err == nil {
+		inv.NICs = physicalNICs(network.NICs)
+	}
+	return inv
+}
+
+var machine = sync.OnceValue(readMachine)
+
+func readMachine() lease.Inventory {
 	inv := lease.Inventory{Architecture: runtime.GOARCH}
 	if release, err := os.ReadFile("/etc/os-release"); err == nil {
 		inv.OS = prettyName(string(release))
@@ -43,10 +58,18 @@ func gather() lease.Inventory {
 	if block, err := ghw.Block(quiet, noTools); err == nil {
 		inv.Disks = physicalDisks(block.Disks)
 	}
-	if network, err := ghw.Network(quiet, noTools); err == nil {
-		inv.NICs = physicalNICs(network.NICs)
-	}
 	return inv
+}
+
+// ephemeralBytes measures the file system on which the kubelet's folder is, or would be made.
+func ephemeralBytes(root string) int64 {
+	for _, folder := range []string{"var/lib/kubelet", "var/lib", "var", "."} {
+		var fs unix.Statfs_t
+		if unix.Statfs(filepath.Join(root, folder), &fs) == nil {
+			return int64(fs.Blocks) * fs.Frsize
+		}
+	}
+	return 0
 }
 
 // MachineID is that of the system under root, as a kubelet reports it.
@@ -75,7 +98,8 @@ func physicalNICs(all []*ghw.NIC) []lease.NIC {
 	var nics []lease.NIC
 	for _, n := range all {
 		if !n.IsVirtual && len(nics) < maxDevices {
-			nics = append(nics, lease.NIC{Name: n.Name, MAC: n.MACAddress})
+			speed, _ := strconv.ParseInt(n.Speed, 10, 32) // a link that is down has none, or -1
+			nics = append(nics, lease.NIC{Name: n.Name, MAC: n.MACAddress, SpeedMbps: int32(max(0, speed))})
 		}
 	}
 	return nics

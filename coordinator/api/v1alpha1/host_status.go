@@ -224,6 +224,8 @@ type Inventory struct {
 	Memory resource.Quantity `json:"memory,omitempty"`
 	OS     string            `json:"os,omitempty"`
 	Kernel string            `json:"kernel,omitempty"`
+	// EphemeralStorage is the size of the file system that holds the kubelet's folder.
+	EphemeralStorage *resource.Quantity `json:"ephemeralStorage,omitempty"`
 
 	Manufacturer string `json:"manufacturer,omitempty"`
 	Model        string `json:"model,omitempty"`
@@ -234,6 +236,9 @@ type Inventory struct {
 	Disks []Disk `json:"disks,omitempty"`
 	// +listType=atomic
 	NICs []NIC `json:"nics,omitempty"`
+	// Accelerators are GPUs and other processing accelerators.
+	// +listType=atomic
+	Accelerators []Accelerator `json:"accelerators,omitempty"`
 }
 
 // Disk is a physical block device.
@@ -249,4 +254,16 @@ type Disk struct {
 type NIC struct {
 	Name string `json:"name"`
 	MAC  string `json:"mac,omitempty"`
+	// SpeedMbps is the link's when the agent started. It is left out if the link was down.
+	SpeedMbps int32 `json:"speedMbps,omitempty"`
+}
+
+// Accelerator is a GPU or another processing accelerator.
+type Accelerator struct {
+	// Address is on the PCI bus, as in 0000:3b:00.0.
+	Address string `json:"address"`
+	// ID is the vendor's and the device's, as in 10de:2330.
+	ID string `json:"id"`
+	// Model is from the host's pci.ids, or else the ID.
+	Model string `json:"model,omitempty"`
 }

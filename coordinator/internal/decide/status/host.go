@@ -148,6 +148,12 @@ func inventory(in lease.Inventory) *v1alpha1.Inventory {
 	for _, n := range in.NICs {
 		out.NICs = append(out.NICs, v1alpha1.NIC(n))
 	}
+	for _, a := range in.Accelerators {
+		out.Accelerators = append(out.Accelerators, v1alpha1.Accelerator(a))
+	}
+	if in.EphemeralBytes > 0 {
+		out.EphemeralStorage = new(bytes(in.EphemeralBytes))
+	}
 	return out
 }
 

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -132,8 +131,8 @@ func templateStatus(spec infra.HostleaseMachineSpec, hosts []*v1alpha1.Host) (s 
 	if err != nil {
 		return s // its Machines say why
 	}
-	if c, found := machineapi.CapacityOf(hosts, wanted.Selector); found {
-		s.Capacity = corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(c.CPUs), resource.DecimalSI), corev1.ResourceMemory: c.Memory}
+	if c, found := machineapi.CapacityOf(hosts, wanted); found {
+		s.Capacity = c.Resources
 		s.NodeInfo = infra.NodeInfo{Architecture: c.Architecture, OperatingSystem: string(corev1.Linux)}
 	}
 	return s

@@ -30,7 +30,7 @@ func (a *Adapter) Publish(ctx context.Context, hosts []*v1alpha1.Host) error {
 		if paused(set.Status.AuthoritativeAPI) || !ourGroup(spec) || readProviderSpec(spec, set.Namespace, &m) != nil {
 			return nil // its Machines say why
 		}
-		capacity, found := machineapi.CapacityOf(hosts, m.Selector)
+		capacity, found := machineapi.CapacityOf(hosts, m.Requirements)
 		if next := withCapacity(set.Annotations, capacity, found); !maps.Equal(next, set.Annotations) {
 			_, err = a.sets.Patch(ctx, set, func(set *machinev1.MachineSet) { set.Annotations = next })
 		}
@@ -49,10 +49,20 @@ func withCapacity(annotations map[string]string, c machineapi.Capacity, found bo
 	if !found {
 		return next
 	}
-	cpus, mebibytes := strconv.Itoa(int(c.CPUs)), strconv.FormatInt(c.Memory.Value()>>20, 10)
+	cpus, mebibytes := strconv.FormatInt(c.Resources.Cpu().Value(), 10), strconv.FormatInt(c.Resources.Memory().Value()>>20, 10)
 	wanted := map[string]string{
 		autoscalerPrefix + "cpu": cpus, autoscalerPrefix + "memory": mebibytes + "Mi",
 		"machine.openshift.io/vCPU": cpus, "machine.openshift.io/memoryMb": mebibytes, // for older autoscalers
+	}
+	if disk := c.Resources.StorageEphemeral(); !disk.IsZero() {
+		wanted[autoscalerPrefix+"ephemeral-disk"] = strconv.FormatInt(disk.Value()>>20, 10) + "Mi"
+	}
+	if name, count := c.GPUs(); count > 0 {
+		gpus := strconv.FormatInt(count, 10)
+		wanted[autoscalerPrefix+"gpu-type"], wanted[autoscalerPrefix+"gpu-count"] = string(name), gpus
+		if name == machineapi.NvidiaGPU { // older autoscalers know no other
+			wanted["machine.openshift.io/GPU"] = gpus
+		}
 	}
 	if c.Architecture != "" {
 		wanted[autoscalerPrefix+"labels"] = corev1.LabelArchStable + "=" + c.Architecture
