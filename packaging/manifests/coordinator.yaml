@@ -13,6 +13,12 @@ rules:
   - apiGroups: [hostlease.io]
     resources: [hosts/status]
     verbs: [patch]
+  - apiGroups: [hostlease.io]
+    resources: [hostgrants]
+    verbs: [list, watch]
+  - apiGroups: [hostlease.io]
+    resources: [hostgrants/status]
+    verbs: [patch]
   - apiGroups: [machine.openshift.io]
     resources: [machines, machinesets]
     verbs: [get, list, watch, patch]
@@ -103,6 +109,54 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: hostlease-coordinator}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hostlease-coordinator}
+subjects: [{kind: ServiceAccount, name: hostlease-coordinator, namespace: hostlease}]
+---
+# To serve Cluster API in other namespaces. Without this binding, the coordinator serves its own alone.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: hostlease-coordinator-teams}
+rules:
+  # A namespace that has Hosts has a coordinator of its own.
+  - apiGroups: [hostlease.io]
+    resources: [hosts]
+    verbs: [list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedrainrules]
+    verbs: [list]
+  # To tell whether a restored Machine's owners are there.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinesets, machinedeployments, machinepools]
+    verbs: [get]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: ["*"]
+    verbs: [get]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hostleasemachines, hostleaseremediations]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hostleaseclusters, hostleasemachinetemplates]
+    verbs: [list, watch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hostleasemachines/status, hostleaseclusters/status, hostleasemachinetemplates/status, hostleaseremediations/status]
+    verbs: [patch]
+  # It watches their names, and reads only bootstrap data and kubeconfigs.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: hostlease-coordinator-teams}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hostlease-coordinator-teams}
 subjects: [{kind: ServiceAccount, name: hostlease-coordinator, namespace: hostlease}]
 ---
 # medik8s's Node Health Check operator takes this into its own role. Without that operator it grants nothing.

@@ -12,7 +12,7 @@ type Node struct {
 	Name, ProviderID      string
 	Cluster               string
 	UID                   types.UID
-	Labels map[string]string
+	Labels                map[string]string
 	IPs                   []string
 	MachineID, SystemUUID string
 	Ready, Deleting       bool

@@ -53,7 +53,7 @@ const (
 	TaintNode         Action = "TaintNode"
 	UntaintNode       Action = "UntaintNode"
 	SetNodeProviderID Action = "SetNodeProviderID"
-	LabelNode Action = "LabelNode"
+	LabelNode         Action = "LabelNode"
 	RemoveNode        Action = "RemoveNode"
 )
 
@@ -72,8 +72,8 @@ type Step struct {
 	Binding *v1alpha1.Binding       // for SetBinding
 	Journal lease.JournalID         // for PinJournal; for CloseRequest, if it is to be pinned
 	Failure *Condition              // for UpdateMachineStatus, if the Machine fails
-	Tenant *v1alpha1.Tenant // for SetBinding, if a host that was used is freed
-	Labels map[string]string // for LabelNode
+	Tenant  *v1alpha1.Tenant        // for SetBinding, if a host that was used is freed
+	Labels  map[string]string       // for LabelNode
 	Request *v1alpha1.RequestStatus // for CloseRequest
 
 	Mode   v1alpha1.DeletionMode // for SetDeletionMode

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -19,9 +18,6 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/kube"
-	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
-	"github.com/hostlease/hostlease/coordinator/internal/machineapi/clusterapi"
-	"github.com/hostlease/hostlease/coordinator/internal/machineapi/openshift"
 	"github.com/hostlease/hostlease/coordinator/internal/node"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/coordinator/internal/reconcile"
@@ -53,7 +49,7 @@ type Config struct {
 	StripNodeFinalizers []string
 }
 
-// Controller serves one namespace.
+// Controller serves the Hosts of one namespace, and Machines in any.
 type Controller struct {
 	config    Config
 	client    *store.Monitor
@@ -61,19 +57,19 @@ type Controller struct {
 	events    record.EventRecorder
 	metrics   *metrics
 
-	hosts        *store.Store[v1alpha1.Host, *v1alpha1.Host]
-	secrets      *store.Store[corev1.Secret, *corev1.Secret]
-	remediations *remediationStore
-	adapters     []machineapi.Adapter
-	clusterAPI   *clusterapi.Adapter
-	workloads    *node.Workloads
-	nodes        *node.Cluster
-	mirror       *lease.Mirror
-	discovery    *discovery
+	hosts  *store.Store[v1alpha1.Host, *v1alpha1.Host]
+	grants *grantStore
+	// grantVersions tell whether the grants have changed.
+	grantVersions map[string]string
+	own           *namespace
+	teams         teams
+	nodes         *node.Cluster
+	mirror        *lease.Mirror
+	discovery     *discovery
 
-	loop                 *reconcile.Loop
-	queue                workqueue.TypedRateLimitingInterface[binding.Key]
-	scheduler, publisher wakeable
+	loop                        *reconcile.Loop
+	queue                       workqueue.TypedRateLimitingInterface[binding.Key]
+	scheduler, publisher, usage wakeable
 	// writeSlots bounds the writes that run beside the workers.
 	writeSlots      chan struct{}
 	nodeSubscribers node.Subscribers
@@ -99,17 +95,16 @@ func New(config Config) (*Controller, error) {
 	}
 	c := &Controller{
 		config: config, client: watched, clientset: clientset,
-		hosts:        newHostStore(watched, config.Namespace),
-		secrets:      newSecretStore(watched, config.Namespace),
-		remediations: newRemediationStore(watched, config.Namespace),
-		clusterAPI:   clusterapi.New(watched, config.Namespace),
-		discovery:    newDiscovery(watched, config.Namespace, config.GateServices),
-		nodes:        node.NewCluster(watched, clientset, config.StripNodeFinalizers),
-		queue:        workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[binding.Key](10*time.Millisecond, 10*time.Second)),
-		scheduler:    newWakeable(), publisher: newWakeable(), writeSlots: make(chan struct{}, reconcile.Workers),
+		hosts:     newHostStore(watched, config.Namespace),
+		grants:    newGrantStore(plain, config.Namespace),
+		discovery: newDiscovery(watched, config.Namespace, config.GateServices),
+		nodes:     node.NewCluster(watched, clientset, config.StripNodeFinalizers),
+		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[binding.Key](10*time.Millisecond, 10*time.Second)),
+		scheduler: newWakeable(), publisher: newWakeable(), usage: newWakeable(), writeSlots: make(chan struct{}, reconcile.Workers),
 		heardEtcd: make(chan struct{}), synced: make(chan struct{}),
 	}
-	c.adapters, c.drains = []machineapi.Adapter{openshift.New(watched, config.Namespace), c.clusterAPI}, node.NewDrains(c.queue.Add)
+	c.teams.wakeable, c.teams.running, c.teams.elected = newWakeable(), map[string]team{}, map[string]bool{}
+	c.own, c.drains = c.newNamespace(config.Namespace), node.NewDrains(c.queue.Add)
 	c.mirror = lease.NewMirror(config.Etcd, lease.MirrorConfig{
 		ProbeInterval: min(5*time.Second, config.LostHostTimeout/4),
 		OnChange:      func(host string) { c.loop.AgentChanged(host) },
@@ -141,11 +136,7 @@ func (c *Controller) Ready() error {
 
 // optionalKinds are those without which Machines are served all the same.
 func (c *Controller) optionalKinds() (kinds []schema.GroupKind) {
-	watches := []machineapi.Watch{c.remediationWatch()}
-	for _, a := range c.adapters {
-		watches = append(watches, a.Watches(c.machineChanged, c.publisher.wake)...)
-	}
-	for _, w := range watches {
+	for _, w := range c.own.watches() {
 		if w.Optional {
 			kinds = append(kinds, w.Kinds...)
 		}

@@ -60,9 +60,11 @@ func (c fleetCollector) Collect(out chan<- prometheus.Metric) {
 			expiry = min(expiry, time.Until(at.Time).Seconds())
 		}
 	}
-	for _, a := range c.adapters {
-		for _, m := range a.All() {
-			deleted(m.DeletedAt)
+	for _, ns := range c.namespaces() {
+		for _, a := range ns.adapters {
+			for _, m := range a.All() {
+				deleted(m.DeletedAt)
+			}
 		}
 	}
 	for _, phase := range phases {

@@ -29,6 +29,7 @@ func (c *Controller) Lead(ctx context.Context) {
 	schedule := func(ctx context.Context) error { c.loop.Schedule(ctx); return nil }
 	running.Go(func() { c.runRounds(ctx, c.scheduler, "reserve a Host", schedule) })
 	running.Go(func() { c.runRounds(ctx, c.publisher, "publish capacity or failure domains", c.publish) })
+	running.Go(func() { c.runRounds(ctx, c.usage, "show the use of HostGrants", c.showUsage) })
 	running.Go(func() { c.timeSilences(ctx) })
 	for range reconcile.Workers {
 		running.Go(func() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/bootstrap"
+	"github.com/hostlease/hostlease/coordinator/internal/reconcile"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
@@ -23,10 +24,11 @@ var (
 type machinesIO struct{ *Controller }
 
 func (c machinesIO) API(k binding.Key) (binding.MachineAPI, error) {
-	if k.Namespace != c.config.Namespace {
-		return nil, fmt.Errorf("this release serves no Machine outside namespace %s; upgrade the coordinator", c.config.Namespace)
+	ns := c.namespace(k.Namespace)
+	if ns == nil {
+		return nil, fmt.Errorf("namespace %s: %w", k.Namespace, reconcile.ErrNotListed)
 	}
-	for _, a := range c.adapters {
+	for _, a := range ns.adapters {
 		if a.Kind() == k.Kind {
 			return a, nil
 		}
@@ -36,18 +38,24 @@ func (c machinesIO) API(k binding.Key) (binding.MachineAPI, error) {
 
 func (c machinesIO) OnHost(host string) []*binding.Machine {
 	var out []*binding.Machine
-	for _, a := range c.adapters {
-		out = append(out, a.OnHost(host)...)
+	for _, ns := range c.namespaces() {
+		for _, a := range ns.adapters {
+			out = append(out, a.OnHost(host)...)
+		}
 	}
 	return out
 }
 
 func (c machinesIO) Bootstrap(m *binding.Machine) binding.Bootstrap {
-	return bootstrap.FromSecret(m.Secret, c.secrets.Get(m.Secret))
+	var secret *corev1.Secret
+	if ns := c.namespace(m.Ref.Namespace); ns != nil {
+		secret = ns.secrets.Get(m.Secret)
+	}
+	return bootstrap.FromSecret(m.Secret, secret)
 }
 
 func (c machinesIO) MissingOwner(ctx context.Context, m *binding.Machine) (string, error) {
-	return c.clusterAPI.MissingOwner(ctx, m)
+	return c.own.clusterAPI.MissingOwner(ctx, m)
 }
 
 // Uninstalling uses no cache, whose news could arrive after that of the deletions that it caused.

@@ -63,8 +63,8 @@ func setFailed(o *infra.HostleaseRemediation) {
 
 // nodeRemediations returns the objects about the host's Node. One that is older
 // than the Node is about an earlier Node of that name.
-func (c *Controller) nodeRemediations(f *lifecycle.Facts) []*infra.HostleaseRemediation {
-	if f.Host == nil {
+func (c *namespace) nodeRemediations(f *lifecycle.Facts) []*infra.HostleaseRemediation {
+	if f.Host == nil || !c.isOwn() {
 		return nil
 	}
 	n := c.nodes.Find(f.Server())
@@ -77,7 +77,7 @@ func (c *Controller) nodeRemediations(f *lifecycle.Facts) []*infra.HostleaseReme
 }
 
 // whyNoHostRuns is "" if o is about the Node of a Machine's host.
-func (c *Controller) whyNoHostRuns(o *infra.HostleaseRemediation) string {
+func (c *namespace) whyNoHostRuns(o *infra.HostleaseRemediation) string {
 	name := targetNode(o)
 	n := c.nodes.Get(name)
 	switch {
@@ -88,7 +88,7 @@ func (c *Controller) whyNoHostRuns(o *infra.HostleaseRemediation) string {
 	}
 	described := c.nodes.Describe(n)
 	for _, h := range c.hosts.All() {
-		if c.serves(h, described, o) {
+		if c.servesNode(h, described, o) {
 			return ""
 		}
 	}
@@ -96,12 +96,12 @@ func (c *Controller) whyNoHostRuns(o *infra.HostleaseRemediation) string {
 }
 
 // serves says that the Host's pass finds o, which is about n.
-func (c *Controller) serves(h *v1alpha1.Host, n *binding.Node, o *infra.HostleaseRemediation) bool {
+func (c *namespace) servesNode(h *v1alpha1.Host, n *binding.Node, o *infra.HostleaseRemediation) bool {
 	b := h.Spec.Binding
-	if named := binding.HostOf(n.ProviderID); b == nil || named != "" && named != h.Name {
+	if named := binding.HostOf(n.ProviderID); b == nil || b.Machine.Namespace != "" || named != "" && named != h.Name {
 		return false
 	}
-	machines, err := machinesIO{c}.API(binding.MachineOf(h).Key)
+	machines, err := machinesIO{c.Controller}.API(binding.MachineOf(h).Key)
 	if err != nil {
 		return false
 	}

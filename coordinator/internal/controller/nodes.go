@@ -1,10 +1,10 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +17,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/reconcile"
 )
 
-func (c *Controller) newWorkloads(ctx context.Context) *node.Workloads {
+func (c *namespace) newWorkloads(ctx context.Context) *node.Workloads {
 	return node.NewWorkloads(ctx, node.WorkloadConfig{
 		Strip: c.config.StripNodeFinalizers, ProbeInterval: c.config.PollInterval(),
 		Kubeconfig: func(cluster string) []byte {
@@ -41,25 +41,25 @@ func (c *Controller) newWorkloads(ctx context.Context) *node.Workloads {
 }
 
 // clusterChanged also wakes free Hosts, which the cluster's Nodes may name.
-func (c *Controller) clusterChanged(cluster string) {
+func (c *namespace) clusterChanged(cluster string) {
+	secret := cluster + node.KubeconfigSuffix
+	c.secrets.load(secret, !c.isOwn() && c.needs(secret))
 	if c.clusterAPI.Ours(cluster) {
 		c.workloads.Get(cluster) // it may have a Node left, but no Machine
 	} else {
 		c.workloads.Refresh(cluster)
 	}
 	for _, h := range c.hosts.All() {
+		// A team cannot have the whole fleet looked at.
+		if !c.isOwn() && teamOf(h) != c.name && (h.Spec.Binding != nil || h.Status.Phase == v1alpha1.PhaseAvailable) {
+			continue
+		}
 		if b := h.Spec.Binding; b == nil || b.Cluster == cluster || b.Stage == v1alpha1.StageReserved || h.Spec.Request != nil {
 			c.loop.WakeHost(h.Name)
 		}
 	}
 	for _, m := range c.clusterAPI.InCluster(cluster) {
 		c.machineChanged(m)
-	}
-}
-
-func (c *Controller) kubeconfigChanged(secret string) {
-	if cluster, ok := strings.CutSuffix(secret, node.KubeconfigSuffix); ok {
-		c.clusterChanged(cluster)
 	}
 }
 
@@ -75,31 +75,44 @@ type clustersIO struct{ *Controller }
 func (c clustersIO) Subscribe(k binding.Key, s binding.Server) { c.nodeSubscribers.Set(k, s) }
 
 // NodeElsewhere counts a cluster as unlisted for one try only, so a dead one stalls nothing.
-func (c clustersIO) NodeElsewhere(server binding.Server, own reconcile.Nodes) (found *binding.Node, unlisted string) {
-	clusters := map[string]*node.Cluster{"": c.nodes}
-	for _, name := range c.workloads.Names() {
-		if r := c.workloads.Get(name); r.Nodes != nil && (r.Err == nil || c.clusterAPI.Expected(name)) {
-			clusters[name] = r.Nodes
-		} else if errors.Is(r.Err, node.ErrNotProbed) && c.clusterAPI.Expected(name) {
-			unlisted = name
+func (c clustersIO) NodeElsewhere(server binding.Server, namespaces []string, own reconcile.Nodes) (found *binding.Node, unlisted string) {
+	look := func(name string, nodes *node.Cluster) {
+		if found == nil && nodes != own {
+			if found = nodes.Find(server); found != nil {
+				found.Cluster = name
+			}
 		}
 	}
-	for name, nodes := range clusters {
-		if nodes == own {
+	look("", c.nodes)
+	for _, name := range namespaces {
+		ns := c.namespace(name)
+		if ns == nil {
 			continue
 		}
-		if n := nodes.Find(server); n != nil && (found == nil || name < found.Cluster) {
-			found, n.Cluster = n, name
+		for _, cluster := range ns.workloads.Names() {
+			if r := ns.workloads.Get(cluster); r.Nodes != nil && (r.Err == nil || ns.clusterAPI.Expected(cluster)) {
+				look(cluster, r.Nodes)
+			} else if errors.Is(r.Err, node.ErrNotProbed) && ns.clusterAPI.Expected(cluster) {
+				unlisted = cluster
+			}
 		}
 	}
 	return found, unlisted
 }
 
-func (c clustersIO) Reach(key types.NamespacedName, f *lifecycle.Facts) (out reconcile.Reach) {
-	cluster := key.Name
-	if cluster == "" {
+func (c clustersIO) Reach(cluster types.NamespacedName, f *lifecycle.Facts) reconcile.Reach {
+	switch ns := c.namespace(cmp.Or(cluster.Namespace, c.config.Namespace)); {
+	case ns == nil:
+		return reconcile.Reach{Down: fmt.Errorf("namespace %s: %w", cluster.Namespace, reconcile.ErrNotListed)}
+	case cluster.Name != "":
+		return ns.reach(cluster.Name, f)
+	case ns.isOwn():
 		return reconcile.Reach{Nodes: c.nodes}
 	}
+	return reconcile.Reach{}
+}
+
+func (c *namespace) reach(cluster string, f *lifecycle.Facts) (out reconcile.Reach) {
 	r := c.workloads.Get(cluster)
 	// A cluster that never came up, or is going, has no Node worth waiting for.
 	expected := c.clusterAPI.Expected(cluster) || f.Machine != nil && c.clusterAPI.Joined(f.Machine) || f.Stranded() && !c.clusterAPI.Exists(cluster)
@@ -125,8 +138,15 @@ type drainsIO struct {
 
 func (d drainsIO) Start(k binding.Key, nodes reconcile.Nodes, f *lifecycle.Facts) {
 	job := node.Job{Cluster: nodes.(*node.Cluster), Node: node.Object(f.Node), Plan: f.PlanDrain()}
-	if f.Node.Cluster != "" {
-		job.Rules = d.c.clusterAPI.DrainRules(f.Node.Cluster, f.Tenant())
+	if ns := d.c.namespace(machineNamespace(f)); ns != nil && f.Node.Cluster != "" {
+		job.Rules = ns.clusterAPI.DrainRules(f.Node.Cluster, f.Tenant())
 	}
 	d.Drains.Start(d.c.leading, k, job)
+}
+
+func machineNamespace(f *lifecycle.Facts) string {
+	if m := f.Tenant(); m != nil {
+		return m.Ref.Namespace
+	}
+	return binding.MachineOf(f.Host).Namespace
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/decide/lifecycle"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+	"github.com/hostlease/hostlease/coordinator/internal/reconcile"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
@@ -34,7 +35,7 @@ func newRemediationStore(c client.WithWatch, namespace string) *remediationStore
 }
 
 // remediationWatch is optional: Machines are served without that CRD.
-func (c *Controller) remediationWatch() machineapi.Watch {
+func (c *namespace) remediationWatch() machineapi.Watch {
 	return machineapi.Watch{
 		Kinds: []schema.GroupKind{infra.GroupVersion.WithKind("HostleaseRemediation").GroupKind()}, Optional: true,
 		Start: func(ctx context.Context) error {
@@ -43,11 +44,11 @@ func (c *Controller) remediationWatch() machineapi.Watch {
 	}
 }
 
-func (c *Controller) remediationChanged(o *infra.HostleaseRemediation) {
+func (c *namespace) remediationChanged(o *infra.HostleaseRemediation) {
 	var machines []*binding.Machine
 	if name := targetNode(o); name == "" {
 		machines = c.machinesNamed(o.Name)
-	} else if n := c.nodes.Get(name); n != nil {
+	} else if n := c.nodes.Get(name); n != nil && c.isOwn() {
 		c.nodeChanged(n)
 	}
 	for _, m := range machines {
@@ -58,7 +59,7 @@ func (c *Controller) remediationChanged(o *infra.HostleaseRemediation) {
 	}
 }
 
-func (c *Controller) machinesNamed(name string) (out []*binding.Machine) {
+func (c *namespace) machinesNamed(name string) (out []*binding.Machine) {
 	for _, a := range c.adapters {
 		out = append(out, a.Named(name)...)
 	}
@@ -70,7 +71,7 @@ type remediationsIO struct{ *Controller }
 
 // requests returns the objects that ask for the Machine's host, and are not an
 // earlier Machine's. The first is the one to serve.
-func (c remediationsIO) requests(f *lifecycle.Facts) []*infra.HostleaseRemediation {
+func (c *namespace) requests(f *lifecycle.Facts) []*infra.HostleaseRemediation {
 	m := f.Tenant()
 	if m == nil {
 		return nil
@@ -115,7 +116,11 @@ func outdated(o *infra.HostleaseRemediation) bool {
 	return stamp != "" && stamp != string(o.UID) || metav1.HasAnnotation(o.ObjectMeta, v1alpha1.WaitedForAnnotation)
 }
 
-func (c remediationsIO) Asked(f *lifecycle.Facts) *binding.RemediationRequest {
+func (r remediationsIO) Asked(f *lifecycle.Facts) *binding.RemediationRequest {
+	c := r.namespace(machineNamespace(f))
+	if c == nil {
+		return nil
+	}
 	all := c.requests(f)
 	if len(all) == 0 {
 		return nil
@@ -125,10 +130,13 @@ func (c remediationsIO) Asked(f *lifecycle.Facts) *binding.RemediationRequest {
 }
 
 // Read also looks for what the cache lacks, in case the watch has yet to start.
-func (c remediationsIO) Read(ctx context.Context, f *lifecycle.Facts) error {
-	m := f.Tenant()
+func (r remediationsIO) Read(ctx context.Context, f *lifecycle.Facts) error {
+	m, c := f.Tenant(), r.namespace(machineNamespace(f))
 	if m == nil {
 		return nil
+	}
+	if c == nil {
+		return reconcile.ErrNotListed
 	}
 	_, err := c.remediations.Read(ctx, m.Known().Name)
 	for _, o := range c.requests(f) {
@@ -143,7 +151,11 @@ func (c remediationsIO) Read(ctx context.Context, f *lifecycle.Facts) error {
 }
 
 // SetStatus also stamps the object, so that a restored copy is known for one.
-func (c remediationsIO) SetStatus(ctx context.Context, f *lifecycle.Facts, s binding.RemediationStatus) error {
+func (r remediationsIO) SetStatus(ctx context.Context, f *lifecycle.Facts, s binding.RemediationStatus) error {
+	c := r.namespace(machineNamespace(f))
+	if c == nil {
+		return reconcile.ErrNotListed
+	}
 	all := c.requests(f)
 	if len(all) == 0 || f.Remediation.ID != string(all[0].UID) {
 		return nil
@@ -162,7 +174,7 @@ func (c remediationsIO) SetStatus(ctx context.Context, f *lifecycle.Facts, s bin
 }
 
 // putBehind keeps two health checks that saw one failure from causing two power cycles.
-func (c remediationsIO) putBehind(ctx context.Context, f *lifecycle.Facts, o, first *infra.HostleaseRemediation) error {
+func (c *namespace) putBehind(ctx context.Context, f *lifecycle.Facts, o, first *infra.HostleaseRemediation) error {
 	why := "HostleaseRemediation " + first.Name + " asks for the same host, and comes first"
 	o, err := c.setRemediationStatus(ctx, o, binding.RemediationStatus{Phase: binding.RemediationIgnored, Message: why})
 	if err != nil || !underWay(f, first) || outdated(o) {
@@ -171,7 +183,7 @@ func (c remediationsIO) putBehind(ctx context.Context, f *lifecycle.Facts, o, fi
 	return c.remediations.Annotate(ctx, o, map[string]string{v1alpha1.WaitedForAnnotation: first.Name})
 }
 
-func (c *Controller) setRemediationStatus(ctx context.Context, o *infra.HostleaseRemediation, s binding.RemediationStatus) (*infra.HostleaseRemediation, error) {
+func (c *namespace) setRemediationStatus(ctx context.Context, o *infra.HostleaseRemediation, s binding.RemediationStatus) (*infra.HostleaseRemediation, error) {
 	return c.remediations.PatchStatus(ctx, o, func(o *infra.HostleaseRemediation) {
 		o.Status.Phase, o.Status.Try, o.Status.Message = s.Phase, s.Try, s.Message
 		setFailed(o)
@@ -183,7 +195,7 @@ func unreadable(o *infra.HostleaseRemediation) *binding.Condition {
 }
 
 // answerUnmatchedRemediations tells those that no Machine's pass will come to.
-func (c *Controller) answerUnmatchedRemediations(ctx context.Context) error {
+func (c *namespace) answerUnmatchedRemediations(ctx context.Context) error {
 	return c.remediations.Each(ctx, func(ctx context.Context, o *infra.HostleaseRemediation) error {
 		why := c.whyUnmatched(o)
 		if why == "" {
@@ -195,7 +207,7 @@ func (c *Controller) answerUnmatchedRemediations(ctx context.Context) error {
 }
 
 // whyUnmatched is "" if the status is a pass's to write, or is final.
-func (c *Controller) whyUnmatched(o *infra.HostleaseRemediation) string {
+func (c *namespace) whyUnmatched(o *infra.HostleaseRemediation) string {
 	switch unread := unreadable(o); {
 	case unread != nil:
 		return unread.Message
@@ -205,6 +217,8 @@ func (c *Controller) whyUnmatched(o *infra.HostleaseRemediation) string {
 		return "Its NodeHealthCheck has timed it out"
 	case slices.ContainsFunc(c.hosts.All(), func(h *v1alpha1.Host) bool { return sourceOf(h) == string(o.UID) }):
 		return ""
+	case targetNode(o) != "" && !c.isOwn():
+		return "Only one in the coordinator's namespace can name a Node. Name the object after its Machine"
 	case targetNode(o) != "":
 		return c.whyNoHostRuns(o)
 	case len(c.machinesNamed(o.Name)) == 0:

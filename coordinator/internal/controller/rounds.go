@@ -43,12 +43,10 @@ func (c *Controller) runRounds(ctx context.Context, w wakeable, what string, rou
 	}
 }
 
-// publish tells each Machine API's pools and clusters of the Hosts.
-func (c *Controller) publish(ctx context.Context) error {
+func (c *Controller) publish(ctx context.Context) (errs error) {
 	hosts := c.hosts.All()
-	errs := []error{c.answerUnmatchedRemediations(ctx)}
-	for _, a := range c.adapters {
-		errs = append(errs, a.Publish(ctx, hosts))
+	for _, ns := range c.namespaces() {
+		errs = errors.Join(errs, ns.publish(ctx, hosts))
 	}
-	return errors.Join(errs...)
+	return errs
 }

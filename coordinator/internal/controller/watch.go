@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
-	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
@@ -34,22 +33,19 @@ func (c *Controller) Watch(ctx context.Context) error {
 	if err := c.client.Get(ctx, client.ObjectKey{Name: c.config.Namespace}, &corev1.Namespace{}); err != nil {
 		return fmt.Errorf("%w; check --namespace, or create the namespace", err)
 	}
-	c.workloads, c.clusterAPI.OnCluster = c.newWorkloads(ctx), c.clusterChanged
+	c.own.workloads = c.own.newWorkloads(ctx)
 	go c.mirror.Run(ctx)
 	var g errgroup.Group
 	g.Go(func() error { return c.hosts.Start(ctx, c.hostChanged) })
-	g.Go(func() error { return c.secrets.Start(ctx, c.secretChanged) })
+	g.Go(func() error { return c.own.start(ctx) })
 	g.Go(func() error { return c.nodes.Start(ctx, c.ownNodeChanged) })
 	for _, s := range c.discovery.services {
 		g.Go(func() error { return s.Start(ctx, func(_, _ *corev1.Service) { c.discovery.wake() }) })
 	}
-	g.Go(func() error { return c.startWatch(ctx, c.remediationWatch()) })
-	for _, a := range c.adapters {
-		for _, w := range a.Watches(c.machineChanged, c.publisher.wake) {
-			g.Go(func() error { return c.startWatch(ctx, w) })
-		}
-	}
 	if err := g.Wait(); err != nil {
+		return err
+	}
+	if err := c.watchTeams(ctx); err != nil {
 		return err
 	}
 	select {
@@ -97,11 +93,4 @@ func (c *Controller) etcdChanged(err error) {
 	}
 	c.heardEtcdOnce.Do(func() { close(c.heardEtcd) })
 	c.loop.EtcdChanged()
-}
-
-func (c *Controller) machineChanged(m *binding.Machine) {
-	if m.Cluster != "" {
-		c.workloads.Get(m.Cluster) // so that its Nodes are known before a host is chosen
-	}
-	c.loop.MachineChanged(m)
 }

@@ -25,6 +25,8 @@ type Objects[T any, P store.Object[T]] struct {
 	Store *store.Store[T, P]
 	// OnCommit, if set, adds to the write that commits a Machine to its host.
 	OnCommit func(P)
+	// HostNamespace is noted on each Machine outside it.
+	HostNamespace string
 
 	finalizer string
 	view      func(P) *binding.Machine
@@ -122,6 +124,9 @@ func (s Objects[T, P]) Commit(ctx context.Context, m *binding.Machine, host, bin
 }
 
 func (s Objects[T, P]) annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error) {
+	if s.HostNamespace != "" && s.HostNamespace != m.Ref.Namespace {
+		annotations[v1alpha1.HostNamespaceAnnotation] = s.HostNamespace
+	}
 	return s.ViewOf(s.Store.Patch(ctx, m.Object.(P), func(o P) {
 		controllerutil.AddFinalizer(o, s.finalizer)
 		o.SetAnnotations(labels.Merge(o.GetAnnotations(), annotations))

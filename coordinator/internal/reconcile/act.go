@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/status"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -61,6 +63,9 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 	case binding.SetBinding:
 		return p.patchHost(ctx, func(h *v1alpha1.Host) {
 			if h.Spec.Binding = step.Binding; step.Binding == nil && f.Cleaned() {
+				// In one write, so that the host never looks new, and kept data never goes uncounted.
+				h.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
+				h.Spec.LastKnown.LastTenant = cmp.Or(step.Tenant, h.Spec.LastKnown.LastTenant)
 				f.NoteRelease(h)
 			}
 		})

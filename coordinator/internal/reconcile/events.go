@@ -17,14 +17,14 @@ const (
 	byMachineID   HostIndex = "machine"
 	byAdoptedNode HostIndex = "node"
 	byOpenAttempt HostIndex = "attempt"
-	byHolder HostIndex = "holder"
+	byHolder      HostIndex = "holder"
 )
 
 // HostIndexes give a Host's value in each index, or "" for none.
 var HostIndexes = map[HostIndex]func(*v1alpha1.Host) string{
 	byMachineID:   func(h *v1alpha1.Host) string { return bindingOf(h).Machine.ID },
 	byAdoptedNode: func(h *v1alpha1.Host) string { return ptr.Deref(bindingOf(h).Node, v1alpha1.AdoptedNode{}).Name },
-	byHolder: binding.Holder,
+	byHolder:      binding.Holder,
 	byOpenAttempt: func(h *v1alpha1.Host) string {
 		if hasOpenAttempt(h) {
 			return string(byOpenAttempt)

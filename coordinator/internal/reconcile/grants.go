@@ -1,5 +1,17 @@
 package reconcile
 
+import (
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/lifecycle"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/scheduling"
+)
+
 // confirmInterval is how often a reservation looks again at those that it races with.
 const confirmInterval = 200 * time.Millisecond
 

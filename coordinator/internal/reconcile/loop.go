@@ -40,8 +40,8 @@ type Loop struct {
 	config Config
 	io     IO
 
-	grants atomic.Pointer[binding.Grants]
-	ordered perHost[time.Time]
+	grants                        atomic.Pointer[binding.Grants]
+	ordered                       perHost[time.Time]
 	scheduler                     *scheduler
 	fenceLists                    fenceLists
 	lostClock, reinstallClock     silenceClock

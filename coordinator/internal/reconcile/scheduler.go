@@ -33,7 +33,7 @@ type scheduler struct {
 
 	// Only Schedule uses these.
 	hosts    *scheduling.Scheduler
-	grants *binding.Grants
+	grants   *binding.Grants
 	hostless map[binding.Key]*binding.Machine
 	// rewrites are the times at which waiting Machines get their new counts.
 	rewrites    map[binding.MachineRef]time.Time
@@ -92,7 +92,6 @@ func (s *scheduler) touch(keys ...binding.Key) {
 	s.io.Process.WakeScheduler(0)
 }
 
-
 func (s *scheduler) refresh(k binding.Key) {
 	if k.Kind == binding.HostKind {
 		s.hosts.Update(s.hostFacts(k.Name))
@@ -105,8 +104,6 @@ func (s *scheduler) refresh(k binding.Key) {
 		}
 	}
 }
-
-
 
 func (s *scheduler) whyWaiting(ref binding.MachineRef) *binding.Condition {
 	s.mu.Lock()
@@ -214,7 +211,9 @@ func (s *scheduler) post(waits map[binding.MachineRef]scheduling.Wait) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.io.Process.Now()
-	maps.DeleteFunc(s.rewrites, func(ref binding.MachineRef, at time.Time) bool { return !at.After(now) || waits[ref] == scheduling.Wait{} })
+	maps.DeleteFunc(s.rewrites, func(ref binding.MachineRef, at time.Time) bool {
+		return !at.After(now) || waits[ref] == scheduling.Wait{}
+	})
 	if len(s.rewrites) == 0 {
 		s.lastRewrite = now.Add(countsDelay - countsGap)
 	}

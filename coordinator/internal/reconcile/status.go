@@ -3,6 +3,8 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"maps"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"

@@ -261,6 +261,11 @@ func (s *Store[T, P]) Each(ctx context.Context, work func(context.Context, P) er
 	return s.jobs.RunAll(ctx, jobs)
 }
 
+// Values lists those that the watched objects have in an index.
+func (s *Store[T, P]) Values(index Index) []string {
+	return s.informer.GetIndexer().ListIndexFuncValues(string(index))
+}
+
 // Find returns the objects with the given value in an index, by name.
 func (s *Store[T, P]) Find(index Index, value string) []P {
 	s.mu.RLock()

@@ -127,7 +127,7 @@ type HostleaseMachineTemplateStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// Capacity is the least CPU and memory among the matching Hosts.
+	// Capacity is the least CPU, memory, disk and GPUs among the matching Hosts.
 	// +optional
 	Capacity corev1.ResourceList `json:"capacity,omitempty"`
 	// +optional

@@ -1,5 +1,15 @@
 package lifecycle
 
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/lease"
+)
+
 // A team is a namespace other than the Hosts' own.
 
 // notGranted leaves a Machine as it is, with no finalizer, while no grant could give it a host.

@@ -1,5 +1,16 @@
 package scheduling
 
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/lease"
+)
+
 // The reasons for which a host does not fit a Machine.
 const (
 	fits              v1alpha1.Reason = ""
@@ -103,7 +114,9 @@ func (d *demand) unable(o *candidate) v1alpha1.Reason {
 }
 
 // handsOver says that the host would pass from one namespace to another.
-func (d *demand) handsOver(o *candidate) bool { return o.lastTenant != "" && o.lastTenant != d.namespace }
+func (d *demand) handsOver(o *candidate) bool {
+	return o.lastTenant != "" && o.lastTenant != d.namespace
+}
 
 func imageMisfit(bytes int64, c *lease.Claim) v1alpha1.Reason {
 	switch {

@@ -1,5 +1,19 @@
 package scheduling
 
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+)
+
 // Assignment gives a Machine a Host.
 type Assignment struct {
 	Machine *binding.Machine

@@ -1,5 +1,10 @@
 package scheduling
 
+import (
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+)
+
 // Confirm judges a provisional reservation of h. held must have every Host of its
 // namespace that was reserved before h. Then, of any Hosts that are over a grant's
 // limit together, the last one sees all the others, whichever coordinators reserved them.

@@ -1,5 +1,16 @@
 package scheduling
 
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/lease"
+)
+
 // Scheduler keeps what each host offers, so that matching costs by what has
 // changed and not by the size of the fleet.
 type Scheduler struct {

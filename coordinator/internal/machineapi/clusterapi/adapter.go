@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,12 +40,15 @@ type Adapter struct {
 
 	// OnCluster hears of each change to what matters of a Cluster. Set it before the watches start.
 	OnCluster func(name string)
+	// Serves tells ours from another coordinator's HostleaseMachines. Granted says that the namespace may get hosts.
+	Serves  func(metav1.Object) bool
+	Granted func() bool
 }
 
 // New returns the Adapter for one namespace.
 func New(c client.WithWatch, namespace string) *Adapter {
 	a := &Adapter{
-		client: c, namespace: namespace,
+		client: c, namespace: namespace, Serves: func(metav1.Object) bool { return true }, Granted: func() bool { return true },
 		owners: store.New(store.Config[*clusterv1.Machine]{
 			Client: c, Namespace: namespace, List: &clusterv1.MachineList{},
 			Indexes: map[store.Index]func(*clusterv1.Machine) string{

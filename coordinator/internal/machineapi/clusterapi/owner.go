@@ -117,7 +117,7 @@ func (a *Adapter) MissingOwner(ctx context.Context, m *binding.Machine) (string,
 		mapping, err := a.client.RESTMapper().RESTMapping(kind.GroupKind())
 		if err == nil {
 			owner.SetGroupVersionKind(mapping.GroupVersionKind)
-			err = a.client.Get(ctx, client.ObjectKey{Namespace: a.namespace, Name: ref.Name}, &owner)
+			err = a.client.Get(ctx, client.ObjectKey{Namespace: m.Ref.Namespace, Name: ref.Name}, &owner)
 		}
 		switch {
 		case err != nil && !store.Absent(err):

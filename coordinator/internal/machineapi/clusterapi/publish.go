@@ -42,7 +42,12 @@ func (a *Adapter) publishCluster(ctx context.Context, c *infra.HostleaseCluster,
 		return nil
 	}
 	_, err := a.infraClusters.PatchStatus(ctx, c, func(c *infra.HostleaseCluster) {
-		if readable(&c.Status.Conditions, "HostleaseCluster", c) {
+		// One that runs stays ready, and another fleet may serve it.
+		if !a.Granted() {
+			if meta.FindStatusCondition(c.Status.Conditions, clusterv1.ReadyCondition) == nil && !summarize(owner).paused && !binding.Paused(c) {
+				setCondition(&c.Status.Conditions, c.Generation, *binding.NotGranted(clusterv1.ReadyCondition, c.Namespace, a.HostNamespace))
+			}
+		} else if readable(&c.Status.Conditions, "HostleaseCluster", c) {
 			setClusterStatus(c, summarize(owner).paused || binding.Paused(c), hosts)
 		}
 	})
@@ -50,7 +55,7 @@ func (a *Adapter) publishCluster(ctx context.Context, c *infra.HostleaseCluster,
 }
 
 func (a *Adapter) publishTemplate(ctx context.Context, t *infra.HostleaseMachineTemplate, hosts []*v1alpha1.Host) error {
-	if binding.Paused(t) || summarize(a.clusters.Get(ownerName(t, "Cluster"))).paused {
+	if !a.Granted() || binding.Paused(t) || summarize(a.clusters.Get(ownerName(t, "Cluster"))).paused {
 		return nil
 	}
 	_, err := a.templates.PatchStatus(ctx, t, func(t *infra.HostleaseMachineTemplate) {

@@ -54,6 +54,11 @@ func setStatus(o *infra.HostleaseMachine, m *binding.Machine, s binding.MachineS
 		o.Status.Addresses = machineapi.Addresses(s)
 		o.Status.FailureDomain = cmp.Or(o.Status.FailureDomain, s.HostLabels[domainLabel])
 	}
+	// With several fleets, each would write its own namespace into the message.
+	if shown := meta.FindStatusCondition(o.Status.Conditions, string(v1alpha1.Provisioned)); shown != nil && shown.Reason == string(v1alpha1.ReasonNotGranted) &&
+		len(s.Conditions) == 1 && s.Conditions[0].Reason == v1alpha1.ReasonNotGranted {
+		return
+	}
 	for _, t := range s.Outdated() {
 		meta.RemoveStatusCondition(&o.Status.Conditions, string(t))
 	}

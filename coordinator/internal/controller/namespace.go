@@ -1,0 +1,135 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi/clusterapi"
+	"github.com/hostlease/hostlease/coordinator/internal/machineapi/openshift"
+	"github.com/hostlease/hostlease/coordinator/internal/node"
+)
+
+// namespace follows the Machines of one namespace, and all that they refer to. No
+// name in one leads into another.
+type namespace struct {
+	*Controller
+	name string
+
+	adapters     []machineapi.Adapter
+	clusterAPI   *clusterapi.Adapter
+	remediations *remediationStore
+	secrets      secrets
+	workloads    *node.Workloads
+	// listed is set once its watches have delivered their first listings.
+	listed atomic.Bool
+}
+
+func (c *Controller) newNamespace(name string) *namespace {
+	ns := &namespace{Controller: c, name: name}
+	// A team's trouble must not make the coordinator unready.
+	api := c.client.WithWatch
+	if name == c.config.Namespace {
+		api = c.client
+		ns.adapters, ns.secrets = []machineapi.Adapter{openshift.New(api, name)}, newOwnSecrets(api, name)
+	} else {
+		ns.secrets = newTeamSecrets(api, name, ns.needs)
+	}
+	ns.clusterAPI, ns.remediations = clusterapi.New(api, name), newRemediationStore(api, name)
+	ns.clusterAPI.OnCluster, ns.clusterAPI.HostNamespace, ns.clusterAPI.Serves = ns.clusterChanged, c.config.Namespace, ns.serves
+	ns.clusterAPI.Granted = ns.granted
+	ns.adapters = append(ns.adapters, ns.clusterAPI)
+	return ns
+}
+
+func (c *namespace) isOwn() bool { return c.name == c.config.Namespace }
+
+// granted says that its waiting Machines may get hosts.
+func (c *namespace) granted() bool { return c.isOwn() || len(c.loop.Grants()[c.name]) > 0 }
+
+// serves says that a HostleaseMachine is this coordinator's, and no other's.
+func (c *namespace) serves(o metav1.Object) bool {
+	a := o.GetAnnotations()
+	if stamp := a[v1alpha1.HostNamespaceAnnotation]; stamp != "" {
+		return stamp == c.config.Namespace
+	}
+	if c.granted() {
+		return true
+	}
+	if host := a[v1alpha1.HostAnnotation]; host != "" {
+		bound := binding.MachineOf(c.hosts.Get(host))
+		return bound.Namespace == c.name && bound.Name == o.GetName()
+	}
+	return a[v1alpha1.MachineIDAnnotation] == "" && !c.teams.hasHosts(c.name)
+}
+
+func (c *namespace) watches() []machineapi.Watch {
+	watches := []machineapi.Watch{c.remediationWatch()}
+	for _, a := range c.adapters {
+		watches = append(watches, a.Watches(c.machineChanged, c.publisher.wake)...)
+	}
+	return watches
+}
+
+// start watches until ctx ends, and returns once the first listings are in.
+func (c *namespace) start(ctx context.Context) error {
+	// First the Secrets, or a kubeconfig would look missing.
+	if err := c.secrets.start(ctx, c.secretChanged); err != nil {
+		return err
+	}
+	var g errgroup.Group
+	for _, w := range c.watches() {
+		g.Go(func() error { return c.startWatch(ctx, w) })
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	c.listed.Store(true)
+	c.wakeAll()
+	return nil
+}
+
+// wakeAll is for when the namespace is first known, and when its grants change.
+func (c *namespace) wakeAll() {
+	for _, a := range c.adapters {
+		for _, m := range a.All() {
+			c.machineChanged(m)
+		}
+	}
+	for _, h := range c.loop.HeldBy(c.name) {
+		c.loop.WakeHost(h.Name)
+	}
+	c.publisher.wake()
+}
+
+func (c *namespace) machineChanged(m *binding.Machine) {
+	if c.secrets.load(m.Secret, c.wantsBootstrap(m)); m.Cluster != "" {
+		c.secrets.load(m.Cluster+node.KubeconfigSuffix, c.granted() || m.Host != "")
+		c.workloads.Get(m.Cluster) // so that its Nodes are known before a host is chosen
+	}
+	c.loop.MachineChanged(m)
+}
+
+// publish tells each Machine API's pools and clusters of the Hosts that they may get.
+func (c *namespace) publish(ctx context.Context, hosts []*v1alpha1.Host) error {
+	if !c.isOwn() && c.teams.hasHosts(c.name) {
+		return nil
+	}
+	grants := c.loop.Grants()
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h *v1alpha1.Host) bool { return !grants.Offered(c.name, h) })
+	var errs []error
+	if c.granted() || len(c.loop.HeldBy(c.name)) > 0 {
+		errs = append(errs, c.answerUnmatchedRemediations(ctx))
+	}
+	for _, a := range c.adapters {
+		errs = append(errs, a.Publish(ctx, hosts))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,238 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infra "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/store"
+)
+
+var (
+	hostResource    = v1alpha1.GroupVersion.WithResource("hosts")
+	machineResource = infra.GroupVersion.WithResource("hostleasemachines")
+	clusterResource = infra.GroupVersion.WithResource("hostleaseclusters")
+)
+
+const byOurStamp = "ours"
+
+// teams starts and stops following the other namespaces.
+type teams struct {
+	wakeable
+	// elsewhere has the metadata of some kinds in all other namespaces, if the coordinator may list that.
+	elsewhere atomic.Pointer[map[schema.GroupVersionResource]cache.Indexer]
+	// elected has the namespaces in which another coordinator has led. Only syncTeams uses it.
+	elected map[string]bool
+
+	mu      sync.RWMutex
+	running map[string]team
+}
+
+type team struct {
+	*namespace
+	stop    context.CancelFunc
+	started chan struct{}
+}
+
+// namespacesWith lists those in an index of a kind.
+func (t *teams) namespacesWith(resource schema.GroupVersionResource, index string) []string {
+	if all := t.elsewhere.Load(); all != nil {
+		return (*all)[resource].ListIndexFuncValues(index)
+	}
+	return nil
+}
+
+// hasHosts says that the namespace has a coordinator of its own.
+func (t *teams) hasHosts(namespace string) bool {
+	return slices.Contains(t.namespacesWith(hostResource, cache.NamespaceIndex), namespace)
+}
+
+// namespace returns nil for one that is not followed, or not listed yet.
+func (c *Controller) namespace(name string) *namespace {
+	if name == c.config.Namespace {
+		return c.own
+	}
+	c.teams.mu.RLock()
+	defer c.teams.mu.RUnlock()
+	if t, running := c.teams.running[name]; running && t.listed.Load() {
+		return t.namespace
+	}
+	return nil
+}
+
+// namespaces returns those that are listed, the coordinator's own first.
+func (c *Controller) namespaces() []*namespace {
+	c.teams.mu.RLock()
+	defer c.teams.mu.RUnlock()
+	all := append(make([]*namespace, 0, 1+len(c.teams.running)), c.own)
+	for _, t := range c.teams.running {
+		if t.listed.Load() {
+			all = append(all, t.namespace)
+		}
+	}
+	return all
+}
+
+// watchTeams returns once the teams that there are now are listed, or have had their time.
+func (c *Controller) watchTeams(ctx context.Context) error {
+	if err := errors.Join(c.whenAllowed(ctx, "HostGrants", c.watchGrants), c.whenAllowed(ctx, "other namespaces", c.watchElsewhere)); err != nil {
+		return err
+	}
+	c.applyGrants()
+	if err := c.syncTeams(ctx); err != nil {
+		return err
+	}
+	first, deadline := slices.Collect(maps.Values(c.teams.running)), time.After(watchPatience)
+	go c.runRounds(ctx, c.teams.wakeable, "follow the teams' namespaces", func(ctx context.Context) error { c.applyGrants(); return c.syncTeams(ctx) })
+	for _, t := range first {
+		select {
+		case <-t.started:
+		case <-deadline:
+			return nil
+		}
+	}
+	return nil
+}
+
+// whenAllowed starts a watch now, or once the cluster has its kinds and the coordinator the permissions.
+func (c *Controller) whenAllowed(ctx context.Context, what string, start func(context.Context) error) error {
+	err := start(ctx)
+	if !store.Absent(err) && !apierrors.IsForbidden(err) {
+		return err
+	}
+	slog.Info("cannot watch "+what+"; that starts by itself once it can", "error", err)
+	go func() {
+		_ = wait.PollUntilContextCancel(ctx, discoveryInterval, false, func(context.Context) (bool, error) { return start(ctx) == nil, nil }) // it fails only when ctx ends
+	}()
+	return nil
+}
+
+func (c *Controller) watchElsewhere(ctx context.Context) error {
+	api, err := metadata.NewForConfig(c.config.REST)
+	if err != nil {
+		return err
+	}
+	others := fields.OneTermNotEqualSelector("metadata.namespace", c.config.Namespace).String()
+	informers := map[schema.GroupVersionResource]cache.SharedIndexInformer{}
+	for _, resource := range []schema.GroupVersionResource{hostResource, machineResource, clusterResource} {
+		if _, err := api.Resource(resource).List(ctx, metav1.ListOptions{FieldSelector: others, Limit: 1}); err != nil {
+			return err
+		}
+		indexes := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc, byOurStamp: func(o any) ([]string, error) {
+			if m := o.(metav1.Object); m.GetAnnotations()[v1alpha1.HostNamespaceAnnotation] == c.config.Namespace {
+				return []string{m.GetNamespace()}, nil
+			}
+			return nil, nil
+		}}
+		informers[resource] = metadatainformer.NewFilteredMetadataInformer(api, resource, metav1.NamespaceAll, 0, indexes, func(o *metav1.ListOptions) { o.FieldSelector = others }).Informer()
+	}
+	indexers := map[schema.GroupVersionResource]cache.Indexer{}
+	for resource, informer := range informers {
+		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { c.teams.wake() }, DeleteFunc: func(any) { c.teams.wake() }})
+		if err := errors.Join(err, informer.SetTransform(keepStamp)); err != nil {
+			return err
+		}
+		go informer.RunWithContext(ctx)
+		if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+			return ctx.Err()
+		}
+		indexers[resource] = informer.GetIndexer()
+	}
+	c.teams.elsewhere.Store(&indexers)
+	c.teams.wake()
+	return nil
+}
+
+func keepStamp(o any) (any, error) {
+	if m, ok := o.(*metav1.PartialObjectMetadata); ok {
+		m.Labels, m.OwnerReferences, m.ManagedFields = nil, nil, nil
+		maps.DeleteFunc(m.Annotations, func(key, _ string) bool { return key != v1alpha1.HostNamespaceAnnotation })
+	}
+	return o, nil
+}
+
+// wantedTeams are those with a grant or with something of ours, and those that are to be told that they lack a grant.
+func (c *Controller) wantedTeams(ctx context.Context) (sets.Set[string], error) {
+	t := &c.teams
+	wanted := sets.KeySet(c.loop.Grants()).Insert(t.namespacesWith(machineResource, byOurStamp)...).Insert(c.hosts.Values(byTeam)...)
+	asking := sets.New(t.namespacesWith(machineResource, cache.NamespaceIndex)...).Insert(t.namespacesWith(clusterResource, cache.NamespaceIndex)...)
+	maps.DeleteFunc(t.elected, func(name string, _ bool) bool { return !asking.Has(name) })
+	var errs error
+	for name := range asking.Difference(wanted).Delete(t.namespacesWith(hostResource, cache.NamespaceIndex)...) {
+		if _, known := t.elected[name]; !known {
+			_, err := c.clientset.CoordinationV1().Leases(name).Get(ctx, electionLease, metav1.GetOptions{})
+			if client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
+				errs = errors.Join(errs, err)
+				continue
+			}
+			t.elected[name] = err == nil
+		}
+		if !t.elected[name] {
+			wanted.Insert(name)
+		}
+	}
+	maps.DeleteFunc(wanted, func(name string, _ sets.Empty) bool {
+		return name == c.config.Namespace || len(validation.IsDNS1123Label(name)) > 0
+	})
+	return wanted, errs
+}
+
+func (c *Controller) syncTeams(ctx context.Context) error {
+	wanted, err := c.wantedTeams(ctx)
+	c.teams.mu.Lock()
+	defer c.teams.mu.Unlock()
+	for name, t := range c.teams.running {
+		if !wanted.Has(name) {
+			t.stop()
+			delete(c.teams.running, name)
+			// So that the scheduler forgets them.
+			for _, o := range t.clusterAPI.Store.All() {
+				c.loop.Changed(binding.Key{Kind: t.clusterAPI.Kind(), NamespacedName: client.ObjectKeyFromObject(o)})
+			}
+		}
+	}
+	for name := range wanted.Difference(sets.KeySet(c.teams.running)) {
+		ctx, stop := context.WithCancel(ctx)
+		t := team{c.newNamespace(name), stop, make(chan struct{})}
+		t.workloads, c.teams.running[name] = t.newWorkloads(ctx), t
+		go func() {
+			defer close(t.started)
+			if err := t.start(ctx); err != nil && ctx.Err() == nil {
+				processIO{c}.Complain(ctx, "follow namespace "+name, err)
+				c.dropTeam(t)
+			}
+		}()
+	}
+	return err
+}
+
+// dropTeam has a team that could not start tried anew.
+func (c *Controller) dropTeam(t team) {
+	t.stop()
+	c.teams.mu.Lock()
+	defer c.teams.mu.Unlock()
+	if c.teams.running[t.name].namespace == t.namespace {
+		delete(c.teams.running, t.name)
+	}
+	time.AfterFunc(slowestRetry, c.teams.wake)
+}
