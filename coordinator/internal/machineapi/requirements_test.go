@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
 )
 
 func TestImageChecksum(t *testing.T) {
@@ -37,11 +38,45 @@ func TestImageChecksum(t *testing.T) {
 		if err := json.Unmarshal([]byte(`{"url":"https://i/os.raw?sig=Secret",`+words.Replace(fields)+`}`), &image); err != nil {
 			t.Fatal(err)
 		}
-		switch w, err := Requirements(nil, &image, false); {
+		switch w, err := Requirements(nil, nil, "", &image, false); {
 		case err == nil && w.Image.Checksum != words.Replace(want.checksum):
 			t.Errorf("%s: got %q, want %+v", fields, w.Image.Checksum, want)
 		case err != nil && (want.problem == "" || !strings.Contains(err.Error(), want.problem) || strings.Contains(err.Error(), "Secret")):
 			t.Errorf("%s: got %v, want %+v", fields, err, want)
+		}
+	}
+}
+
+func TestMinimumAndSpreadBy(t *testing.T) {
+	for text, want := range map[string]struct {
+		minimum binding.Hardware
+		problem string
+	}{
+		`{"minimum":{}}`: {},
+		`{"minimum":{"cpu":0,"memory":0},"spreadBy":"example.com/rack"}`: {},
+		`{"minimum":{"cpu":16,"memory":"64Gi","gpus":2}}`:                {minimum: binding.Hardware{CPUs: 16, MemoryGiB: 64, GPUs: 2}},
+		`{"minimum":{"cpu":"1500m","memory":"64G"}}`:                     {minimum: binding.Hardware{CPUs: 2, MemoryGiB: 60}},
+		`{"minimum":{"memory":1073741825}}`:                              {minimum: binding.Hardware{MemoryGiB: 2}},
+
+		`{"minimum":{"cpu":-1}}`:        {problem: "minimum.cpu is -1"},
+		`{"minimum":{"cpu":"16Gi"}}`:    {problem: "minimum.cpu is 16Gi"},
+		`{"minimum":{"memory":64}}`:     {problem: "with a unit"},
+		`{"minimum":{"memory":"64m"}}`:  {problem: "with a unit"},
+		`{"minimum":{"memory":"-1Gi"}}`: {problem: "minimum.memory is -1Gi"},
+		`{"minimum":{"memory":"7Ei"}}`:  {problem: "minimum.memory is 7Ei"},
+		`{"minimum":{"gpus":-1}}`:       {problem: "minimum.gpus"},
+		`{"minimum":{"gpus":2000000}}`:  {problem: "minimum.gpus"},
+		`{"spreadBy":"rack,row"}`:       {problem: "spreadBy"},
+	} {
+		var spec v1alpha1.MachineProviderSpec
+		if err := json.Unmarshal([]byte(text), &spec); err != nil {
+			t.Fatal(err)
+		}
+		switch w, err := Requirements(nil, spec.Minimum, spec.SpreadBy, nil, false); {
+		case err == nil && (want.problem != "" || w.Minimum != want.minimum || w.SpreadBy != spec.SpreadBy):
+			t.Errorf("%s: got %+v, want %+v", text, w, want)
+		case err != nil && (want.problem == "" || !strings.Contains(err.Error(), want.problem)):
+			t.Errorf("%s: got %v, want %+v", text, err, want)
 		}
 	}
 }

@@ -128,7 +128,7 @@ func failureDomains(hosts []*v1alpha1.Host, label string, controlPlane labels.Se
 }
 
 func templateStatus(spec infra.HostleaseMachineSpec, hosts []*v1alpha1.Host) (s infra.HostleaseMachineTemplateStatus) {
-	wanted, err := machineapi.Requirements(spec.HostSelector, spec.Image, spec.HostReuse)
+	wanted, err := machineapi.Requirements(spec.HostSelector, spec.Minimum, spec.SpreadBy, spec.Image, spec.HostReuse)
 	if err != nil {
 		return s // its Machines say why
 	}

@@ -109,9 +109,10 @@ func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
 	a.describeOwner(m, owner)
 
 	var err error
-	if m.Requirements, err = machineapi.Requirements(o.Spec.HostSelector, o.Spec.Image, o.Spec.HostReuse); err != nil {
+	if m.Requirements, err = machineapi.Requirements(o.Spec.HostSelector, o.Spec.Minimum, o.Spec.SpreadBy, o.Spec.Image, o.Spec.HostReuse); err != nil {
 		m.Invalid = fmt.Sprintf("spec: %v. Mend it in the template, if there is one, and delete this Machine", err)
 	}
+	m.SpreadBy = cmp.Or(m.SpreadBy, a.domainLabel(m.Cluster))
 	if owner == nil {
 		m.Pool = poolOf(&clusterv1.Machine{ObjectMeta: o.ObjectMeta, Spec: clusterv1.MachineSpec{ClusterName: m.Cluster}}) // core copies the labels
 		m.Bootstrap.Missing = "Waiting for Cluster API to give this HostleaseMachine its Machine"

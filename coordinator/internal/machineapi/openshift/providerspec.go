@@ -64,7 +64,7 @@ func readProviderSpec(s machinev1.MachineSpec, namespace string, m *binding.Mach
 	case err != nil:
 		return err
 	case len(unknown) > 0:
-		return fmt.Errorf("%.1000s (write userData.name, hostSelector.matchLabels or .matchExpressions, image and hostReuse, in that letter case)", utilerrors.NewAggregate(unknown).Error())
+		return fmt.Errorf("%.1000s (write userData.name, hostSelector.matchLabels or .matchExpressions, minimum.cpu, .memory or .gpus, spreadBy, image and hostReuse, in that letter case)", utilerrors.NewAggregate(unknown).Error())
 	case spec.APIVersion != v1alpha1.GroupVersion.String():
 		return fmt.Errorf("apiVersion must be %s", v1alpha1.GroupVersion)
 	case spec.Kind != v1alpha1.ProviderSpecKind:
@@ -79,6 +79,6 @@ func readProviderSpec(s machinev1.MachineSpec, namespace string, m *binding.Mach
 		return errors.New("userData.namespace must be the Machine's own, or left out")
 	}
 	m.Secret = spec.UserData.Name
-	m.Requirements, err = machineapi.Requirements(spec.HostSelector, spec.Image, spec.HostReuse)
+	m.Requirements, err = machineapi.Requirements(spec.HostSelector, spec.Minimum, spec.SpreadBy, spec.Image, spec.HostReuse)
 	return err
 }
