@@ -123,6 +123,31 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: write each operator as In, NotIn, Exists or DoesNotExist,
+                    in that letter case
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in [''In'', ''NotIn'', ''Exists'', ''DoesNotExist''])'
+                - message: In and NotIn need values; add one, or use Exists or DoesNotExist
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator != ''In'' && e.operator != ''NotIn'' || has(e.values)
+                    && size(e.values) > 0)'
+                - message: Exists and DoesNotExist take no values; remove them, or
+                    use In or NotIn
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator != ''Exists'' && e.operator != ''DoesNotExist'' ||
+                    !has(e.values) || size(e.values) == 0)'
+                - message: a key in matchExpressions is empty or too long; write a
+                    label's key, such as rack or example.com/rack
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    size(e.key) > 0 && size(e.key) <= 317)'
+                - message: a key in matchLabels is one that no label can have; write
+                    it like rack or example.com/rack
+                  rule: '!has(self.matchLabels) || self.matchLabels.all(k, k.matches(''^([a-z0-9.-]+/)?[[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?$''))'
+                - message: a value in matchLabels is longer than a label's 63 characters;
+                    copy it from the Host
+                  rule: '!has(self.matchLabels) || self.matchLabels.all(k, size(self.matchLabels[k])
+                    <= 63)'
               failureDomainLabel:
                 description: FailureDomainLabel names a label of Hosts. Each of its
                   values is a failure domain.
