@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ func checkHost(h *v1alpha1.Host, wanted *v1alpha1.Binding) error {
 	describe := fmt.Sprintf("see 'kubectl -n %s describe hosts.hostlease.io %s'", h.Namespace, h.Name)
 	switch b := h.Spec.Binding; {
 	case b != nil && (b.ID != wanted.ID || b.Stage != v1alpha1.StageBound):
-		return fmt.Errorf("Host %s is bound to Machine %s already; %s", h.Name, b.Machine.Name, describe)
+		return fmt.Errorf("Host %s is bound to Machine %s already; %s", h.Name, path.Join(b.Machine.Namespace, b.Machine.Name), describe)
 	case h.DeletionTimestamp != nil || binding.Paused(h):
 		return fmt.Errorf("Host %s is paused, uninstalled or being deleted; %s", h.Name, describe)
 	case !meta.IsStatusConditionTrue(h.Status.Conditions, string(v1alpha1.AgentConnected)):

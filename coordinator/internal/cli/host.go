@@ -19,13 +19,13 @@ func newHost(target *Cluster) *cobra.Command {
 		Short:   "Act on Hosts",
 		Example: "  hostlease-coordinator host cordon worker-0 --namespace fleet",
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("name one of: approve, cordon, uncordon, clean, power, keep, retire")
+			return errors.New("name one of: approve, cordon, uncordon, clean, power, keep, retire, reclaim")
 		},
 	}
 	cmd.AddCommand(
 		newCordon(target, "cordon", "Keep a host from taking a Machine; it keeps the one it has", true),
 		newCordon(target, "uncordon", "Let a cordoned host take Machines again", false),
-		newApprove(target), newClean(target), newPower(target), newKeep(target), newRetire(target),
+		newApprove(target), newClean(target), newPower(target), newKeep(target), newRetire(target), newReclaim(target),
 	)
 	return cmd
 }

@@ -53,10 +53,17 @@ func (h hostClient) get(ctx context.Context) (*v1alpha1.Host, error) {
 // getUnpaused returns the Host, unless an order for it would wait.
 func (h hostClient) getUnpaused(ctx context.Context) (*v1alpha1.Host, error) {
 	host, err := h.get(ctx)
-	if err == nil && binding.Paused(host) {
-		err = fmt.Errorf("refused: Host %s is paused or uninstalled, so the order would wait; take that back first", host.Name)
+	if err == nil {
+		err = checkUnpaused(host)
 	}
 	return host, err
+}
+
+func checkUnpaused(h *v1alpha1.Host) error {
+	if binding.Paused(h) {
+		return fmt.Errorf("refused: Host %s is paused or uninstalled, so the order would wait; take that back first", h.Name)
+	}
+	return nil
 }
 
 // sameTenant keeps an order from a Machine that came while the operator was asked.

@@ -86,48 +86,75 @@ func (o *requestOptions) run(ctx context.Context, h hostClient) (string, error) 
 		if pool := keptFor(host); pool != "" && o.action == v1alpha1.ActionClean {
 			o.cmd.PrintErrf("Host %s keeps the data of %q, which this wipes.\n", host.Name, pool)
 		}
+		if b := host.Spec.Binding; b != nil && b.Machine.Namespace != "" {
+			o.cmd.PrintErrf("Host %s is bound to Machine %s.\n", host.Name, machineName(b))
+		}
 		err = o.ask(fmt.Sprintf(question, host.Name))
 	}
 	if err != nil {
 		return "", err
 	}
-	switch status, err := h.request(ctx, o.action, host, o.wait); {
-	case err != nil:
+	status, err := h.request(ctx, o.action, host, o.wait)
+	if err != nil {
 		return "", err
-	case status.State == v1alpha1.RequestDone:
-		return fmt.Sprintf("%s: done", o.action), nil
-	case status.State == v1alpha1.RequestUnconfirmed:
-		return fmt.Sprintf("%s: ordered and unconfirmed (%s)", o.action, status.Message), nil
+	}
+	return h.describe(o.action, status), nil
+}
+
+// describe words a request that has not failed.
+func (h hostClient) describe(action v1alpha1.Action, status v1alpha1.RequestStatus) string {
+	switch status.State {
+	case v1alpha1.RequestDone:
+		return fmt.Sprintf("%s: done", action)
+	case v1alpha1.RequestUnconfirmed:
+		return fmt.Sprintf("%s: ordered and unconfirmed (%s)", action, status.Message)
 	default:
 		return fmt.Sprintf("%s: ordered, and %s (%s); 'kubectl -n %s describe hosts.hostlease.io %s' will have the outcome",
-			o.action, status.State, cmp.Or(status.Message, "no outcome yet; check that the coordinator runs"), h.key.Namespace, h.key.Name), nil
+			action, status.State, cmp.Or(status.Message, "no outcome yet; check that the coordinator runs"), h.key.Namespace, h.key.Name)
 	}
 }
 
-// request gives a one-shot order, and returns how it stands after the wait. A refusal or a failure is an error.
-func (h hostClient) request(ctx context.Context, action v1alpha1.Action, meant *v1alpha1.Host, wait time.Duration) (status v1alpha1.RequestStatus, _ error) {
-	req := &v1alpha1.Request{ID: uuid.NewString(), Action: action, RequestedAt: metav1.Now()}
-	host, err := h.edit(ctx, func(host *v1alpha1.Host) error {
-		if err := sameTenant(meant, host); err != nil {
-			return err
-		}
-		if last := host.Status.LastRequest; host.Spec.Request != nil && last != nil && last.State == v1alpha1.RequestRunning {
-			return fmt.Errorf("Host %s is still running a %s request; wait for it to end", host.Name, last.Action)
-		}
-		req.BindingID, host.Spec.Request = (&binding.HostFacts{Host: host}).BindingID(), req
-		if !action.Cleans() {
-			return nil
-		}
-		return checkClean(ctx, h.WithWatch, host)
-	})
+// request gives a one-shot order, and returns its outcome.
+func (h hostClient) request(ctx context.Context, action v1alpha1.Action, meant *v1alpha1.Host, wait time.Duration) (v1alpha1.RequestStatus, error) {
+	host, err := h.edit(ctx, func(host *v1alpha1.Host) error { return h.setRequest(ctx, action, meant, host) })
 	if err != nil {
-		return status, err
+		return v1alpha1.RequestStatus{}, err
 	}
+	return h.outcome(ctx, host, wait)
+}
+
+// setRequest puts the order into host, which is how meant stands now.
+func (h hostClient) setRequest(ctx context.Context, action v1alpha1.Action, meant, host *v1alpha1.Host) error {
+	if err := sameTenant(meant, host); err != nil {
+		return err
+	}
+	if running := runningRequest(host); running != nil {
+		return fmt.Errorf("Host %s is still running a %s request; wait for it to end", host.Name, running.Action)
+	}
+	host.Spec.Request = &v1alpha1.Request{
+		ID: uuid.NewString(), Action: action, RequestedAt: metav1.Now(), BindingID: (&binding.HostFacts{Host: host}).BindingID(),
+	}
+	if !action.Cleans() {
+		return nil
+	}
+	return checkClean(ctx, h.WithWatch, host)
+}
+
+func runningRequest(h *v1alpha1.Host) *v1alpha1.RequestStatus {
+	if last := h.Status.LastRequest; h.Spec.Request != nil && last != nil && last.State == v1alpha1.RequestRunning {
+		return last
+	}
+	return nil
+}
+
+// outcome returns how the Host's request stands after the wait. A refusal or a failure is an error.
+func (h hostClient) outcome(ctx context.Context, host *v1alpha1.Host, wait time.Duration) (status v1alpha1.RequestStatus, err error) {
+	req := host.Spec.Request
 	status, host = h.await(ctx, host, wait)
 	// A fencer sees the result, so only the host's own agent may leave it open.
 	unseen := status.State == v1alpha1.RequestUnconfirmed && !power.WentToFencer(host, req.ID)
 	if binding.RequestClosed(status.State) && status.State != v1alpha1.RequestDone && !unseen {
-		err = fmt.Errorf("%s on Host %s: %s: %s", action, host.Name, status.State, status.Message)
+		err = fmt.Errorf("%s on Host %s: %s: %s", req.Action, h.key.Name, status.State, status.Message)
 	}
 	return status, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -85,7 +86,7 @@ func conditionMessage(h *v1alpha1.Host, kind v1alpha1.ConditionType) string {
 func (o *retireOptions) question(h *v1alpha1.Host) string {
 	question := "Clean host " + h.Name + ", and delete its Host?"
 	if b := h.Spec.Binding; b != nil {
-		question = "Drain and clean host " + h.Name + ", fail Machine " + b.Machine.Name + ", and delete the Host?"
+		question = "Drain and clean host " + h.Name + ", fail Machine " + machineName(b) + ", and delete the Host?"
 	}
 	if o.force {
 		question += " If its agent is silent, nothing is drained or cleaned, and you vouch that the server is off."
@@ -125,6 +126,9 @@ func (o *retireOptions) cleanIfFree(ctx context.Context, h hostClient, host *v1a
 func connected(h *v1alpha1.Host) bool {
 	return meta.IsStatusConditionTrue(h.Status.Conditions, string(v1alpha1.AgentConnected))
 }
+
+// machineName puts a team's namespace before the name.
+func machineName(b *v1alpha1.Binding) string { return path.Join(b.Machine.Namespace, b.Machine.Name) }
 
 // keptFor is the pool whose data stays on the server, or "".
 func keptFor(h *v1alpha1.Host) string {

@@ -72,7 +72,7 @@ func newRoot(newRun func(*Cluster) *cobra.Command) *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&target.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as kubectl, else the Pod's service account)")
 	root.PersistentFlags().StringVarP(&target.namespace, "namespace", "n", "", "namespace of the Hosts and Machines (default: the kubeconfig's, else the Pod's)")
-	root.AddCommand(newRun(&target), newEnroll(&target), newHost(&target), newGate(&target), newAdopt(&target), newUninstall(&target), &cobra.Command{
+	root.AddCommand(newRun(&target), newEnroll(&target), newHost(&target), newCapacity(&target), newGate(&target), newAdopt(&target), newUninstall(&target), &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  hostlease-coordinator version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "hostlease-coordinator", version())

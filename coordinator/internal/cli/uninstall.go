@@ -17,13 +17,16 @@ func newUninstall(target *Cluster) *cobra.Command {
 a coordinator leaves them alone. No host is cleaned and no Node is removed, now or
 when they are deleted. A release that has been ordered already goes on.
 
+That includes the teams' HostleaseMachines in other namespaces: those that have one
+of these Hosts, and those that have none yet and are in a namespace with a grant.
+
 Run it before you delete the namespace, which takes the coordinator with it. If
 you have not, it ends the wait. Deleting a Cluster API Machine still has Cluster
 API drain and remove its Node.`,
 		Example: "  hostlease-coordinator uninstall --namespace fleet --dry-run",
 		Args:    cobra.NoArgs,
 		RunE: target.run(func(cmd *cobra.Command, c apiClient, _ []string) error {
-			u.Namespace = c.namespace
+			u.Namespace, u.Warn = c.namespace, func(text string) { cmd.PrintErrln(text) }
 			verb := map[bool]string{false: "let go", true: "taken back"}[u.Undo]
 			if u.DryRun {
 				verb = "would be " + verb

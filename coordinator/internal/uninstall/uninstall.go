@@ -1,4 +1,4 @@
-// Package uninstall lets go of a namespace's Hosts and Machines.
+// Package uninstall lets go of a namespace's Hosts and Machines, and of its teams' Machines.
 package uninstall
 
 import (
@@ -27,10 +27,12 @@ type holder struct {
 	shared bool
 }
 
+var hostleaseMachines = holder{infra.GroupVersion.WithKind("HostleaseMachine"), infra.MachineFinalizer, false}
+
 // holders has Hosts first: once one is marked, nothing happens to its server.
 var holders = []holder{
 	{v1alpha1.GroupVersion.WithKind("Host"), v1alpha1.HostFinalizer, false},
-	{infra.GroupVersion.WithKind("HostleaseMachine"), infra.MachineFinalizer, false},
+	hostleaseMachines,
 	{machinev1.GroupVersion.WithKind("Machine"), machinev1.MachineFinalizer, true},
 }
 
@@ -40,11 +42,18 @@ type Uninstall struct {
 	Namespace string
 	// Undo removes the marks instead. A coordinator then puts the finalizers back.
 	Undo, DryRun bool
+	// Warn hears of objects that may have been missed.
+	Warn func(string)
 }
 
 // Run calls changed with each object's kind and name.
 func (u Uninstall) Run(ctx context.Context, c client.Client, changed func(object string)) error {
-	if err := c.Get(ctx, client.ObjectKey{Name: u.Namespace}, &corev1.Namespace{}); store.Absent(err) {
+	ofTeams, err := u.teamMachines(ctx, c)
+	if err != nil {
+		return err
+	}
+	// The teams' Machines outlast the Hosts' namespace.
+	if err := c.Get(ctx, client.ObjectKey{Name: u.Namespace}, &corev1.Namespace{}); store.Absent(err) && len(ofTeams) == 0 {
 		return fmt.Errorf("%w; check --namespace", err)
 	}
 	order := slices.Clone(holders)
@@ -52,17 +61,22 @@ func (u Uninstall) Run(ctx context.Context, c client.Client, changed func(object
 		slices.Reverse(order) // or a Host would find its Machine missing
 	}
 	for _, h := range order {
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(h.kind.GroupVersion().WithKind(h.kind.Kind + "List"))
-		if err := c.List(ctx, &list, client.InNamespace(u.Namespace)); err != nil && !store.Absent(err) {
+		objects, err := h.list(ctx, c, u.Namespace)
+		if err != nil {
 			return err
 		}
-		for _, o := range list.Items {
+		if h == hostleaseMachines {
+			objects = append(objects, ofTeams...)
+		}
+		for _, o := range objects {
 			o.SetGroupVersionKind(h.kind)
 			if !u.concerns(h, &o) {
 				continue
 			}
 			name := h.kind.GroupKind().String() + "/" + o.Name
+			if o.Namespace != u.Namespace {
+				name += " in namespace " + o.Namespace
+			}
 			if err := u.apply(ctx, c, h, &o); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("%s: %w; run the command again once that is mended", name, err)
 			}
@@ -70,6 +84,15 @@ func (u Uninstall) Run(ctx context.Context, c client.Client, changed func(object
 		}
 	}
 	return nil
+}
+
+func (h holder) list(ctx context.Context, c client.Client, namespace string) ([]metav1.PartialObjectMetadata, error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(h.kind.GroupVersion().WithKind(h.kind.Kind + "List"))
+	if err := c.List(ctx, &list, client.InNamespace(namespace)); err != nil && !store.Absent(err) {
+		return nil, err
+	}
+	return list.Items, nil
 }
 
 func (u Uninstall) concerns(h holder, o *metav1.PartialObjectMetadata) bool {
