@@ -11,7 +11,6 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/lab"
-	"github.com/hostlease/hostlease/lab/internal/proxy"
 )
 
 // outlastCoordinator returns once the coordinator has served a later Machine on another host.
@@ -85,7 +84,7 @@ func TestDeletedNamespaceIsAnUninstall(t *testing.T) {
 		l.Delete(&rbacv1.RoleBinding{ObjectMeta: l.Meta("hostlease-coordinator")})
 		deleteNamespace(l)
 		l.WaitDeleting(m)
-		l.Wait("the coordinator to be refused", func() bool { return slices.ContainsFunc(l.Coordinator.Proxy.Calls(), proxy.Call.Denied) })
+		l.Wait("the coordinator to be refused", func() bool { return slices.ContainsFunc(l.Coordinator.Proxy.Calls(), l.Refused) })
 		l.Wait("the Host's deletion", func() bool { return h.Object().DeletionTimestamp != nil })
 
 		wantExit(t, l, 0, []string{"uninstall"}, h.Name+" let go", "/"+m.Name+" let go")

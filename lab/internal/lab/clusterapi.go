@@ -33,6 +33,16 @@ func InFailureDomain(name string) MachineOption {
 	return func(_ *Lab, t *template) { t.failureDomain = name }
 }
 
+// AtLeast limits a Cluster API Machine to Hosts with that much hardware.
+func AtLeast(minimum v1alpha1.Minimum) MachineOption {
+	return func(_ *Lab, t *template) { t.minimum = &minimum }
+}
+
+// SpreadBy spreads a Cluster API pool over the values of this label of Hosts.
+func SpreadBy(label string) MachineOption {
+	return func(_ *Lab, t *template) { t.spreadBy = label }
+}
+
 // AsControlPlane makes a Cluster API Machine a member of the control plane.
 func AsControlPlane(_ *Lab, t *template) {
 	t.labels = map[string]string{clusterv1.MachineControlPlaneLabel: ""}
@@ -75,7 +85,7 @@ func (l clusterAPI) machineSpec(name, suffix string, t template) clusterv1.Machi
 }
 
 func (t template) infraSpec() infrav1.HostleaseMachineSpec {
-	return infrav1.HostleaseMachineSpec{HostSelector: t.hostSelector, Image: t.image, HostReuse: t.hostReuse}
+	return infrav1.HostleaseMachineSpec{HostSelector: t.hostSelector, Minimum: t.minimum, SpreadBy: t.spreadBy, Image: t.image, HostReuse: t.hostReuse}
 }
 
 func (l clusterAPI) createMachine(name string, t template) {

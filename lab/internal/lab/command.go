@@ -43,7 +43,7 @@ func (l *Lab) Clusterctl(args ...string) {
 		namespace = "--target-namespace="
 	}
 	result := l.command(path, append(args, namespace+l.Namespace), "CLUSTERCTL_DISABLE_VERSIONCHECK=true",
-		"KUBECONFIG="+l.Cluster.Kubeconfig, "HOME="+l.Dir, "XDG_CONFIG_HOME="+l.Dir)
+		"KUBECONFIG="+l.kubeconfig, "HOME="+l.Dir, "XDG_CONFIG_HOME="+l.Dir)
 	if result.ExitCode != 0 {
 		l.t.Fatalf("clusterctl %s: %+v", strings.Join(args, " "), result)
 	}
@@ -62,7 +62,7 @@ func (h *Host) Command(args ...string) Result {
 }
 
 func (l *Lab) clusterFlags() []string {
-	return []string{"--kubeconfig=" + l.Cluster.Kubeconfig, "--namespace=" + l.Namespace}
+	return []string{"--kubeconfig=" + l.kubeconfig, "--namespace=" + l.Namespace}
 }
 
 func (l *Lab) program(p tools.Program) string {

@@ -18,9 +18,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hostlease/hostlease/lab/internal/proxy"
 )
 
-const serviceAccount = "hostlease-coordinator"
+const (
+	serviceAccount = "hostlease-coordinator"
+	teamsRole      = "hostlease-coordinator-teams"
+)
 
 // createIdentity applies the shipped ServiceAccount and RBAC to the lab's
 // namespace, and returns a config that acts as that account.
@@ -32,8 +37,11 @@ func (l *Lab) createIdentity() *rest.Config {
 		}
 		l.Create(object)
 	}
-	l.waitAllowed(authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets", Namespace: l.Namespace})
-	l.waitAllowed(authorizationv1.ResourceAttributes{Verb: "list", Resource: "nodes"})
+	l.waitAllowed(l.userName(), authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets", Namespace: l.Namespace})
+	l.waitAllowed(l.userName(), authorizationv1.ResourceAttributes{Verb: "list", Resource: "nodes"})
+	if l.settings.serveTeams {
+		l.waitAllowed(l.userName(), authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets"})
+	}
 
 	config := rest.CopyConfig(l.Cluster.Config)
 	config.Impersonate.UserName = l.userName()
@@ -51,6 +59,13 @@ func (l *Lab) KeepIdentity() {
 	Edit(l, serviceAccount, func(o *rbacv1.RoleBinding) { o.Finalizers = []string{finalizer} })
 }
 
+// Refused selects the calls that the API server refused, but for the one by which
+// a coordinator learns that it may not serve teams.
+func (l *Lab) Refused(call proxy.Call) bool {
+	probe := call.Verb == proxy.List && call.Resource == proxy.Hosts && call.Namespace == ""
+	return call.Denied() && (l.settings.serveTeams || !probe)
+}
+
 // checkPermissions fails a test in which the shipped RBAC refused a call,
 // unless the test deleted the RoleBinding or its namespace, or restarted the API server.
 func (l *Lab) checkPermissions() {
@@ -58,7 +73,7 @@ func (l *Lab) checkPermissions() {
 	denied := sets.New[string]()
 	for _, c := range l.coordinators {
 		for _, call := range c.Proxy.Calls() {
-			if call.Denied() {
+			if l.Refused(call) {
 				denied.Insert(call.Kind())
 			}
 		}
@@ -91,6 +106,9 @@ func (l *Lab) shippedObjects() []*unstructured.Unstructured {
 			return objects
 		}
 		l.Must(err)
+		if object.GetName() == teamsRole && !l.settings.serveTeams {
+			continue
+		}
 		// Labs share a cluster, so each has its own copy of what has no namespace.
 		if slices.Contains([]string{"ClusterRole", "ClusterRoleBinding"}, object.GetKind()) {
 			object.SetName(object.GetName() + "-" + l.Namespace)
@@ -103,16 +121,16 @@ func (l *Lab) shippedObjects() []*unstructured.Unstructured {
 }
 
 // waitAllowed polls, because the API server's cache of roles offers nothing to watch.
-func (l *Lab) waitAllowed(call authorizationv1.ResourceAttributes) {
+func (l *Lab) waitAllowed(user string, call authorizationv1.ResourceAttributes) {
 	l.t.Helper()
 	err := wait.PollUntilContextTimeout(l.t.Context(), 25*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: l.userName(), ResourceAttributes: &call,
+			User: user, ResourceAttributes: &call,
 		}}
 		err := l.Cluster.Client.Create(ctx, review)
 		return review.Status.Allowed, err
 	})
 	if err != nil {
-		l.t.Fatalf("the coordinator may not %s %s: %v; check packaging/manifests/coordinator.yaml", call.Verb, call.Resource, err)
+		l.t.Fatalf("%s may not %s %s: %v; check packaging/manifests/coordinator.yaml", user, call.Verb, call.Resource, err)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/process"
@@ -39,9 +40,19 @@ type T interface {
 
 // Lab is a namespace with all that serves it.
 type Lab struct {
+	*site
+	Workload  *cluster.Cluster // has the Nodes; Cluster itself, unless the option OwnWorkload is given
+	Namespace string
+
+	api machineAPI
+	// client and kubeconfig are an administrator's, or a Team's own account.
+	client     client.Client
+	kubeconfig string
+}
+
+// site is what a Lab shares with its Teams.
+type site struct {
 	Cluster     *cluster.Cluster
-	Workload    *cluster.Cluster // has the Nodes; Cluster itself, unless the option OwnWorkload is given
-	Namespace   string
 	Dir         string       // logs and the hosts' files
 	Etcd        *Etcd        // nil without the option ExternalEtcd, ProxyEtcd or InsecureEtcd
 	EtcdCluster *EtcdCluster // nil without the option ThreeMemberEtcd
@@ -49,7 +60,6 @@ type Lab struct {
 
 	t            T
 	settings     settings
-	api          machineAPI
 	workloadDown bool
 	changes      changes
 	history      *history
@@ -61,14 +71,16 @@ type Lab struct {
 	supervised   []*Daemon
 	crashed      atomic.Bool // ends waits that cannot succeed any more
 
-	mu    sync.Mutex // the watches read hosts
+	mu    sync.Mutex // the watches read these
 	hosts map[string]*Host
+	teams map[string]*Team
 }
 
 type settings struct {
 	api              cluster.MachineAPI
 	ownWorkload      bool
 	noCluster        bool
+	serveTeams       bool
 	notInstalled     bool
 	hostSuffix       string
 	programs         map[string]string // the files of those that are not the checkout's, by name
@@ -134,16 +146,15 @@ func ProxyEtcd(s *settings) {
 // New starts a Lab in a new namespace of c. Tests use Start.
 func New(t T, c *cluster.Cluster, namespace string, options ...Option) *Lab {
 	t.Helper()
-	l := &Lab{
-		Cluster:   c,
-		Workload:  c,
-		Namespace: namespace,
-		Dir:       filepath.Join(c.Dir, namespace),
-		t:         t,
-		settings:  settings{api: cluster.OpenShift, leaseTTL: 2 * time.Second},
-		hosts:     map[string]*Host{},
-		history:   newHistory(),
-	}
+	l := &Lab{Workload: c, Namespace: namespace, client: c.Client, kubeconfig: c.Kubeconfig, site: &site{
+		Cluster:  c,
+		Dir:      filepath.Join(c.Dir, namespace),
+		t:        t,
+		settings: settings{api: cluster.OpenShift, leaseTTL: 2 * time.Second},
+		hosts:    map[string]*Host{},
+		teams:    map[string]*Team{},
+		history:  newHistory(namespace),
+	}}
 	for _, option := range options {
 		option(&l.settings)
 	}

@@ -108,6 +108,8 @@ type template struct {
 	hostReuse     bool
 	openShift     []openShiftEdit
 	failureDomain string
+	minimum       *v1alpha1.Minimum
+	spreadBy      string
 	kubeadm       *bootstrapv1.KubeadmConfigSpec // takes the script's place
 	labels        map[string]string
 }

@@ -24,16 +24,24 @@ func (l *Lab) home(kind client.Object) *cluster.Cluster {
 	return l.Cluster
 }
 
+// clientFor acts on objects of this kind as the lab's account.
+func (l *Lab) clientFor(kind client.Object) client.Client {
+	if _, isNode := kind.(*corev1.Node); isNode {
+		return l.Workload.Client
+	}
+	return l.client
+}
+
 // Create creates an object.
 func (l *Lab) Create(object client.Object) {
 	l.t.Helper()
-	l.Must(l.home(object).Client.Create(l.t.Context(), object))
+	l.Must(l.clientFor(object).Create(l.t.Context(), object))
 }
 
 // Delete asks for an object's deletion, if it exists, and does not wait.
 func (l *Lab) Delete(object client.Object) {
 	l.t.Helper()
-	l.Must(client.IgnoreNotFound(l.home(object).Client.Delete(l.t.Context(), object)))
+	l.Must(client.IgnoreNotFound(l.clientFor(object).Delete(l.t.Context(), object)))
 }
 
 // Pointer is a pointer to a Kubernetes object of type O.
@@ -47,7 +55,7 @@ type Pointer[O any] interface {
 func Get[O any, P Pointer[O]](l *Lab, name string) P {
 	l.t.Helper()
 	object := P(new(O))
-	err := l.home(object).Client.Get(l.t.Context(), client.ObjectKey{Namespace: l.Namespace, Name: name}, object)
+	err := l.clientFor(object).Get(l.t.Context(), client.ObjectKey{Namespace: l.Namespace, Name: name}, object)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -64,7 +72,7 @@ func Edit[O any, P Pointer[O]](l *Lab, name string, change func(P)) {
 			l.t.Fatalf("edit %T %s: it does not exist", object, name)
 		}
 		change(object)
-		if err := l.home(object).Client.Update(l.t.Context(), object); !apierrors.IsConflict(err) {
+		if err := l.clientFor(object).Update(l.t.Context(), object); !apierrors.IsConflict(err) {
 			l.Must(err)
 			return
 		}

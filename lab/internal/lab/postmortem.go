@@ -2,6 +2,7 @@ package lab
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -11,7 +12,7 @@ import (
 const (
 	logLinesShown = 25
 	// objectSummary prints, for kubectl, each object's state and conditions.
-	objectSummary = `{range .items[*]}{.kind} {.metadata.name} {.status.phase} {.spec.binding} ` +
+	objectSummary = `{range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name} {.status.phase} {.spec.binding} ` +
 		`{.metadata.finalizers} {.metadata.deletionTimestamp}{"\n"}` +
 		`{range .status.conditions[*]}{"    "}{.type}={.status} {.reason} {.message}{"\n"}{end}{end}`
 )
@@ -21,9 +22,13 @@ func (l *Lab) postMortem(logs []process.Log) string {
 	l.t.Helper()
 	var report strings.Builder
 	fmt.Fprintln(&report, "the lab as it ended:")
-	for _, kind := range append(l.api.kinds(), &v1alpha1.Host{}) {
+	kinds, scope := append(l.api.kinds(), &v1alpha1.Host{}), "--all-namespaces="+strconv.FormatBool(l.settings.serveTeams)
+	if l.settings.serveTeams {
+		kinds = append(kinds, &v1alpha1.HostGrant{})
+	}
+	for _, kind := range kinds {
 		if gvk, err := l.Cluster.Client.GroupVersionKindFor(kind); err == nil {
-			report.WriteString(l.Kubectl("get", gvk.Kind+"."+gvk.Group, "--output=jsonpath="+objectSummary).Stdout)
+			report.WriteString(l.Kubectl("get", gvk.Kind+"."+gvk.Group, scope, "--output=jsonpath="+objectSummary).Stdout)
 		}
 	}
 	nodes := []string{"get", "nodes", "--ignore-not-found", "--no-headers"}
@@ -32,7 +37,7 @@ func (l *Lab) postMortem(logs []process.Log) string {
 		nodes = append(nodes, h.Name)
 	}
 	report.WriteString(l.Kubectl(nodes...).Stdout)
-	report.WriteString(l.Kubectl("events").Stdout)
+	report.WriteString(l.Kubectl("events", scope).Stdout)
 	for _, log := range logs {
 		fmt.Fprintln(&report, log.Tail(logLinesShown))
 	}

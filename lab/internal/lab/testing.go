@@ -66,6 +66,14 @@ func StartApart(t *testing.T, options ...Option) map[cluster.MachineAPI]*Lab {
 	return labs
 }
 
+// StartWithTeams is Start for a test that calls AddTeam. Its coordinator would
+// answer the Machines of every other lab, so it has a cluster of its own.
+func StartWithTeams(t *testing.T, options ...Option) *Lab {
+	t.Helper()
+	t.Parallel()
+	return startOn(t, startAnother(t, shared, cluster.ClusterAPI), append(options, ServeTeams))
+}
+
 func startOn(t *testing.T, c *cluster.Cluster, options []Option) *Lab {
 	t.Helper()
 	if err := tools.DependOnCheckout(); err != nil {

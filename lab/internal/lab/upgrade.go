@@ -89,7 +89,7 @@ func (l *Lab) upgradeRBAC() {
 		l.Must(l.Cluster.Client.Apply(l.t.Context(), client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("lab"), client.ForceOwnership))
 	}
 	for _, call := range granted {
-		l.waitAllowed(call)
+		l.waitAllowed(l.userName(), call)
 	}
 }
 

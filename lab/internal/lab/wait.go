@@ -83,6 +83,9 @@ func (l *Lab) watchObjects() {
 func (l *Lab) WatchHosts() {
 	l.t.Helper()
 	l.watch(&v1alpha1.Host{}, &infrav1.HostleaseRemediation{})
+	if l.settings.serveTeams {
+		l.watch(&v1alpha1.HostGrant{})
+	}
 }
 
 // watch feeds the lab's share of the cluster's events to its history and its waits.
@@ -115,5 +118,7 @@ func (l *Lab) owns(object client.Object) bool {
 		host, _, _ := strings.Cut(object.GetName(), ".") // an adopted Node may have a domain
 		return l.Host(host) != nil
 	}
-	return object.GetNamespace() == l.Namespace
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return object.GetNamespace() == l.Namespace || l.teams[object.GetNamespace()] != nil
 }

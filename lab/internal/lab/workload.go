@@ -71,9 +71,14 @@ func (l *Lab) signalWorkloadAPI(signal syscall.Signal) {
 // setUp describes the Workload as a Cluster whose control plane is somebody else's.
 func (l clusterAPI) setUp() {
 	l.t.Helper()
-	if l.settings.noCluster {
-		return
+	if !l.settings.noCluster {
+		l.createExternalCluster()
+		l.WaitCluster()
 	}
+}
+
+func (l clusterAPI) createExternalCluster() {
+	l.t.Helper()
 	// A worker needs only the certificate, but upstream insists on a key.
 	l.createClusterSecret("ca", map[string][]byte{corev1.TLSCertKey: l.Workload.Config.CAData, corev1.TLSPrivateKeyKey: []byte("unused")})
 	kind := cluster.ExternalControlPlane
@@ -98,6 +103,7 @@ func (l *Lab) CreateKubeadmCluster(config bootstrapv1.KubeadmConfigSpec) *Machin
 	controlPlane.Spec.MachineTemplate.Spec.InfrastructureRef = infrastructureRef("HostleaseMachineTemplate", ClusterName)
 	l.Create(controlPlane)
 	api.createCluster("KubeadmControlPlane")
+	l.WaitCluster()
 
 	var machines []*Machine
 	l.Wait("the control plane's first Machine", func() bool {
@@ -112,6 +118,7 @@ func (l *Lab) CreateKubeadmCluster(config bootstrapv1.KubeadmConfigSpec) *Machin
 func (l *Lab) CreateClusterWithoutControlPlaneProvider() {
 	l.t.Helper()
 	clusterAPI{l}.createCluster("")
+	l.WaitCluster()
 }
 
 func (l clusterAPI) createCluster(controlPlaneKind string) {
@@ -134,8 +141,13 @@ func (l clusterAPI) createCluster(controlPlaneKind string) {
 		spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{APIGroup: controlplanev1.GroupVersion.Group, Kind: controlPlaneKind, Name: ClusterName}
 	}
 	l.Create(&clusterv1.Cluster{ObjectMeta: l.Meta(ClusterName), Spec: spec})
-	l.Wait("the Cluster's infrastructure", func() bool {
-		return ptr.Deref(Get[clusterv1.Cluster](l.Lab, ClusterName).Status.Initialization.InfrastructureProvisioned, false)
+}
+
+// WaitCluster waits until Cluster API's core has seen the Cluster's infrastructure provisioned.
+func (l *Lab) WaitCluster() {
+	l.t.Helper()
+	l.Wait("the infrastructure of the Cluster in "+l.Namespace, func() bool {
+		return ptr.Deref(Get[clusterv1.Cluster](l, ClusterName).Status.Initialization.InfrastructureProvisioned, false)
 	})
 }
 

@@ -39,6 +39,7 @@ const (
 	Machines          Resource = "machines"
 	HostleaseMachines Resource = "hostleasemachines"
 	Nodes             Resource = "nodes"
+	Secrets           Resource = "secrets"
 	Events            Resource = "events"
 	Leases            Resource = "leases"
 	Etcd              Resource = "etcd"
@@ -49,6 +50,7 @@ type Call struct {
 	Verb        Verb
 	Resource    Resource // empty for discovery and the like
 	Subresource string
+	Namespace   string // empty for a call across all of them
 	Name        string // of the object; for etcd, the key
 	Body        []byte
 	Status      int // the HTTP status, once answered
@@ -126,7 +128,7 @@ func describe(r *http.Request) (Call, error) {
 		return Call{}, err
 	}
 	return Call{
-		Verb: Verb(info.Verb), Resource: Resource(info.Resource), Subresource: info.Subresource, Name: info.Name,
+		Verb: Verb(info.Verb), Resource: Resource(info.Resource), Subresource: info.Subresource, Namespace: info.Namespace, Name: info.Name,
 		Body: body, objectPath: strings.TrimSuffix(r.URL.Path, "/"+info.Subresource),
 	}, nil
 }
