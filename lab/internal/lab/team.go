@@ -101,3 +101,10 @@ func (t *Team) CreateCluster() {
 	t.t.Helper()
 	clusterAPI{t.Lab}.createExternalCluster()
 }
+
+// StartWorkload gives the team an API server of its own for its Nodes. Call it before CreateCluster.
+func (t *Team) StartWorkload() {
+	t.t.Helper()
+	t.Workload = startAnother(t.t, t.Cluster)
+	t.watch(&corev1.Node{})
+}
