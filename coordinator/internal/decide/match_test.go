@@ -61,7 +61,7 @@ func TestMatch(t *testing.T) {
 		t.Error(diff)
 	}
 	const counts = "0 of 8 Hosts fit: 4 Bound, 1 Cordoned, 1 FormatUnsupported, 1 JournalChanged, 1 NodeExists."
-	if len(waits) != 2 || !strings.HasPrefix(waits[late.Ref].Message, counts) || !strings.Contains(waits[picky.Ref].Message, "1 SelectorMismatch") {
+	if len(waits) != 2 || !strings.HasPrefix(waits[late.Ref].Message, counts) || !strings.Contains(waits[picky.Ref].Message, "8 SelectorMismatch") {
 		t.Errorf("waits: %v", waits)
 	}
 }
