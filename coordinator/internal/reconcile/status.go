@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
@@ -77,7 +78,7 @@ func (p *pass) writeLastKnown(ctx context.Context) error {
 		wanted = nil
 	}
 	unguarded := h.Spec.Revision == 0 && (h.Spec.EnrollmentID != "" || h.Spec.JournalID != "" || h.Spec.Binding != nil)
-	if binding.Paused(h) || !unguarded && equality.Semantic.DeepEqual(wanted, h.Spec.LastKnown) {
+	if binding.Paused(h) || !unguarded && (ptr.Equal(wanted, h.Spec.LastKnown) || equality.Semantic.DeepEqual(wanted, h.Spec.LastKnown)) {
 		return nil
 	}
 	h, err := p.loop.patchAsOwner(ctx, h, func(h *v1alpha1.Host) { h.Spec.LastKnown = wanted })
