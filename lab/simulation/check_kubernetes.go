@@ -2,7 +2,13 @@
 
 package simulation
 
-import "github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+)
 
 // The checks on what Kubernetes was told.
 
@@ -24,7 +30,7 @@ func (h *history) hostPatched(before, after *v1alpha1.Host, blind bool) {
 }
 
 func (h *history) keyRevoked(host *v1alpha1.Host) {
-	if h.Counts[Revocations]++; !retired(host) {
+	if h.Counts["revocations"]++; !retired(host) {
 		h.harmed(OnlyAnOrder, "the key of %s is revoked, though nobody retired it", host.Name)
 	}
 }
@@ -42,13 +48,14 @@ func (h *history) hostWritten(slot int, before, after *v1alpha1.Host) {
 	}
 	if was != nil && after != nil && is != was {
 		h.freed(was)
+		h.hosts[slot].keptBy = cmp.Or(h.hosts[slot].keptBy, after.UID)
 	}
 	if !bound {
 		return
 	}
 	if is.over = 0; !is.bound {
 		is.bound = true
-		h.reused(is)
+		h.reused(is, after.UID)
 	}
 }
 
@@ -64,13 +71,17 @@ func (h *history) freed(t *tenancy) {
 	}
 }
 
-func (h *history) reused(t *tenancy) {
+func (h *history) reused(t *tenancy, uid types.UID) {
 	name := hostNames[t.host]
 	h.wantNoPowerCutComing(t)
 	// A Host that was made anew has only the agent's word, which may be an old
 	// one. It can be bound in error; what is checked then is that no work starts.
 	if host := h.hosts[t.host]; host.holds != nil && host.holds.reserved > host.created {
 		h.wantClean(t)
+	}
+	// The same goes for kept data, for which the agent then fails the Machine.
+	if host := h.hosts[t.host]; host.data != "" && host.data != t.life.pool && host.keptBy != uid {
+		t.troubled = true
 	}
 	// Nor does it remember its last tenant's Node, which only a cache can show.
 	if n := h.kube.nodes.now[t.host]; n != nil && n.of != t && (!t.blind || n.of.reserved > h.hosts[t.host].created) && !h.hosts[t.host].unknowable {

@@ -56,10 +56,10 @@ func (h *history) powerCut(slot int, id lease.RequestID) {
 		h.broken(OnlyAnOrder, "%s came late, and cut the power of the next tenant, %s", id, t.id)
 	case o.byFencer:
 		o.ran = true
-		h.Counts[Fencings]++
+		h.Counts["power cuts by a fencer"]++
 	default:
 		o.ran = true
-		h.Counts[OwnPowerCuts]++
+		h.Counts["power cuts by the host's agent"]++
 	}
 }
 
@@ -81,7 +81,7 @@ func (h *history) saidOff(target, fencer *server) {
 	if fencer.allowed() {
 		h.hosts[target.slot].saidOff = h.moment()
 	} else {
-		h.Counts[ReadingsByStrangers]++
+		h.Counts["readings by a fencer that is not allowed"]++
 	}
 }
 
@@ -98,7 +98,7 @@ func (h *history) seenOff(t *tenancy) bool {
 }
 
 func (h *history) nodeTainted(t *tenancy) {
-	if h.Counts[Taints]++; !h.seenOff(t) {
+	if h.Counts["taints"]++; !h.seenOff(t) {
 		h.broken(FencedMeansSeen, "the Node of %s is out of service, but its BMC never said off to an allowed fencer", t.id)
 	}
 }
@@ -108,7 +108,7 @@ func (h *history) releasedWithoutWarning(t *tenancy) {
 	if t == nil || h.servers[t.host].kubelet != t || t.unrecorded || h.hosts[t.host].amnesia || h.kube.uninstalling {
 		return
 	}
-	if h.Counts[FencedDeletions]++; !h.seenOff(t) {
+	if h.Counts["fenced deletions"]++; !h.seenOff(t) {
 		h.broken(FencedMeansSeen, "the deletion of %s went on as fenced, but its BMC never said off to an allowed fencer", t.id)
 	}
 }

@@ -24,7 +24,7 @@ func (h *history) orderTaken(slot int, o lease.Order) {
 func (h *history) journalled(job decide.Job) {
 	if t := h.tenancy(string(job.Binding)); job.Adopted && t != nil && t.unrecorded {
 		t.unrecorded = false
-		h.Counts[Adoptions]++
+		h.Counts["adoptions"]++
 	}
 }
 
@@ -33,7 +33,7 @@ func (h *history) staged(job decide.Job) { h.tenancy(string(job.Binding)).staged
 // overwritten takes an order that is newer than the download, which may outlast its Machine.
 func (h *history) overwritten(slot int, job decide.Job) {
 	t := h.tenancy(string(job.Binding))
-	if h.Counts[Reinstalls]++; t.life.deleted != 0 && t.life.deleted < t.staged {
+	if h.Counts["reinstalls"]++; t.life.deleted != 0 && t.life.deleted < t.staged {
 		h.broken(OnlyAnOrder, "the disk of %s is overwritten for %s, whose Machine was deleted before the image was there", hostNames[slot], t.id)
 	}
 	h.provisioning(slot, t, true)
@@ -76,11 +76,11 @@ func (h *history) provisioning(slot int, t *tenancy, bootstrap bool) {
 		h.broken(CleanBeforeReuse, "%s finds the data of %s on %s", t.id, host.data, hostNames[slot])
 	case bootstrap:
 		t.bootstrapped = true
-		if h.Counts[Bootstraps]++; host.data != "" && host.holds == nil {
-			h.Counts[Reuses]++
+		if h.Counts["bootstraps"]++; host.data != "" && host.holds == nil {
+			h.Counts["reuses"]++
 		}
 	}
-	host.holds, host.data, host.amnesia, host.unknowable = t, t.life.pool, false, false
+	host.holds, host.data, host.keptBy, host.amnesia, host.unknowable = t, t.life.pool, "", false, false
 }
 
 func (h *history) stepFailed(job decide.Job) {
@@ -97,5 +97,5 @@ func (h *history) cleaned(slot int, job decide.Job) {
 		}
 	}
 	host.holds, host.amnesia, host.unknowable = nil, false, false
-	h.Counts[Cleanings]++
+	h.Counts["cleanings"]++
 }

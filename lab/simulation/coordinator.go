@@ -35,6 +35,7 @@ type coordinator struct {
 	threads []*thread
 	// named says that, when the scheduler last looked, a cached Machine or Node named the host.
 	named [slots]bool
+	// draft spares a copy of the Host where its status does not change.
 	draft v1alpha1.Host
 
 	// cut says that etcd is out of reach.
@@ -101,7 +102,7 @@ func (c *coordinator) start() {
 		Hosts: hostsIO{c}, Machines: machinesIO{c}, Clusters: nodesIO{c}, Drains: drainsIO{c}, Remediations: remediationsIO{c},
 		Agents: &c.mirror, Gate: gateIO{c}, Queue: queueIO{c}, Process: c,
 	})
-	c.hosts.objects, c.machines.objects = [slots]*v1alpha1.Host{}, [slots]*machine{}
+	c.machines.objects = [slots]*machine{} // the listing of Hosts looks at them
 	c.hosts.list()
 	c.machines.list()
 	c.nodes.list()
@@ -159,11 +160,11 @@ func (c *coordinator) Record(k reconcile.Key, bindingID string, done reconcile.S
 	}
 	switch {
 	case done.Action == reconcile.WakeHost:
-		c.Counts[Wakings]++
+		c.Counts["wakings"]++
 	case done.Remediation != nil && done.Remediation.Step == v1alpha1.RemediationRecovered:
-		c.Counts[Recoveries]++
+		c.Counts["recoveries"]++
 	case done.Action == reconcile.ClearUnhealthy:
-		c.Counts[ClearedAnnotations]++
+		c.Counts["cleared annotations"]++
 	case done.Action == reconcile.RemoveMachineFinalizer && done.Event == nil && k.Kind == reconcile.HostKind:
 		c.history.releasedWithoutWarning(c.history.tenancy(bindingID))
 	}

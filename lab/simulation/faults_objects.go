@@ -11,32 +11,30 @@ import (
 
 // loseMachine takes a Machine away past its finalizer. Some come back, as from a
 // backup: without a status.
-func loseMachine(w *World) bool {
+func loseMachine(w *World) {
 	slot := w.pick(w.machines)
 	m := w.kube.machines.now[slot]
 	if m == nil {
-		return false
+		return
 	}
-	w.note(faultName, "removes Machine", m.Ref.Name, "by force")
+	w.inject("removes Machine", m.Ref.Name, "by force")
 	m.life.vanished = true
-	if w.putMachine(slot, nil); m.Deleting || m.OwnerDeleting || w.oneIn(2) {
-		return true
+	if w.putMachine(slot, nil); !m.Deleting && !m.OwnerDeleting && w.oneIn(2) {
+		w.until(func() { w.restoreMachine(slot, *m) })
 	}
-	w.until(func() { w.restoreMachine(slot, *m) })
-	return true
 }
 
 // loseHost is loseMachine for a Host.
-func loseHost(w *World) bool {
+func loseHost(w *World) {
 	slot := w.pick(w.hosts)
 	h := w.kube.hosts.now[slot]
 	if h == nil {
-		return false
+		return
 	}
-	w.note(faultName, "removes Host", h.Name, "by force")
+	w.inject("removes Host", h.Name, "by force")
 	w.history.hostVanished(h)
 	if w.putHost(slot, nil); h.DeletionTimestamp != nil || w.oneIn(2) {
-		return true
+		return
 	}
 	created := w.history.hosts[slot].created
 	w.until(func() {
@@ -44,29 +42,27 @@ func loseHost(w *World) bool {
 			w.restoreHost(slot, *h)
 		}
 	})
-	return true
 }
 
 // uninstall deletes the namespace, and with it all that is in it.
-func uninstall(w *World) bool {
+func uninstall(w *World) {
 	if w.kube.uninstalling || !w.oneIn(3) {
-		return false
+		return
 	}
-	w.note(faultName, "deletes the namespace")
+	w.inject("deletes the namespace")
 	w.kube.uninstalling = true
 	for slot := range slots {
 		w.until(func() { w.deleteHost(slot) })
 		w.until(func() { w.deleteMachine(slot) })
 	}
-	return true
 }
 
 // rollBack takes a backup, and later puts it in the place of all Hosts and Machines.
-func rollBack(w *World) bool {
+func rollBack(w *World) {
 	if w.bareNodes {
-		return false // while its agent is silent, nothing tells whose such a Node is
+		return // while its agent is silent, nothing tells whose such a Node is
 	}
-	w.note(faultName, "backs up Hosts and Machines")
+	w.inject("backs up Hosts and Machines")
 	hosts, machines := w.kube.hosts.now, w.kube.machines.now
 	w.until(func() {
 		w.note(faultName, "loses all Hosts and Machines")
@@ -84,7 +80,6 @@ func rollBack(w *World) bool {
 			}
 		}
 	})
-	return true
 }
 
 func (w *World) restoreHost(slot int, h v1alpha1.Host) {

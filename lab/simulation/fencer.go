@@ -132,7 +132,7 @@ func (l *link) carryOut(o lease.FenceOrder, heard *lease.Target) error {
 			}
 		}
 		if !l.thread.yield() || fault == mute || fault == unreachable {
-			l.Counts[UnconfirmedAttempts]++
+			l.Counts["unconfirmed attempts"]++
 			return bmc.ErrNotConfirmed
 		}
 		if heard.Power = l.readPower(); l.target.on != (command == bmc.TurnOn) {

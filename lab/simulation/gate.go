@@ -34,7 +34,7 @@ func (w *World) revoke(slot int, key string) {
 func (w *World) approve(slot int) {
 	if h := w.kube.hosts.now[slot]; h != nil && len(h.Status.PendingKeys) > 0 && w.mayKnock(h.Status.PendingKeys[0].EnrollmentID, h) {
 		w.note(operator, "approves", h.Name)
-		w.Counts[Approvals]++
+		w.Counts["approvals"]++
 		w.editHost(slot, func(h *v1alpha1.Host) { h.Spec.EnrollmentID = h.Status.PendingKeys[0].EnrollmentID })
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lease"
 )
@@ -84,6 +86,8 @@ type hostHistory struct {
 	created moment
 	// data is the pool whose data is on its disks.
 	data lease.Pool
+	// keptBy is the Host that saw it kept.
+	keptBy types.UID
 	// saidOff is when its BMC last said so to an allowed fencer.
 	saidOff moment
 }
@@ -96,8 +100,10 @@ type history struct {
 	hosts     [slots]hostHistory
 	lives     map[string]*life
 	orders    map[lease.RequestID]*powerOrder
-	// progress counts what shows that the world has not come to rest, and statuses the writes of nothing else since.
-	progress, statuses int
+	// progress counts what shows that the world has not come to rest.
+	progress int
+	// These count writes since the last tick: of a Host's spec, and of a status with no progress between.
+	patches, statuses int
 	// rolledBack says that Kubernetes itself has forgotten what it knew.
 	rolledBack bool
 	breach     *Breach

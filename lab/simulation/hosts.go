@@ -34,6 +34,7 @@ func (c hostsIO) Read(_ context.Context, name string) (*v1alpha1.Host, error) {
 }
 
 func (c hostsIO) Patch(_ context.Context, seen *v1alpha1.Host, change func(*v1alpha1.Host)) (*v1alpha1.Host, error) {
+	c.throttle(&c.history.patches, 64)
 	return c.hosts.patch(seen.Name, seen, func(slot int) {
 		c.editHost(slot, func(h *v1alpha1.Host) {
 			change(h)
@@ -48,7 +49,7 @@ func (c hostsIO) PatchStatus(_ context.Context, seen *v1alpha1.Host, change func
 		return seen, nil
 	}
 	h := new(c.draft)
-	c.throttle()
+	c.throttle(&c.history.statuses, 4*c.shape.hosts+4)
 	return c.hosts.patch(h.Name, seen, func(slot int) {
 		c.note(c.name, h.Name+": is", string(h.Status.Phase), "with power", string(h.Status.Power))
 		c.history.statusWritten(slot, &h.Status)

@@ -101,7 +101,7 @@ func (c machinesIO) SetStatus(_ context.Context, seen *reconcile.Machine, s reco
 		if wait == old.wait {
 			return seen, nil
 		}
-		c.throttle()
+		c.throttle(&c.history.statuses, 4*c.shape.hosts+4)
 		m, err := c.machines.patch(seen.Ref.Name, old, func(slot int) {
 			m := new(*old)
 			m.wait, m.Object = wait, m
@@ -116,6 +116,7 @@ func (c machinesIO) SetStatus(_ context.Context, seen *reconcile.Machine, s reco
 	})
 }
 
+// remediationsIO keeps no status, which nothing reads back.
 type remediationsIO struct{ *coordinator }
 
 func (c remediationsIO) Asked(f *reconcile.Facts) *reconcile.RemediationRequest {

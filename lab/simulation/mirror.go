@@ -166,7 +166,7 @@ func (m *mirror) Evict(_ context.Context, host string) error {
 	err := m.call()
 	if err == nil && m.etcd.hosts[slotOf(host)].owner != "" {
 		m.note(m.name, "ends the lease of", host)
-		m.Counts[Evictions]++
+		m.Counts["evictions"]++
 		m.endLease(slotOf(host))
 	}
 	return err

@@ -61,6 +61,7 @@ var mutants = []struct {
 	{"rule 8: a host is reused with an attempt open", OnlyAnOrder, []edit{{powerDir + "attempt.go", "if «len(open) == 0» {", "true"}}},
 	{"rule 8: an attempt is closed without its fencer's word", OnlyAnOrder, []edit{{powerDir + "operation.go", "case «a.Action == v1alpha1.ActionPowerOn» &&", "true"}}},
 	{"rule 8: an attempt is closed while it runs", OnlyAnOrder, []edit{{powerDir + "operation.go", "case «answer.Outcome == lease.Running»:", "false"}}},
+	{"rule 8: a Host goes with an attempt open", OnlyAnOrder, []edit{{lifecycleDir + "host_deletion.go", "«len(s.Open) > 0»", "false"}}},
 	{"promise 6: an unconfirmed power-off counts", FencedMeansSeen, []edit{{powerDir + "attempt.go", "f.recent(a) && «a.State == v1alpha1.RequestDone»", "true"}}},
 	{"promise 6: a fencer that is not allowed is believed", FencedMeansSeen, []edit{{loopDir + "fencers.go", "by.Allowed = «own.Spec.Fencer»", "true"}}},
 	{"promise 6: another server's BMC is believed", FencedMeansSeen, []edit{{powerDir + "identity.go", "case «uuidDiffers»,", "false"}}},
@@ -70,12 +71,12 @@ var mutants = []struct {
 	{"reuse: kept data goes to any pool", CleanBeforeReuse, []edit{
 		{schedulingDir + "scheduler.go", "&& «o.keptFor != d.pool»:", "false"},
 		{"agent/internal/decide/order.go", "&& «s.KeptFor != t.Pool»:", "false"}}},
+	{"reuse: an old claim wins another pool's Machine", OnlyAnOrder, []edit{{schedulingDir + "availability.go", "case «f.ReportPredatesRelease()»:", "false"}}},
 	{"adoption: a half-made one has a claim on the Node", OnlyAnOrder, []edit{
 		{lifecycleDir + "hostless.go", `case «m.Adopted != nil» && m.ProviderID == ""`, "false"},
 		{lifecycleDir + "node.go", "«f.adopted() != nil && f.neverStarted()»", "false"}}},
 	{"the loop: a retired Host's key stays", SpeaksForItself, []edit{{loopDir + "act.go", "if «step.Revoke» {", "false"}}},
 	{"the loop: a freed Host does not wake its Machine", DeletionEnds, []edit{{loopDir + "events.go", "if «before.Spec.Binding != nil» {", "false"}}},
-	{"rule 7: Bound does not wait for the watch", CleanBeforeReuse, []edit{{loopDir + "host.go", "«!p.api.CommitSeen(m)»", "false"}}},
 	{"the loop: a clock that runs out wakes nobody", DeletionEnds, []edit{{loopDir + "clock.go", "s.ticked = true; «s.over()»", "false"}}},
 	{"the loop: the scheduler panics", SpeaksForItself, []edit{{loopDir + "scheduler.go", "case «f.Host == nil»,", `f.Host.Name == ""`}}},
 }

@@ -57,10 +57,10 @@ func (c *coordinator) tickWorker(k *worker) {
 	}
 }
 
-// throttle has a status wait for the next tick, once many were written with no other news.
-// Two coordinators that see things differently overwrite each other's for as long as that lasts.
-func (c *coordinator) throttle() {
-	if c.history.statuses++; c.history.statuses > 4*len(c.servers)+4 {
+// throttle has a write wait for the next tick, if it is one of very many. Two coordinators that see
+// things differently undo each other's writes, and only the passing of time makes them see alike.
+func (c *coordinator) throttle(writes *int, limit int) {
+	if *writes++; *writes > limit && len(c.coordinators) > 1 {
 		c.asleep |= c.current.bit
 	}
 }

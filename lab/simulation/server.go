@@ -177,3 +177,10 @@ func (s *server) heartbeat() {
 		n.of.evacuated = true
 	}
 }
+
+// joinByHand gives a server a kubelet that Hostlease did not start.
+func (s *server) joinByHand() {
+	t := &tenancy{id: s.id("adoption"), host: s.slot, life: &life{}, reserved: s.history.moment(), adopted: true, unrecorded: true, bootstrapped: true}
+	s.history.tenancies, s.history.hosts[s.slot].holds, s.kubelet = append(s.history.tenancies, t), t, t
+	s.register()
+}

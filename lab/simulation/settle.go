@@ -5,6 +5,7 @@ package simulation
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,7 +42,7 @@ func (w *World) comeToRest() bool {
 	// An agent may need a tick to notice, and the next for its old lease to expire.
 	const quietTicks = 3
 	quiet := 0
-	for range maxTicks {
+	for ticks := range maxTicks {
 		before := w.history.progress
 		if !w.work(maxSteps) {
 			break
@@ -52,7 +53,11 @@ func (w *World) comeToRest() bool {
 		if quiet == quietTicks {
 			return true
 		}
-		w.tick()
+		if w.tick(); ticks == maxTicks/2 { // a reinstall's clock may run for hours
+			for _, c := range w.coordinators {
+				c.loop.Tick(24 * time.Hour)
+			}
+		}
 	}
 	w.wantEtcdRebuilt()
 	w.history.broken(DeletionEnds, "the world does not come to rest")
@@ -179,10 +184,16 @@ func (w *World) wantNothingLeft() {
 	for slot, s := range w.servers {
 		h, n, kept := w.kube.hosts.now[slot], w.kube.nodes.now[slot], s.disk.journal.KeptFor
 		wanted := slices.ContainsFunc(waiting, func(m *machine) bool { return kept == "" || kept == m.life.pool })
-		switch t := w.history.tenancyOf(h); {
-		case h == nil:
+		if h == nil {
+			continue
+		}
+		switch t, r := w.history.tenancyOf(h), h.Spec.Remediation; {
 		case h.DeletionTimestamp != nil:
 			w.history.broken(DeletionEnds, "Host %s is never gone", h.Name)
+		case h.Status.Phase == v1alpha1.PhaseOff && h.Status.Offer != nil && t == nil && wanted && !s.ruined && h.Spec.Fencing == nil:
+			w.history.broken(DeletionEnds, "Host %s is never woken for a Machine that waits", h.Name)
+		case r != nil && r.Step != v1alpha1.RemediationRecovered && r.Step != v1alpha1.RemediationGaveUp && meta.IsStatusConditionTrue(h.Status.Conditions, string(v1alpha1.Fenceable)):
+			w.history.broken(DeletionEnds, "the remediation of %s stays at %s", h.Name, r.Step)
 		case !s.running:
 		case t != nil && (t.life.deleted != 0 || h.Spec.Binding.Stage != v1alpha1.StageBound):
 			w.history.broken(DeletionEnds, "Host %s stays %s as %s", h.Name, h.Spec.Binding.Stage, t.id)

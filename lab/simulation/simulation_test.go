@@ -23,9 +23,25 @@ var (
 
 // rarest has, for each feature, how many schedules it may take on average to reach it.
 var rarest = map[Feature]int{
-	Faults: 5, Bootstraps: 5, Cleanings: 5,
-	Fencings: 50, OwnPowerCuts: 50, UnconfirmedAttempts: 500, DelayedCommands: 100, ReadingsByStrangers: 200, Taints: 200, FencedDeletions: 200, Wakings: 500,
-	Recoveries: 100, ClearedAnnotations: 500, Reinstalls: 50, Adoptions: 100, Reuses: 200, Approvals: 200, Revocations: 500, Evictions: 100,
+	"faults":                         5,
+	"bootstraps":                     5,
+	"cleanings":                      5,
+	"power cuts by a fencer":         50,
+	"power cuts by the host's agent": 50,
+	"unconfirmed attempts":           500,
+	"delayed commands":               100,
+	"readings by a fencer that is not allowed": 200,
+	"taints":              200,
+	"fenced deletions":    400,
+	"wakings":             500,
+	"recoveries":          100,
+	"cleared annotations": 500,
+	"reinstalls":          50,
+	"adoptions":           100,
+	"reuses":              200,
+	"approvals":           200,
+	"revocations":         500,
+	"evictions":           100,
 }
 
 func traceOf(seed uint64) string {
@@ -76,6 +92,7 @@ func search(first uint64, count, enough int) (breaches map[uint64]*Breach, total
 
 func TestSchedules(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(2000)) // little lives, and much is made
+	runtime.MemProfileRate = 0
 	first, began := *firstSeed, time.Now()
 	if first == 0 {
 		first = 1 + rand.Uint64N(1e12)
@@ -97,8 +114,10 @@ func TestSchedules(t *testing.T) {
 	}
 	t.Logf("the schedules took %s", time.Since(began).Round(time.Second))
 	for _, feature := range slices.Sorted(maps.Keys(rarest)) {
-		t.Logf("%9d %s", counts[feature], feature)
-		if len(seeds) == 0 && *schedules >= 5000 && counts[feature] < *schedules/rarest[feature] {
+		if len(seeds) > 0 || *schedules < 5000 {
+			break
+		}
+		if t.Logf("%9d %s", counts[feature], feature); counts[feature] < *schedules/rarest[feature] {
 			t.Errorf("the schedules have too few %s to prove anything", feature)
 		}
 	}

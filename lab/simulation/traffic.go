@@ -155,3 +155,33 @@ func (w *World) deleteNode(slot int) {
 		w.putNode(slot, nil)
 	}
 }
+
+// adopt is the command's two writes. It may be cut short between them, and repeated.
+func (w *World) adopt(slot int) bool {
+	t, h, n := w.servers[slot].kubelet, w.kube.hosts.now[slot], w.kube.nodes.now[slot]
+	if t == nil || !t.adopted || t.bound || n == nil || h == nil || w.kube.uninstalling || !adoptable(h) {
+		return false
+	}
+	m := w.kube.machines.now[slot]
+	if m == nil && t.life.committed == nil {
+		w.note(operator, "makes Machine", machineNames[slot], "for Node", n.Name)
+		m = w.newMachine(slot, t.life)
+		m.Ref.ID, m.Host, m.BindingID, m.Adopted = w.id("id"), h.Name, t.id, &v1alpha1.AdoptedNode{Name: n.Name, ProviderID: n.ProviderID}
+		if w.putMachine(slot, m); w.oneIn(4) {
+			return true
+		}
+	}
+	if m == nil || m.life != t.life || m.Deleting || m.OwnerDeleting {
+		return false
+	}
+	w.note(operator, "binds", h.Name, "to its Node as", t.id)
+	w.editHost(slot, func(h *v1alpha1.Host) {
+		h.Spec.Binding = &v1alpha1.Binding{ID: t.id, Stage: v1alpha1.StageBound, Machine: m.Ref.Stored(namespace), Node: m.Adopted}
+		h.Finalizers = []string{v1alpha1.HostFinalizer}
+	})
+	return true
+}
+
+func adoptable(h *v1alpha1.Host) bool {
+	return h.Status.Phase == v1alpha1.PhaseInUse && h.DeletionTimestamp == nil && h.Spec.Binding == nil && h.Spec.Request == nil && (h.Spec.Fencing == nil || h.Spec.Fencing.Open == nil)
+}

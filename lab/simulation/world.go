@@ -37,9 +37,8 @@ type shape struct {
 	hosts, machines, coordinators int
 	clusterAPI                    bool
 	// bareNodes says that kubelets register without a providerID.
-	bareNodes bool
-	stateful  bool
-	hooks     bool
+	bareNodes       bool
+	stateful, hooks bool
 	// backlog says that the coordinators' queues are long with other work.
 	backlog bool
 	// fencers is how many hosts list all the others. The last is not allowed if it is
@@ -80,31 +79,8 @@ type World struct {
 // Counts show that the schedules reach what they are meant to.
 type Counts map[Feature]int
 
-// Feature is something that a schedule may reach.
+// Feature is something that a schedule may reach. The test lists them.
 type Feature string
-
-// The features.
-const (
-	Faults              Feature = "faults"
-	Bootstraps          Feature = "bootstraps"
-	Cleanings           Feature = "cleanings"
-	Fencings            Feature = "power cuts by a fencer"
-	OwnPowerCuts        Feature = "power cuts by the host's agent"
-	UnconfirmedAttempts Feature = "unconfirmed attempts"
-	DelayedCommands     Feature = "delayed commands"
-	ReadingsByStrangers Feature = "readings by a fencer that is not allowed"
-	Taints              Feature = "taints"
-	FencedDeletions     Feature = "fenced deletions"
-	Wakings             Feature = "wakings"
-	Recoveries          Feature = "recoveries"
-	ClearedAnnotations  Feature = "cleared annotations"
-	Reinstalls          Feature = "reinstalls"
-	Adoptions           Feature = "adoptions"
-	Reuses              Feature = "reuses"
-	Approvals           Feature = "approvals"
-	Revocations         Feature = "revocations"
-	Evictions           Feature = "evictions"
-)
 
 // New returns a World for one goroutine.
 func New() *World {
@@ -206,8 +182,8 @@ func (w *World) play() {
 		w.endOutages(1)
 		if w.oneIn(2) {
 			w.traffic()
-		} else if kinds[w.pick(len(kinds))](w) {
-			w.Counts[Faults]++
+		} else {
+			kinds[w.pick(len(kinds))](w)
 		}
 	}
 	w.work(w.pick(32))
@@ -224,7 +200,7 @@ func (w *World) work(steps int) (idle bool) {
 }
 
 func (w *World) tick() {
-	w.now, w.asleep, w.history.statuses = w.now.Add(tickLength), 0, 0
+	w.now, w.asleep, w.history.statuses, w.history.patches = w.now.Add(tickLength), 0, 0, 0
 	w.note("time", "passes")
 	for _, s := range w.servers {
 		s.agent.tick()
