@@ -21,9 +21,33 @@ var (
 	hunted    = flag.String("promise", "", "look only for a breach of this promise, and print no trace")
 )
 
+// rarest has, for each feature, how many schedules it may take on average to reach it.
+var rarest = map[Feature]int{
+	"faults":                         5,
+	"bootstraps":                     5,
+	"cleanings":                      5,
+	"power cuts by a fencer":         50,
+	"power cuts by the host's agent": 50,
+	"unconfirmed attempts":           500,
+	"delayed commands":               100,
+	"readings by a fencer that is not allowed": 200,
+	"taints":              200,
+	"fenced deletions":    400,
+	"wakings":             500,
+	"recoveries":          100,
+	"cleared annotations": 500,
+	"reinstalls":          50,
+	"adoptions":           100,
+	"reuses":              200,
+	"approvals":           200,
+	"revocations":         500,
+	"evictions":           100,
+}
+
 func traceOf(seed uint64) string {
 	var out strings.Builder
 	w := New()
+	defer w.Close()
 	w.Trace = &out
 	_ = w.Run(seed) // the trace has it
 	return out.String()
@@ -37,7 +61,7 @@ func search(first uint64, count, enough int) (breaches map[uint64]*Breach, total
 		next    int
 		workers sync.WaitGroup
 	)
-	breaches = map[uint64]*Breach{}
+	breaches, total = map[uint64]*Breach{}, Counts{}
 	take := func(last uint64, b *Breach) (uint64, bool) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -58,14 +82,17 @@ func search(first uint64, count, enough int) (breaches map[uint64]*Breach, total
 	}
 	workers.Wait()
 	for _, w := range worlds {
-		c := w.Counts
-		total = Counts{total.Steps + c.Steps, total.Faults + c.Faults, total.Bootstraps + c.Bootstraps, total.Cleanings + c.Cleanings}
+		w.Close()
+		for feature, n := range w.Counts {
+			total[feature] += n
+		}
 	}
 	return breaches, total
 }
 
 func TestSchedules(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // little lives, and much is made
+	defer debug.SetGCPercent(debug.SetGCPercent(2000)) // little lives, and much is made
+	runtime.MemProfileRate = 0
 	first, began := *firstSeed, time.Now()
 	if first == 0 {
 		first = 1 + rand.Uint64N(1e12)
@@ -85,14 +112,20 @@ func TestSchedules(t *testing.T) {
 	for _, seed := range seeds {
 		t.Errorf("schedule %d: %v\nTo replay it, run: make simulate SEED=%[1]d SCHEDULES=1", seed, breaches[seed])
 	}
-	t.Logf("%+v in %s", counts, time.Since(began).Round(time.Second))
-	if !t.Failed() && *schedules >= 1000 && min(counts.Faults, counts.Bootstraps, counts.Cleanings) < *schedules/5 {
-		t.Error("the schedules do too little to prove anything")
+	t.Logf("the schedules took %s", time.Since(began).Round(time.Second))
+	for _, feature := range slices.Sorted(maps.Keys(rarest)) {
+		if len(seeds) > 0 || *schedules < 5000 {
+			break
+		}
+		if t.Logf("%9d %s", counts[feature], feature); counts[feature] < *schedules/rarest[feature] {
+			t.Errorf("the schedules have too few %s to prove anything", feature)
+		}
 	}
 }
 
 func TestSeedFixesTheSchedule(t *testing.T) {
 	used := New()
+	defer used.Close()
 	for seed := range uint64(200) {
 		var out strings.Builder
 		used.Trace = &out
