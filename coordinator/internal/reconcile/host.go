@@ -28,8 +28,11 @@ func (p *hostPass) begin(ctx context.Context) error {
 	powering := f.ForPower()
 	f.BrieflyAway = p.brief(&p.loop.agentAbsences, f.Host != nil && powering.Away())
 	f.FencersBrieflyAway = p.brief(&p.loop.fencerAbsences, f.Host != nil && powering.FencersAway())
-	if err != nil || f.Etcd != nil {
-		return err
+	if err != nil {
+		return p.failed(ctx, binding.Read, err)
+	}
+	if f.Etcd != nil {
+		return nil
 	}
 	return errors.Join(p.tellIgnored(ctx), p.admit(ctx))
 }
