@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+
 	"github.com/hostlease/hostlease/lab/internal/lab"
 )
 
@@ -12,8 +14,11 @@ func TestDeepMachineHarmsOnlyItself(t *testing.T) {
 	const levels = 10000 - 4
 	l := lab.Start(t)
 	deep := l.CreateMachine("deep")
-	patch := `{"spec":{"providerSpec":{"value":{"x":` + strings.Repeat("[", levels) + strings.Repeat("]", levels) + `}}}}`
-	mustPatch(t, l, "machines.machine.openshift.io", deep.Name, patch)
+	// No merge patch, which takes the API server the square of the depth.
+	lab.Edit(l, deep.Name, func(m *machinev1.Machine) {
+		value := m.Spec.ProviderSpec.Value
+		value.Raw = append([]byte(`{"x":`+strings.Repeat("[", levels)+strings.Repeat("]", levels)+","), value.Raw[1:]...)
+	})
 
 	l.Coordinator.Replace()
 	waitUnreadable(t, l, deep, "spec.providerSpec.value")
