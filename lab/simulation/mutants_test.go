@@ -78,6 +78,7 @@ var mutants = []struct {
 	{"the loop: a retired Host's key stays", SpeaksForItself, []edit{{loopDir + "act.go", "if «step.Revoke» {", "false"}}},
 	{"the loop: a freed Host does not wake its Machine", DeletionEnds, []edit{{loopDir + "events.go", "if «before.Spec.Binding != nil» {", "false"}}},
 	{"the loop: a clock that runs out wakes nobody", DeletionEnds, []edit{{loopDir + "clock.go", "s.ticked = true; «s.over()»", "false"}}},
+	{"the scheduler wakes no host", DeletionEnds, []edit{{schedulingDir + "availability.go", "case «req == nil» && started == nil", "false"}}},
 	{"the loop: the scheduler panics", SpeaksForItself, []edit{{loopDir + "scheduler.go", "case «f.Host == nil»,", `f.Host.Name == ""`}}},
 }
 

@@ -190,7 +190,7 @@ func (w *World) wantNothingLeft() {
 		switch t, r := w.history.tenancyOf(h), h.Spec.Remediation; {
 		case h.DeletionTimestamp != nil:
 			w.history.broken(DeletionEnds, "Host %s is never gone", h.Name)
-		case h.Status.Phase == v1alpha1.PhaseOff && h.Status.Offer != nil && t == nil && wanted && !s.ruined && h.Spec.Fencing == nil:
+		case t == nil && wanted && s.wakeable(h):
 			w.history.broken(DeletionEnds, "Host %s is never woken for a Machine that waits", h.Name)
 		case r != nil && r.Step != v1alpha1.RemediationRecovered && r.Step != v1alpha1.RemediationGaveUp && meta.IsStatusConditionTrue(h.Status.Conditions, string(v1alpha1.Fenceable)):
 			w.history.broken(DeletionEnds, "the remediation of %s stays at %s", h.Name, r.Step)
@@ -203,4 +203,10 @@ func (w *World) wantNothingLeft() {
 			w.history.broken(DeletionEnds, "Node %s stays out of service", n.Name)
 		}
 	}
+}
+
+// wakeable says that a free host is known to be off and clean, was never tried, and is named by nothing (rule 7).
+func (s *server) wakeable(h *v1alpha1.Host) bool {
+	named := s.kube.nodes.now[s.slot] != nil || slices.ContainsFunc(s.kube.machines.now[:], func(m *machine) bool { return m != nil && m.Host == h.Name })
+	return h.Status.Phase == v1alpha1.PhaseOff && h.Status.Offer != nil && h.Status.KeptFor == string(s.disk.journal.KeptFor) && h.Spec.Fencing == nil && !named
 }
