@@ -133,6 +133,8 @@ func TestWhateverOurSchemasAdmitHarmsOnlyItself(t *testing.T) {
 		}
 		return answered && !strings.Contains(status, "must be a time") && !strings.Contains(status, "must be a quantity")
 	})
+	// Among the odd HostGrants are some that reserve every Host, as they may.
+	l.Create(&v1alpha1.HostGrant{ObjectMeta: l.Meta("good"), Spec: v1alpha1.HostGrantSpec{Namespace: l.Namespace, Reserved: true}})
 	h := l.AddHost("good")
 	l.WaitProvisioned(l.CreateMachine("good"), h)
 

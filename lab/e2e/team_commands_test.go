@@ -14,7 +14,6 @@ import (
 
 	infrav1 "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
-	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/lab"
 )
 
@@ -175,7 +174,7 @@ func TestReclaimOrdersOnlyForADeletedNamespace(t *testing.T) {
 }
 
 func TestReclaimReturnsAHostToThePool(t *testing.T) {
-	l := lab.Start(t, lab.Under(cluster.ClusterAPI))
+	l := lab.StartWithTeams(t, lab.NoCluster)
 	h, gone := l.AddHost("h"), l.Namespace+"-gone"
 	lab.Edit(l, h.Name, func(o *v1alpha1.Host) {
 		o.Spec.Binding = boundToTeam(gone).Binding

@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -171,20 +170,16 @@ func TestAHostPassesBetweenTeams(t *testing.T) {
 		team.Grant(v1alpha1.HostGrantSpec{InPlaceReuse: true})
 		team.CreateCluster()
 	}
-	var dataDisk string
-	writeData := func() { l.Must(os.WriteFile(dataDisk, bytes.Repeat([]byte("a team's data..."), 1<<16), 0o600)) }
-	wantData := func(want bool) {
+	h, systemDisk := imageHost(l)
+	// Under a test root no disk is wiped, so this goes by what the cleaning tells its hook.
+	h.Witness(`echo "$1 $HOSTLEASE_KEEP_DATA" >"$HOSTLEASE_ROOT/../told"`)
+	wantData := func(kept bool) {
 		t.Helper()
-		data, err := os.ReadFile(dataDisk)
-		if l.Must(err); bytes.Contains(data, []byte("a team's data")) != want {
-			t.Errorf("is the data on the disk: got %t, want %t", !want, want)
+		told, err := os.ReadFile(h.File("told"))
+		if l.Must(err); !bytes.HasPrefix(told, []byte(lab.DeprovisionHook)) || bytes.Contains(told, []byte("true")) != kept {
+			t.Errorf("the last step was %q; want a cleaning that keeps the wipeDisks: %t", told, kept)
 		}
 	}
-	h, systemDisk := imageHost(l, lab.Configured("clean: {wipeDisks: [/data]}"), func(h *lab.Host) {
-		dataDisk = filepath.Join(h.Root, "data")
-		l.Must(os.MkdirAll(h.Root, 0o755))
-		l.Must(os.WriteFile(dataDisk, make([]byte, 1<<20), 0o600))
-	})
 	image := serveImage(t, l, 4<<20)
 	wantRefused := func(team *lab.Team, name, why string, options ...lab.MachineOption) {
 		m := team.CreateMachine(name, options...)
@@ -193,11 +188,9 @@ func TestAHostPassesBetweenTeams(t *testing.T) {
 		l.WaitGone(m)
 	}
 
-	var heir *lab.Machine
 	step(t, "a pool's name does not reach another team's kept data", func() {
 		kept := first.CreatePool("db", 1, lab.HostReuse)
 		l.WaitRunning(l.WaitSize(kept, 1)[0])
-		writeData()
 		kept.Scale(0)
 		l.WaitCondition(h, v1alpha1.DataKept, v1alpha1.ReasonKeptForPool)
 		namesake := second.CreatePool("db", 1, lab.HostReuse)
@@ -212,11 +205,10 @@ func TestAHostPassesBetweenTeams(t *testing.T) {
 
 	step(t, "it passes in place only if both grants say so", func() {
 		editGrant(l, first, func(g *v1alpha1.HostGrantSpec) { g.InPlaceReuse = false })
-		heir = second.CreateMachine("heir")
+		heir := second.CreateMachine("heir")
 		waitTold(l, heir, "1 NeedsReinstall")
 		editGrant(l, first, func(g *v1alpha1.HostGrantSpec) { g.InPlaceReuse = true })
 		l.WaitRunning(heir)
-		writeData()
 		editGrant(l, first, func(g *v1alpha1.HostGrantSpec) { g.InPlaceReuse = false })
 		second.DeleteMachine(heir)
 		l.WaitFree(h)

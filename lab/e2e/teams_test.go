@@ -10,8 +10,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/internal/lab"
@@ -213,6 +216,9 @@ func TestSixTeamsShareOnePool(t *testing.T) {
 		running, _ := modest.waitPool(2, 0, "")
 		hosts := []*lab.Host{l.WaitRunning(running[0]), l.WaitRunning(running[1])}
 		l.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: modest.Namespace}})
+		l.Wait("the team's Cluster to go", func() bool {
+			return apierrors.IsNotFound(l.Cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: modest.Namespace, Name: lab.ClusterName}, &clusterv1.Cluster{}))
+		})
 		for _, h := range hosts {
 			l.Wait(h.Name+" to name the way out", func() bool {
 				return strings.Contains(h.Condition(v1alpha1.Provisioned).Message, "host reclaim --from "+modest.Namespace)

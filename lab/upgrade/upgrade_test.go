@@ -24,19 +24,27 @@ func TestMain(m *testing.M) {
 func TestUpgrade(t *testing.T) {
 	var up, running sync.WaitGroup
 	var crds sync.Once
-	apis := []cluster.MachineAPI{cluster.OpenShift, cluster.ClusterAPI}
-	up.Add(len(apis))
-	for _, api := range apis {
+	// Each test calls upgradeCRDs once its released programs are up.
+	tests := map[string]func(t *testing.T, upgradeCRDs func(*lab.Lab)){"TwoNamespaces": upgradeOneAtATime}
+	for _, api := range []cluster.MachineAPI{cluster.OpenShift, cluster.ClusterAPI} {
+		tests[string(api)] = func(t *testing.T, upgradeCRDs func(*lab.Lab)) {
+			f := newFleet(t, api)
+			f.step("bring the hosts up on the released commit", f.bringUp)
+			upgradeCRDs(f.Lab)
+			f.upgrade()
+		}
+	}
+	up.Add(len(tests))
+	for name, test := range tests {
 		running.Go(func() {
 			isUp := sync.OnceFunc(up.Done)
 			defer isUp() // it may fail, or be left out by -run
-			t.Run(string(api), func(t *testing.T) {
-				f := newFleet(t, api)
-				f.step("bring the hosts up on the released commit", f.bringUp)
-				isUp()
-				up.Wait()
-				crds.Do(f.UpgradeCRDs)
-				f.upgrade()
+			t.Run(name, func(t *testing.T) {
+				test(t, func(l *lab.Lab) {
+					isUp()
+					up.Wait()
+					crds.Do(l.UpgradeCRDs)
+				})
 			})
 		})
 	}

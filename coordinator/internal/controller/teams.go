@@ -174,6 +174,9 @@ func keepStamp(o any) (any, error) {
 // wantedTeams are those with a grant or with something of ours, and those that are to be told that they lack a grant.
 func (c *Controller) wantedTeams(ctx context.Context) (sets.Set[string], error) {
 	t := &c.teams
+	if t.elsewhere.Load() == nil { // it could not tell which have a coordinator of their own
+		return nil, nil
+	}
 	wanted := sets.KeySet(c.loop.Grants()).Insert(t.namespacesWith(machineResource, byOurStamp)...).Insert(c.hosts.Values(byTeam)...)
 	asking := sets.New(t.namespacesWith(machineResource, cache.NamespaceIndex)...).Insert(t.namespacesWith(clusterResource, cache.NamespaceIndex)...)
 	maps.DeleteFunc(t.elected, func(name string, _ bool) bool { return !asking.Has(name) })

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/internal/cluster"
 	"github.com/hostlease/hostlease/lab/internal/tools"
 )
@@ -72,6 +73,15 @@ func (l *Lab) UpgradeCoordinator() {
 	l.upgradeRBAC()
 	l.Coordinator.spec.Path = l.program(tools.Coordinator)
 	l.Coordinator.Replace()
+}
+
+// UpgradeCoordinatorForTeams also binds the role for teams, as the whole manifest
+// does. Every other lab of the cluster must have a Host by then, or the option LeaderElection.
+func (l *Lab) UpgradeCoordinatorForTeams() {
+	l.t.Helper()
+	l.settings.serveTeams = true
+	l.watch(&v1alpha1.HostGrant{})
+	l.UpgradeCoordinator()
 }
 
 func (l *Lab) upgradeRBAC() {
