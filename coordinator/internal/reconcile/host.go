@@ -28,13 +28,32 @@ func (p *hostPass) begin(ctx context.Context) error {
 	powering := f.ForPower()
 	f.BrieflyAway = p.brief(&p.loop.agentAbsences, f.Host != nil && powering.Away())
 	f.FencersBrieflyAway = p.brief(&p.loop.fencerAbsences, f.Host != nil && powering.FencersAway())
+	if errors.Is(err, ErrNotListed) && f.HostDeleting() {
+		err = p.deleteUnlisted(ctx, err)
+	} else if err != nil {
+		err = p.failed(ctx, binding.Read, err)
+	}
 	if err != nil {
-		return p.failed(ctx, binding.Read, err)
+		return err
 	}
 	if f.Etcd != nil {
 		return nil
 	}
 	return errors.Join(p.tellIgnored(ctx), p.admit(ctx))
+}
+
+// deleteUnlisted returns nil once the Host is gone.
+func (p *hostPass) deleteUnlisted(ctx context.Context, cause error) error {
+	step := p.facts.DeletionWithoutMachines(cause)
+	if step.Action == binding.Wait {
+		return errors.Join(cause, p.writeStatuses(ctx, step))
+	}
+	subjects := p.eventSubjects(step)
+	err := p.do(ctx, step)
+	if err == nil {
+		p.record(step, subjects)
+	}
+	return err
 }
 
 func (p *hostPass) brief(a *absences, away bool) bool {

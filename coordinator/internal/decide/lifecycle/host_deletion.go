@@ -71,6 +71,16 @@ func (f *Facts) releaseHost() binding.Step {
 	return binding.Step{Action: binding.RemoveHostFinalizer, Revoke: f.Retiring(), Event: f.unfenced()}
 }
 
+// DeletionWithoutMachines is for a deleted Host whose Machine cannot be read, for the
+// given cause. Only an operator's word lets it go.
+func (f *Facts) DeletionWithoutMachines(cause error) binding.Step {
+	if f.vouchedFor() && !f.Paused() {
+		return f.releaseHost()
+	}
+	return binding.WaitFor(binding.False(v1alpha1.Released, v1alpha1.ReasonClusterUnreachable,
+		"The Host's Machine is out of sight: %v. Mend that; or make sure that the host is off and run %s", cause, f.ForceCommand()))
+}
+
 // DeletionWait is for the Host alone. On a Machine, a health check could act on it.
 func (f *Facts) DeletionWait() *binding.Condition {
 	switch {
