@@ -112,6 +112,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hostleas
 subjects: [{kind: ServiceAccount, name: hostlease-coordinator, namespace: hostlease}]
 ---
 # To serve Cluster API in other namespaces. Without this binding, the coordinator serves its own alone.
+# In a copy for a second coordinator, leave this role and its binding out, or rename both:
+# under the same name, the copy would take the teams away from the first.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: hostlease-coordinator-teams}
