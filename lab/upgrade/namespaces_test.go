@@ -24,14 +24,15 @@ func upgradeOneAtATime(t *testing.T, upgradeCRDs func(*lab.Lab)) {
 	upgradeCRDs(east.Lab)
 
 	var westHost *lab.Host
-	var westMachine *lab.Machine
 	west.step("keep working beside an upgraded coordinator", func() {
 		east.UpgradeCoordinatorForTeams()
 		east.serveANewHost("on-new-coordinator")
 		// With no Host yet, only its election shows that it has a coordinator.
-		westMachine = west.CreateMachine("m")
+		westMachine := west.CreateMachine("m")
 		west.WaitCondition(westMachine, v1alpha1.Provisioned, v1alpha1.ReasonNoHostAvailable)
-		westHost = west.AddHost("h")
+		westHost = west.NewHost("h")
+		westHost.Enroll()
+		westHost.Agent.Start()
 		west.WaitRunning(westMachine)
 
 		east.Create(&v1alpha1.HostGrant{ObjectMeta: east.Meta("west"), Spec: v1alpha1.HostGrantSpec{Namespace: west.Namespace}})
