@@ -119,7 +119,7 @@ func (m *Machine) Known() Key {
 	if m.Owner == "" {
 		return m.Ref.Key
 	}
-	return Key{"Machine.cluster.x-k8s.io", types.NamespacedName{Namespace: m.Ref.Key.Namespace, Name: m.Owner}}
+	return Key{"Machine.cluster.x-k8s.io", types.NamespacedName{Namespace: m.Ref.Namespace, Name: m.Owner}}
 }
 
 // Identity is what ties a Machine to Hostlease, and to its host.

@@ -44,8 +44,11 @@ func Prove(settings config.BMC, root string, info bmc.Info) error {
 
 // SyncDisks saves what it can before the power goes. A dead mount cannot hold it up.
 func SyncDisks(ctx context.Context, root string) {
-	done := make(chan error, 1)
-	go func() { done <- system.At(root).Do(func() error { unix.Sync(); return nil }) }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = system.At(root).Do(func() error { unix.Sync(); return nil }) // it cannot fail
+	}()
 	select {
 	case <-done:
 	case <-ctx.Done():
