@@ -16,6 +16,8 @@ type hostsIO struct{ *coordinator }
 
 func (c hostsIO) Get(name string) *v1alpha1.Host { return c.hosts.get(name) }
 
+func (c hostsIO) Watched(name string) *v1alpha1.Host { return c.hosts.watched[slotOf(name)] }
+
 func (c hostsIO) All() []*v1alpha1.Host {
 	return slices.DeleteFunc(slices.Clone(c.hosts.objects[:]), func(h *v1alpha1.Host) bool { return h == nil })
 }

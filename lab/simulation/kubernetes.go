@@ -101,7 +101,7 @@ func released(h *v1alpha1.Host) bool {
 // editHost writes a changed copy, unless that is the Host's end.
 func (w *World) editHost(slot int, edit func(*v1alpha1.Host)) {
 	h := new(*w.kube.hosts.now[slot])
-	h.Finalizers, h.Labels, h.Annotations = slices.Clone(h.Finalizers), nil, maps.Clone(h.Annotations)
+	h.Finalizers, h.Labels, h.Annotations = slices.Clone(h.Finalizers), maps.Clone(h.Labels), maps.Clone(h.Annotations)
 	if edit(h); released(h) {
 		h = nil
 	}

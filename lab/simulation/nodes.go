@@ -22,7 +22,7 @@ func (c nodesIO) Subscribe(k reconcile.Key, s reconcile.Server) { c.worker(k).su
 func (c nodesIO) Find(s reconcile.Server) *reconcile.Node       { return c.nodes.get(s.Host).view() }
 
 // NodeElsewhere has an answer only for the scheduler, which has no cluster of its own.
-func (c nodesIO) NodeElsewhere(s reconcile.Server, own reconcile.Nodes) (n *reconcile.Node, _ string) {
+func (c nodesIO) NodeElsewhere(s reconcile.Server, _ []string, own reconcile.Nodes) (n *reconcile.Node, _ string) {
 	if own == nil {
 		n = c.Find(s)
 		c.named[slotOf(s.Host)] = n != nil || machinesIO(c).OnHost(s.Host) != nil
@@ -63,6 +63,10 @@ func (c nodesIO) SetProviderID(_ context.Context, seen *reconcile.Node, id strin
 		c.history.nodeTakenOver(n, c.history.tenancy(path.Base(id)))
 		n.ProviderID = id
 	})
+}
+
+func (nodesIO) AddLabels(context.Context, *reconcile.Node, map[string]string) (*reconcile.Node, error) {
+	panic("no Host says where it stands")
 }
 
 func (c nodesIO) SetOutOfService(_ context.Context, seen *reconcile.Node, out bool) (*reconcile.Node, error) {
