@@ -25,12 +25,15 @@ type (
 	Condition          = binding.Condition
 	Drain              = binding.Drain
 	Event              = binding.Event
+	Grant              = binding.Grant
+	Grants             = binding.Grants
 	Heartbeat          = binding.Heartbeat
 	Identity           = binding.Identity
 	Image              = binding.Image
 	Key                = binding.Key
 	Machine            = binding.Machine
 	MachineAPI         = binding.MachineAPI
+	MachineRef         = binding.MachineRef
 	MachineStatus      = binding.MachineStatus
 	Node               = binding.Node
 	Pool               = binding.Pool
@@ -42,6 +45,7 @@ type (
 
 const (
 	Workers        = reconcile.Workers
+	Unlimited      = binding.Unlimited
 	HostKind       = binding.HostKind
 	MachineSetPool = binding.MachineSetPool
 
@@ -59,5 +63,7 @@ const (
 var (
 	NewLoop     = reconcile.New
 	HostIndexes = reconcile.HostIndexes
+	Holder      = binding.Holder
+	MachineOf   = binding.MachineOf
 	ProviderID  = binding.ProviderID
 )

@@ -66,7 +66,7 @@ func (a *agent) start() {
 		a.facts.Room = lease.Room{DiskBytes: 1, MemoryBytes: 1}
 	}
 	a.facts.HasProvisionHook, a.facts.HasDeprovisionHook, a.facts.BMC.State = a.hooks, a.hooks, lease.BMCReady
-	if a.disk.damaged {
+	if a.facts.HoldsBMCPasswords = a.fenced() > 0; a.disk.damaged {
 		a.facts.Damage = errDamaged
 	} else if a.disk.journal.ID == "" {
 		a.disk.journal.ID = lease.JournalID(a.id("j"))

@@ -71,17 +71,16 @@ func (c *cache[T]) refresh(slot int) *T {
 	return c.objects[slot]
 }
 
-func (c *cache[T]) read(kind, name string) (*T, error) {
+func (c *cache[T]) read(slot int, kind, name string) (*T, error) {
 	if !c.owner.current.yield() {
 		return nil, errLost
 	}
 	c.owner.note(c.owner.name, "reads", kind, name)
-	return c.refresh(slotOf(name)), nil
+	return c.refresh(slot), nil
 }
 
 // patch writes, provided that the object is as it was seen.
-func (c *cache[T]) patch(name string, seen *T, apply func(slot int)) (*T, error) {
-	slot := slotOf(name)
+func (c *cache[T]) patch(slot int, name string, seen *T, apply func(slot int)) (*T, error) {
 	if err := c.owner.write(name, func() bool { return c.table.now[slot] == seen }, func() { apply(slot) }); err != nil {
 		return nil, err
 	}

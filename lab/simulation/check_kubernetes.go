@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 )
 
 // The checks on what Kubernetes was told.
@@ -17,9 +18,11 @@ func retired(h *v1alpha1.Host) bool {
 }
 
 // hostPatched comes before hostWritten, if it is a coordinator that writes.
-func (h *history) hostPatched(before, after *v1alpha1.Host, blind bool) {
+func (h *history) hostPatched(before, after *v1alpha1.Host, blind bool, seen grants) {
 	if b := after.Spec.Binding; b != nil && h.tenancy(b.ID) == nil {
-		h.tenancies = append(h.tenancies, &tenancy{id: b.ID, host: slotOf(after.Name), life: h.lives[b.Machine.ID], blind: blind, reserved: h.moment()})
+		t := &tenancy{id: b.ID, host: slotOf(after.Name), life: h.lives[reconcile.MachineOf(after)], blind: blind, reserved: h.moment()}
+		h.tenancies = append(h.tenancies, t)
+		h.reservedUnder(t, seen)
 	}
 	switch key := after.Spec.EnrollmentID; {
 	case key != before.Spec.EnrollmentID && key != before.Annotations[v1alpha1.InvitedAnnotation]:
@@ -41,6 +44,9 @@ func (h *history) hostWritten(slot int, before, after *v1alpha1.Host) {
 	} else if retired(before) && before.Spec.Deletion.Mode == v1alpha1.DeletionForce {
 		h.waiveAttempts(slot)
 	}
+	if after == nil {
+		h.hosts[slot].lostHost, h.hosts[slot].remade = true, true
+	}
 	was, is := h.tenancyOf(before), h.tenancyOf(after)
 	bound := is != nil && after.Spec.Binding.Stage == v1alpha1.StageBound
 	if was != nil && before.Spec.Binding.Stage == v1alpha1.StageBound && !bound {
@@ -53,6 +59,7 @@ func (h *history) hostWritten(slot int, before, after *v1alpha1.Host) {
 	if !bound {
 		return
 	}
+	h.wantOwnBinding(is, after)
 	if is.over = 0; !is.bound {
 		is.bound = true
 		h.reused(is, after.UID)
@@ -84,14 +91,19 @@ func (h *history) reused(t *tenancy, uid types.UID) {
 		t.troubled = true
 	}
 	// Nor does it remember its last tenant's Node, which only a cache can show.
-	if n := h.kube.nodes.now[t.host]; n != nil && n.of != t && (!t.blind || n.of.reserved > h.hosts[t.host].created) && !h.hosts[t.host].unknowable {
+	if n := h.kube.nodes.now[t.host]; n != nil && n.of != t && t.yieldsTo(n.of.life) && (!t.blind || n.of.reserved > h.hosts[t.host].created) && !h.hosts[t.host].unknowable {
 		h.broken(CleanBeforeReuse, "%s was bound as %s while the Node of %s exists", name, t.id, n.of.id)
 	}
 	for _, m := range h.kube.machines.now {
-		if m != nil && m.Host == name && m.life != t.life && !m.life.vanished {
+		if m != nil && m.Host == name && m.life != t.life && t.yieldsTo(m.life) && !m.life.vanished && !m.life.forged {
 			h.broken(CleanBeforeReuse, "%s was bound as %s while Machine %s names it", name, t.id, m.Ref.Name)
 		}
 	}
+}
+
+// yieldsTo says whose Machines and Nodes hold it up by naming its host. Another team's are in another cluster.
+func (t *tenancy) yieldsTo(l *life) bool {
+	return l.namespace == t.life.namespace || l.namespace == namespace
 }
 
 func (h *history) wantClean(t *tenancy) {
@@ -104,7 +116,7 @@ func (h *history) machineWritten(m *machine) {
 	if h.advance(); m == nil {
 		return
 	}
-	if h.lives[m.Ref.ID] = m.life; m.BindingID == "" {
+	if h.lives[m.Ref] = m.life; m.BindingID == "" || m.life.forged {
 		return
 	}
 	t := h.tenancy(m.BindingID)
@@ -113,10 +125,13 @@ func (h *history) machineWritten(m *machine) {
 		h.broken(OneToOne, "Machine %s inherited binding %s from another of its name", m.Ref.Name, t.id)
 	case m.life.committed != nil && m.life.committed != t:
 		h.broken(OneToOne, "Machine %s had binding %s, and now has %s", m.Ref.Name, m.life.committed.id, t.id)
-	case m.Failure != nil && !t.ordered() && !t.troubled && !m.life.vanished:
+	case m.Failure != nil && !t.ordered() && !t.troubled && !m.life.vanished && !m.life.edited:
 		h.broken(OnlyAnOrder, "Machine %s was failed without a cause: %s", m.Ref.Name, m.Failure.Message)
 	}
-	m.life.committed = t
+	if m.life.committed == nil {
+		m.life.committed = t
+		h.wantRoom(t)
+	}
 }
 
 // nodeTaken comes before a Node is drained or deleted.

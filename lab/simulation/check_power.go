@@ -105,7 +105,7 @@ func (h *history) nodeTainted(t *tenancy) {
 
 // releasedWithoutWarning is for a Machine that is let go with no Event Unfenced.
 func (h *history) releasedWithoutWarning(t *tenancy) {
-	if t == nil || h.servers[t.host].kubelet != t || t.unrecorded || h.hosts[t.host].amnesia || h.kube.uninstalling {
+	if t == nil || h.servers[t.host].kubelet != t || t.unrecorded || h.hosts[t.host].amnesia || h.kube.going(t.life.namespace) {
 		return
 	}
 	if h.Counts["fenced deletions"]++; !h.seenOff(t) {

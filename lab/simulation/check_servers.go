@@ -36,6 +36,7 @@ func (h *history) overwritten(slot int, job decide.Job) {
 	if h.Counts["reinstalls"]++; t.life.deleted != 0 && t.life.deleted < t.staged {
 		h.broken(OnlyAnOrder, "the disk of %s is overwritten for %s, whose Machine was deleted before the image was there", hostNames[slot], t.id)
 	}
+	h.wantGranted(t, true)
 	h.provisioning(slot, t, true)
 }
 
@@ -44,7 +45,9 @@ func (h *history) stepStarted(slot int, job decide.Job) {
 		return // the host is as it was
 	}
 	if job.Phase.Provisioning() {
-		h.provisioning(slot, h.tenancy(string(job.Binding)), job.Phase == decide.Bootstrap)
+		t := h.tenancy(string(job.Binding))
+		h.wantGranted(t, false)
+		h.provisioning(slot, t, job.Phase == decide.Bootstrap)
 		return
 	}
 	t := h.hosts[slot].holds

@@ -10,16 +10,16 @@ func (w *World) runCore() {
 			continue
 		}
 		host := slotOf(m.Host)
-		linked := m.LinkedNode != nil && w.kube.nodes.now[host] != nil
+		linked := m.LinkedNode != nil && w.kube.nodes.now[host].in(m.Ref.Namespace) != nil
 		switch {
 		case m.remnant:
-			if w.note("Cluster API", "lets", m.Ref.Name, "go"); linked {
+			if w.note("Cluster API", "lets", m.name(), "go"); linked {
 				w.history.nodeDeletedByName(host, m)
 				w.putNode(host, nil)
 			}
 			w.putMachine(slot, nil)
 		case !m.Deleting && (!linked || m.OwnerSkipsDrain || w.servers[host].reachable()):
-			w.note("Cluster API", "has drained", m.Ref.Name)
+			w.note("Cluster API", "has drained", m.name())
 			if t := m.life.committed; t != nil && !m.OwnerSkipsDrain {
 				t.drained = true
 			}

@@ -25,6 +25,7 @@ type coordinator struct {
 	machines     cache[machine]
 	nodes        cache[node]
 	remediations cache[remediation]
+	grants       cache[grant]
 	mirror       mirror
 
 	workers     [2 * slots]worker
@@ -57,6 +58,7 @@ func (c *coordinator) wire(w *World, name string) {
 			}
 		}
 	})
+	c.grants.wire(c, &w.kube.grants, c.grantChanged)
 	c.mirror = mirror{coordinator: c, watch: w.newActor(c.mirror.step)}
 	c.scheduling = w.newActor(c.schedule)
 	for range slots {
@@ -99,10 +101,11 @@ func (c *coordinator) start() {
 		c.workers[i] = worker{thread: k.thread}
 	}
 	c.loop = reconcile.NewLoop(reconcile.Config{Namespace: namespace, LostHostTimeout: tickLength, ReinstallTimeout: tickLength}, reconcile.IO{
-		Hosts: hostsIO{c}, Machines: machinesIO{c}, Clusters: nodesIO{c}, Drains: drainsIO{c}, Remediations: remediationsIO{c},
+		Hosts: hostsIO{c}, Machines: machinesIO{coordinator: c}, Clusters: nodesIO{coordinator: c}, Drains: drainsIO{c}, Remediations: remediationsIO{c},
 		Agents: &c.mirror, Gate: gateIO{c}, Queue: queueIO{c}, Process: c,
 	})
 	c.machines.objects = [slots]*machine{} // the listing of Hosts looks at them
+	c.grants.list()
 	c.hosts.list()
 	c.machines.list()
 	c.nodes.list()
@@ -132,7 +135,11 @@ func (c *coordinator) Now() time.Time { return c.now }
 func (c *coordinator) NewID() string  { return c.id("x") }
 
 func (c *coordinator) Go(_ context.Context, job func(context.Context)) {
-	c.jobs = append(c.jobs, job)
+	seen := c.grants.objects
+	c.jobs = append(c.jobs, func(ctx context.Context) {
+		c.current.grants = seen
+		job(ctx)
+	})
 	for _, t := range c.threads[:slots] {
 		if !t.busy {
 			t.wake()
@@ -156,7 +163,7 @@ func (c *coordinator) WakeScheduler(after time.Duration) {
 
 func (c *coordinator) Record(k reconcile.Key, bindingID string, done reconcile.Step) {
 	if c.Trace != nil {
-		c.note(c.name, k.Name+":", string(done.Action), bindingID, details(done.Binding), details(done.Fencing), details(done.Remediation), details(done.Request), details(done.Failure))
+		c.note(c.name, k.NamespacedName.String()+":", string(done.Action), bindingID, details(done.Binding), details(done.Fencing), details(done.Remediation), details(done.Request), details(done.Failure))
 	}
 	switch {
 	case done.Action == reconcile.WakeHost:

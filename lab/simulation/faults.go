@@ -77,7 +77,7 @@ func pauseOne(w *World) {
 }
 
 func stallWatch(w *World) {
-	switch c, a := w.someCoordinator(), &w.someServer().agent; w.pick(5) {
+	switch c, a := w.someCoordinator(), &w.someServer().agent; w.pick(6) {
 	case 0:
 		w.hold(c.hosts.watch.bit, c.name, "in its watch of Hosts")
 	case 1:
@@ -86,6 +86,8 @@ func stallWatch(w *World) {
 		w.hold(c.nodes.watch.bit, c.name, "in its watch of Nodes")
 	case 3:
 		w.hold(c.mirror.watch.bit, c.name, "in its watch of etcd")
+	case 4:
+		w.hold(c.grants.watch.bit, c.name, "in its watch of HostGrants")
 	default:
 		w.hold(a.watch.bit, a.name, "in its watch of etcd")
 	}
@@ -194,14 +196,15 @@ func cutPower(w *World) {
 	}
 }
 
-func loseJournal(w *World) {
-	s := w.someServer()
-	if s.disk = (disk{damaged: w.oneIn(3)}); s.disk.damaged {
-		w.inject("damages the journal of", hostNames[s.slot])
+func loseJournal(w *World) { w.someServer().loseJournal() }
+
+func (s *server) loseJournal() {
+	if s.disk = (disk{damaged: s.oneIn(3)}); s.disk.damaged {
+		s.inject("damages the journal of", hostNames[s.slot])
 	} else {
-		w.inject("deletes the state folder of", hostNames[s.slot])
+		s.inject("deletes the state folder of", hostNames[s.slot])
 	}
-	if w.history.journalLost(s.slot); s.agent.up() {
+	if s.history.journalLost(s.slot); s.agent.up() {
 		s.agent.start()
 	}
 }

@@ -17,7 +17,7 @@ func loseMachine(w *World) {
 	if m == nil {
 		return
 	}
-	w.inject("removes Machine", m.Ref.Name, "by force")
+	w.inject("removes Machine", m.name(), "by force")
 	m.life.vanished = true
 	if w.putMachine(slot, nil); !m.Deleting && !m.OwnerDeleting && w.oneIn(2) {
 		w.until(func() { w.restoreMachine(slot, *m) })
@@ -28,12 +28,7 @@ func loseMachine(w *World) {
 func loseHost(w *World) {
 	slot := w.pick(w.hosts)
 	h := w.kube.hosts.now[slot]
-	if h == nil {
-		return
-	}
-	w.inject("removes Host", h.Name, "by force")
-	w.history.hostVanished(h)
-	if w.putHost(slot, nil); h.DeletionTimestamp != nil || w.oneIn(2) {
+	if w.removeHost(slot); h == nil || h.DeletionTimestamp != nil || w.oneIn(2) {
 		return
 	}
 	created := w.history.hosts[slot].created
@@ -44,9 +39,17 @@ func loseHost(w *World) {
 	})
 }
 
+func (w *World) removeHost(slot int) {
+	if h := w.kube.hosts.now[slot]; h != nil {
+		w.inject("removes Host", h.Name, "by force")
+		w.history.hostVanished(h)
+		w.putHost(slot, nil)
+	}
+}
+
 // uninstall deletes the namespace, and with it all that is in it.
 func uninstall(w *World) {
-	if w.kube.uninstalling || !w.oneIn(3) {
+	if w.kube.uninstalling || w.teams || !w.oneIn(3) {
 		return
 	}
 	w.inject("deletes the namespace")
@@ -91,8 +94,8 @@ func (w *World) restoreHost(slot int, h v1alpha1.Host) {
 }
 
 func (w *World) restoreMachine(slot int, m machine) {
-	if w.kube.machines.now[slot] == nil && !w.kube.uninstalling {
-		w.note(operator, "restores Machine", m.Ref.Name, m.Ref.ID)
+	if w.kube.machines.now[slot] == nil && !w.kube.going(m.Ref.Namespace) {
+		w.note(operator, "restores Machine", m.name(), m.Ref.ID)
 		m.Failure, m.HasAddresses, m.LinkedNode, m.wait, m.Origin = nil, false, nil, reconcile.Condition{}, reconcile.Restored
 		w.putMachine(slot, &m)
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -17,14 +18,15 @@ type Promise string
 
 // The promises that the simulation checks.
 const (
-	OneToOne         Promise = "1, one to one"
-	RecordFirst      Promise = "2, record first"
-	OnlyAnOrder      Promise = "3, only an order destroys"
-	DeletionEnds     Promise = "4, deletion ends"
-	CleanBeforeReuse Promise = "5, clean before reuse"
-	FencedMeansSeen  Promise = "6, fenced means seen"
-	SpeaksForItself  Promise = "7, a host speaks for itself alone"
-	EtcdIsDisposable Promise = "8, etcd is disposable"
+	OneToOne           Promise = "1, one to one"
+	RecordFirst        Promise = "2, record first"
+	OnlyAnOrder        Promise = "3, only an order destroys"
+	DeletionEnds       Promise = "4, deletion ends"
+	CleanBeforeReuse   Promise = "5, clean before reuse"
+	FencedMeansSeen    Promise = "6, fenced means seen"
+	SpeaksForItself    Promise = "7, a host speaks for itself alone"
+	EtcdIsDisposable   Promise = "8, etcd is disposable"
+	OnlyWhatWasGranted Promise = "10, a team gets what it was granted"
 )
 
 // Breach is a broken promise.
@@ -37,13 +39,16 @@ func (b *Breach) Error() string { return fmt.Sprintf("promise %s, is broken: %s"
 
 // life is one Machine, whatever its name and ID.
 type life struct {
+	namespace string
 	committed *tenancy
 	// deleted is when an operator meant it to go.
 	deleted moment
 	// vanished says that it went unseen, and unhealthy that a health check has asked for a power cycle.
 	vanished, unhealthy bool
-	pool                lease.Pool
+	pool                string
 	reuse               bool
+	// forged says that its team wrote a binding into it, and edited that it took its image away.
+	forged, edited bool
 }
 
 // tenancy is one binding.
@@ -68,6 +73,8 @@ type tenancy struct {
 	adopted, unrecorded bool
 	// staged is when its image was last downloaded.
 	staged moment
+	// grants are those by which it was reserved. limits has those of them that every coordinator knew.
+	grants, limits grants
 }
 
 func (t *tenancy) ordered() bool { return t.dismissed || t.life.deleted != 0 }
@@ -85,7 +92,12 @@ type hostHistory struct {
 	forgot  moment
 	created moment
 	// data is the pool whose data is on its disks.
-	data lease.Pool
+	data string
+	// usedBy is the namespace that last had its system. The flags say which record of that has gone since.
+	usedBy                string
+	lostHost, lostJournal bool
+	// remade says that its Host has ever gone.
+	remade bool
 	// keptBy is the Host that saw it kept.
 	keptBy types.UID
 	// saidOff is when its BMC last said so to an allowed fencer.
@@ -98,7 +110,7 @@ type history struct {
 	clock     moment
 	tenancies []*tenancy
 	hosts     [slots]hostHistory
-	lives     map[string]*life
+	lives     map[reconcile.MachineRef]*life
 	orders    map[lease.RequestID]*powerOrder
 	// progress counts what shows that the world has not come to rest.
 	progress int
@@ -168,7 +180,7 @@ func (h *history) tenancyOf(host *v1alpha1.Host) *tenancy {
 
 // machineDeleted is no order for a Node that is only half adopted.
 func (h *history) machineDeleted(m *machine) {
-	if !h.kube.uninstalling && (m.Adopted == nil || m.life.committed.bound) {
+	if !h.kube.going(m.Ref.Namespace) && (m.Adopted == nil || m.life.committed.bound) {
 		m.life.deleted = h.moment()
 	}
 }
@@ -199,7 +211,7 @@ func (h *history) hostCreated(slot int) {
 
 func (h *history) journalLost(slot int) {
 	host := &h.hosts[slot]
-	host.amnesia = host.holds != nil || host.data != ""
+	host.amnesia, host.lostJournal = host.holds != nil || host.data != "", true
 	if o := h.kube.hosts.now[slot]; o != nil && o.Spec.JournalID == "" {
 		host.unknowable = host.amnesia
 	}

@@ -32,15 +32,15 @@ func (c hostsIO) Find(index reconcile.HostIndex, value string) (found []*v1alpha
 }
 
 func (c hostsIO) Read(_ context.Context, name string) (*v1alpha1.Host, error) {
-	return c.hosts.read("Host", name)
+	return c.hosts.read(slotOf(name), "Host", name)
 }
 
 func (c hostsIO) Patch(_ context.Context, seen *v1alpha1.Host, change func(*v1alpha1.Host)) (*v1alpha1.Host, error) {
 	c.throttle(&c.history.patches, 64)
-	return c.hosts.patch(seen.Name, seen, func(slot int) {
+	return c.hosts.patch(slotOf(seen.Name), seen.Name, seen, func(slot int) {
 		c.editHost(slot, func(h *v1alpha1.Host) {
 			change(h)
-			c.history.hostPatched(seen, h, !c.named[slot])
+			c.history.hostPatched(seen, h, !c.named[slot], c.current.grants)
 		})
 	})
 }
@@ -52,7 +52,7 @@ func (c hostsIO) PatchStatus(_ context.Context, seen *v1alpha1.Host, change func
 	}
 	h := new(c.draft)
 	c.throttle(&c.history.statuses, 4*c.shape.hosts+4)
-	return c.hosts.patch(h.Name, seen, func(slot int) {
+	return c.hosts.patch(slotOf(h.Name), h.Name, seen, func(slot int) {
 		c.note(c.name, h.Name+": is", string(h.Status.Phase), "with power", string(h.Status.Power))
 		c.history.statusWritten(slot, &h.Status)
 		h.ResourceVersion = c.id("")

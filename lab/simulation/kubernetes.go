@@ -35,11 +35,21 @@ func (m *machine) view() *reconcile.Machine {
 	return &m.Machine
 }
 
+func (m *machine) name() string { return m.Ref.NamespacedName.String() }
+
 type node struct {
 	reconcile.Node
 	object
 	// of is what the kubelet that registered it was started for.
 	of *tenancy
+}
+
+// in returns nil for a Node of another namespace's cluster.
+func (n *node) in(namespace string) *node {
+	if n == nil || n.of.life.namespace != namespace {
+		return nil
+	}
+	return n
 }
 
 func (n *node) view() *reconcile.Node {
@@ -82,8 +92,14 @@ type kubernetes struct {
 	machines     table[machine]
 	nodes        table[node]
 	remediations table[remediation]
-	// uninstalling says that the namespace is being deleted.
+	grants       table[grant]
+	// uninstalling says that the Hosts' namespace is being deleted.
 	uninstalling bool
+	deletedTeam  string
+}
+
+func (k *kubernetes) going(namespace string) bool {
+	return k.uninstalling || namespace == k.deletedTeam
 }
 
 func (k *kubernetes) reset() {
@@ -91,7 +107,8 @@ func (k *kubernetes) reset() {
 	k.machines.reset()
 	k.nodes.reset()
 	k.remediations.reset()
-	k.uninstalling = false
+	k.grants.reset()
+	k.uninstalling, k.deletedTeam = false, ""
 }
 
 func released(h *v1alpha1.Host) bool {

@@ -12,14 +12,24 @@ import (
 	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 )
 
-// machinesIO is also the adapter of either Machine API.
-type machinesIO struct{ *coordinator }
+// machinesIO is also the adapter of either Machine API, for one namespace.
+type machinesIO struct {
+	*coordinator
+	namespace string
+}
 
-func (c machinesIO) API(reconcile.Key) (reconcile.MachineAPI, error)                { return c, nil }
+func (c machinesIO) slot(name string) int { return c.machineSlot(c.namespace, name) }
+
+func (c machinesIO) API(k reconcile.Key) (reconcile.MachineAPI, error) {
+	return machinesIO{c.coordinator, k.Namespace}, nil
+}
+
 func (machinesIO) CRDs() []string                                                   { return nil }
 func (machinesIO) Bootstrap(m *reconcile.Machine) reconcile.Bootstrap               { return m.Bootstrap }
 func (machinesIO) MissingOwner(context.Context, *reconcile.Machine) (string, error) { return "", nil }
-func (c machinesIO) Get(name string) *reconcile.Machine                             { return c.machines.get(name).view() }
+func (c machinesIO) Get(name string) *reconcile.Machine {
+	return c.machines.objects[c.slot(name)].view()
+}
 
 func (c machinesIO) OnHost(host string) (found []*reconcile.Machine) {
 	for _, m := range c.machines.objects {
@@ -30,25 +40,25 @@ func (c machinesIO) OnHost(host string) (found []*reconcile.Machine) {
 	return found
 }
 
-func (c machinesIO) Uninstalling(context.Context, string, ...string) (bool, error) {
+func (c machinesIO) Uninstalling(_ context.Context, namespace string, _ ...string) (bool, error) {
 	if !c.current.yield() {
 		return false, errLost
 	}
-	return c.kube.uninstalling, nil
+	return c.kube.going(namespace), nil
 }
 
 func (c machinesIO) Read(_ context.Context, name string) (*reconcile.Machine, error) {
-	m, err := c.machines.read("Machine", name)
+	m, err := c.machines.read(c.slot(name), "Machine", name)
 	return m.view(), err
 }
 
 func (c machinesIO) CommitSeen(m *reconcile.Machine) bool {
-	seen := c.machines.watched[slotOf(m.Ref.Name)]
+	seen := c.machines.watched[c.slot(m.Ref.Name)]
 	return seen != nil && seen.BindingID == m.BindingID
 }
 
 func (c machinesIO) patch(seen *reconcile.Machine, edit func(*machine)) (*reconcile.Machine, error) {
-	m, err := c.machines.patch(seen.Ref.Name, seen.Object.(*machine), func(slot int) { c.editMachine(slot, edit) })
+	m, err := c.machines.patch(c.slot(seen.Ref.Name), seen.Ref.Name, seen.Object.(*machine), func(slot int) { c.editMachine(slot, edit) })
 	return m.view(), err
 }
 
@@ -102,7 +112,7 @@ func (c machinesIO) SetStatus(_ context.Context, seen *reconcile.Machine, s reco
 			return seen, nil
 		}
 		c.throttle(&c.history.statuses, 4*c.shape.hosts+4)
-		m, err := c.machines.patch(seen.Ref.Name, old, func(slot int) {
+		m, err := c.machines.patch(c.slot(seen.Ref.Name), seen.Ref.Name, old, func(slot int) {
 			m := new(*old)
 			m.wait, m.Object = wait, m
 			c.kube.machines.put(slot, m)
@@ -121,7 +131,7 @@ type remediationsIO struct{ *coordinator }
 
 func (c remediationsIO) Asked(f *reconcile.Facts) *reconcile.RemediationRequest {
 	if m := f.Tenant(); m != nil {
-		if o := c.remediations.get(m.Ref.Name); o != nil && o.life == m.Object.(*machine).life {
+		if o := c.remediations.objects[c.machineSlot(m.Ref.Namespace, m.Ref.Name)]; o != nil && o.life == m.Object.(*machine).life {
 			return &o.RemediationRequest
 		}
 	}
@@ -130,7 +140,7 @@ func (c remediationsIO) Asked(f *reconcile.Facts) *reconcile.RemediationRequest 
 
 func (c remediationsIO) Read(_ context.Context, f *reconcile.Facts) (err error) {
 	if m := f.Tenant(); m != nil {
-		_, err = c.remediations.read("the remediation of", m.Ref.Name)
+		_, err = c.remediations.read(c.machineSlot(m.Ref.Namespace, m.Ref.Name), "the remediation of", m.Ref.Name)
 	}
 	return err
 }

@@ -3,36 +3,46 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"path"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 )
 
-// nodesIO is the one cluster, and its Nodes.
-type nodesIO struct{ *coordinator }
+// nodesIO is a namespace's one cluster, and its Nodes.
+type nodesIO struct {
+	*coordinator
+	namespace string
+}
 
-func (c nodesIO) Reach(types.NamespacedName, *reconcile.Facts) reconcile.Reach {
-	return reconcile.Reach{Nodes: c}
+func (c nodesIO) Reach(cluster types.NamespacedName, _ *reconcile.Facts) reconcile.Reach {
+	return reconcile.Reach{Nodes: nodesIO{c.coordinator, cmp.Or(cluster.Namespace, namespace)}}
 }
 
 func (c nodesIO) Subscribe(k reconcile.Key, s reconcile.Server) { c.worker(k).subscribed = s.Host }
-func (c nodesIO) Find(s reconcile.Server) *reconcile.Node       { return c.nodes.get(s.Host).view() }
+func (c nodesIO) Find(s reconcile.Server) *reconcile.Node {
+	return c.nodes.get(s.Host).in(c.namespace).view()
+}
 
-// NodeElsewhere has an answer only for the scheduler, which has no cluster of its own.
-func (c nodesIO) NodeElsewhere(s reconcile.Server, _ []string, own reconcile.Nodes) (n *reconcile.Node, _ string) {
-	if own == nil {
-		n = c.Find(s)
-		c.named[slotOf(s.Host)] = n != nil || machinesIO(c).OnHost(s.Host) != nil
+func (c nodesIO) NodeElsewhere(s reconcile.Server, namespaces []string, own reconcile.Nodes) (n *reconcile.Node, _ string) {
+	for _, name := range namespaces {
+		if nodes := (nodesIO{c.coordinator, name}); n == nil && own != nodes {
+			n = nodes.Find(s)
+		}
+	}
+	if own == nil { // only the scheduler has no cluster
+		c.named[slotOf(s.Host)] = n != nil || slices.ContainsFunc(machinesIO(c).OnHost(s.Host), func(m *reconcile.Machine) bool { return slices.Contains(namespaces, m.Ref.Namespace) })
 	}
 	return n, ""
 }
 
 func (c nodesIO) Read(_ context.Context, s reconcile.Server) (*reconcile.Node, error) {
-	n, err := c.nodes.read("Node", s.Host)
-	return n.view(), err
+	n, err := c.nodes.read(slotOf(s.Host), "Node", s.Host)
+	return n.in(c.namespace).view(), err
 }
 
 func (c nodesIO) Stateful(_ context.Context, n *reconcile.Node) (string, error) {
@@ -54,7 +64,7 @@ func (c nodesIO) Heartbeat(_ context.Context, n *reconcile.Node) (reconcile.Hear
 }
 
 func (c nodesIO) patch(seen *reconcile.Node, edit func(*node)) (*reconcile.Node, error) {
-	n, err := c.nodes.patch(seen.Name, seen.Object.(*node), func(slot int) { c.editNode(slot, edit) })
+	n, err := c.nodes.patch(slotOf(seen.Name), seen.Name, seen.Object.(*node), func(slot int) { c.editNode(slot, edit) })
 	return n.view(), err
 }
 

@@ -24,7 +24,7 @@ type worker struct {
 func (c *coordinator) worker(key reconcile.Key) *worker {
 	k := &c.workers[slotOf(key.Name)]
 	if key.Kind != reconcile.HostKind {
-		k = &c.workers[slots+slotOf(key.Name)]
+		k = &c.workers[slots+c.machineSlot(key.Namespace, key.Name)]
 	}
 	k.key = key
 	return k

@@ -82,6 +82,8 @@ type thread struct {
 	*actor
 	busy, cancelled bool
 	suspend         func(struct{}) bool
+	// grants are those that its coordinator had when it started the job.
+	grants grants
 }
 
 // newThread calls work whenever the thread is woken, and is not busy with that already.

@@ -144,13 +144,13 @@ func (s *server) finishWriting() {
 
 func (s *server) reachable() bool { return s.running && !s.unplugged }
 
-// register takes over a Node of the host's name, as a kubelet does.
+// register takes over a Node of the host's name, as a kubelet does. The model then forgets one in another cluster.
 func (s *server) register() {
 	if !s.reachable() || s.kubelet == nil || s.registered {
 		return
 	}
 	s.registered, s.renewed = true, s.now
-	if n := s.kube.nodes.now[s.slot]; n != nil {
+	if n := s.kube.nodes.now[s.slot].in(s.kubelet.life.namespace); n != nil {
 		s.history.nodeTakenOver(n, s.kubelet)
 		return
 	}
@@ -170,7 +170,7 @@ func (s *server) heartbeat() {
 	if alive {
 		s.renewed = s.now
 	}
-	if n != nil && n.Ready != alive {
+	if alive = alive && n.in(s.kubelet.life.namespace) != nil; n != nil && n.Ready != alive {
 		s.editNode(s.slot, func(n *node) { n.Ready, n.ReadySince = alive, s.now })
 	}
 	if n != nil && !alive && n.OutOfService != reconcile.Untainted {
@@ -180,7 +180,7 @@ func (s *server) heartbeat() {
 
 // joinByHand gives a server a kubelet that Hostlease did not start.
 func (s *server) joinByHand() {
-	t := &tenancy{id: s.id("adoption"), host: s.slot, life: &life{}, reserved: s.history.moment(), adopted: true, unrecorded: true, bootstrapped: true}
+	t := &tenancy{id: s.id("adoption"), host: s.slot, life: &life{namespace: namespace}, reserved: s.history.moment(), adopted: true, unrecorded: true, bootstrapped: true}
 	s.history.tenancies, s.history.hosts[s.slot].holds, s.kubelet = append(s.history.tenancies, t), t, t
 	s.register()
 }

@@ -98,7 +98,7 @@ func (in inbox) misses(p lease.Posted) bool {
 // followAdvice does what one condition says, and returns false if none says anything.
 func (w *World) followAdvice() bool {
 	for slot, m := range w.kube.machines.now {
-		if m != nil && m.Failure != nil && !m.Deleting && !m.OwnerDeleting {
+		if m != nil && m.Failure != nil && !m.life.forged && !m.Deleting && !m.OwnerDeleting {
 			w.deleteMachine(slot)
 			return true
 		}
@@ -114,7 +114,7 @@ func (w *World) followAdvice() bool {
 		}
 	}
 	return slices.ContainsFunc(w.kube.machines.now[:], func(m *machine) bool {
-		return m.view() != nil && m.Host != "" && w.obey(slotOf(m.Host), m.wait.Message)
+		return m.view() != nil && m.Host != "" && (!m.life.forged || m.OwnerDeleting) && w.obey(slotOf(m.Host), m.wait.Message)
 	})
 }
 
@@ -137,8 +137,9 @@ func (w *World) obey(host int, message string) bool {
 	case says("'kubectl delete node"):
 		w.deleteNode(host)
 	case says("delete machine"):
-		for slot, name := range machineNames {
-			if says(" " + name + "'") {
+		for slot, m := range w.kube.machines.now {
+			if m != nil && says(m.DeleteCommand()) {
+				w.history.deletedOnAdvice(host, m)
 				w.deleteMachine(slot)
 			}
 		}
@@ -175,6 +176,7 @@ func (w *World) wantNothingLeft() {
 		case m == nil:
 		case m.Deleting || m.OwnerDeleting:
 			w.history.broken(DeletionEnds, "Machine %s is never gone", m.Ref.Name)
+		case m.life.forged:
 		case m.Host == "":
 			waiting = append(waiting, m)
 		case !m.Provisioned() && w.servers[slotOf(m.Host)].running:
@@ -182,11 +184,11 @@ func (w *World) wantNothingLeft() {
 		}
 	}
 	for slot, s := range w.servers {
-		h, n, kept := w.kube.hosts.now[slot], w.kube.nodes.now[slot], s.disk.journal.KeptFor
-		wanted := slices.ContainsFunc(waiting, func(m *machine) bool { return kept == "" || kept == m.life.pool })
+		h, n := w.kube.hosts.now[slot], w.kube.nodes.now[slot]
 		if h == nil {
 			continue
 		}
+		wanted := slices.ContainsFunc(waiting, s.freeFor)
 		switch t, r := w.history.tenancyOf(h), h.Spec.Remediation; {
 		case h.DeletionTimestamp != nil:
 			w.history.broken(DeletionEnds, "Host %s is never gone", h.Name)

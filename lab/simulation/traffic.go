@@ -26,6 +26,8 @@ func (w *World) traffic() {
 	host, slot := w.pick(w.hosts), w.pick(w.machines)
 	switch choice, h := w.pick(18+min(w.fencers, 1)*4), w.kube.hosts.now[host]; {
 	case w.adopt(0):
+	case w.teams && w.oneIn(6):
+		w.changeGrant(slot)
 	case h == nil && choice < 11:
 		w.createHost(host)
 	case h != nil && h.Status.Phase == v1alpha1.PhasePending && choice < 11:
@@ -58,6 +60,9 @@ func (w *World) createHost(slot int) {
 	}
 	w.note(operator, "creates Host", hostNames[slot])
 	h := &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: hostNames[slot], UID: types.UID(w.id("uid"))}}
+	if w.teams {
+		h.Labels = map[string]string{siteLabel: sites[slot]}
+	}
 	if h.Spec.Fencer = w.servers[slot].allowed(); w.gated && w.history.hosts[slot].created == 0 {
 		h.Spec.EnrollmentID = w.servers[slot].key
 	}
@@ -99,7 +104,7 @@ func (w *World) request(slot int, action v1alpha1.Action) {
 
 func (w *World) newMachine(slot int, l *life) *machine {
 	m := &machine{life: l}
-	m.Ref.Kind, m.Ref.Namespace, m.Ref.Name = v1alpha1.OpenShiftMachine, namespace, machineNames[slot]
+	m.Ref.Kind, m.Ref.NamespacedName, l.namespace = v1alpha1.OpenShiftMachine, w.machineKey(slot), w.namespaces[slot]
 	if m.Created, m.Selector = w.now, labels.Everything(); w.clusterAPI {
 		m.Ref.Kind, m.Owner = v1alpha1.ClusterAPIMachine, m.Ref.Name
 	}
@@ -107,18 +112,18 @@ func (w *World) newMachine(slot int, l *life) *machine {
 }
 
 func (w *World) createMachine(slot int) {
-	if w.kube.uninstalling {
+	if w.kube.machines.now[slot] != nil || w.kube.going(w.namespaces[slot]) {
 		return
 	}
 	m := w.newMachine(slot, &life{})
-	if m.Bootstrap = script; w.images {
+	if m.Bootstrap = script; w.images && (!w.teams || w.oneIn(2)) {
 		m.Image = image
 	}
 	if w.reuse {
-		m.Pool, m.HostReuse = reconcile.Pool{Namespace: namespace, Kind: reconcile.MachineSetPool, Name: [...]string{"a", "a", "b"}[w.pick(3)]}, !w.oneIn(4)
-		m.life.pool, m.life.reuse = m.Pool.Stored(namespace), m.HostReuse
+		m.Pool, m.HostReuse = reconcile.Pool{Namespace: m.Ref.Namespace, Kind: reconcile.MachineSetPool, Name: [...]string{"a", "a", "b"}[w.pick(3)]}, !w.oneIn(4)
+		m.life.pool, m.life.reuse = m.Ref.Namespace+"/"+m.Pool.Name, m.HostReuse
 	}
-	w.note(operator, "creates Machine", m.Ref.Name, string(m.life.pool))
+	w.note(operator, "creates Machine", m.name(), m.life.pool, details(m.Image))
 	w.putMachine(slot, m)
 }
 
@@ -127,11 +132,11 @@ func (w *World) askRemediation(slot int) {
 	m := w.kube.machines.now[slot]
 	switch {
 	case w.kube.remediations.now[slot] != nil:
-		w.note("health check", "withdraws its request for", machineNames[slot])
+		w.note("health check", "withdraws its request for", w.machineKey(slot).String())
 		w.kube.remediations.put(slot, nil)
 	case m == nil:
 	case w.clusterAPI || w.oneIn(2):
-		w.note("health check", "asks to remediate", m.Ref.Name)
+		w.note("health check", "asks to remediate", m.name())
 		m.life.unhealthy = true
 		w.kube.remediations.put(slot, &remediation{reconcile.RemediationRequest{ID: w.id("uid"), Tries: 2, Timeout: tickLength}, m.life})
 	default:
@@ -143,7 +148,7 @@ func (w *World) askRemediation(slot int) {
 
 func (w *World) deleteMachine(slot int) {
 	if m := w.kube.machines.now[slot]; m != nil && !m.Deleting && !m.OwnerDeleting {
-		w.note(operator, "deletes Machine", m.Ref.Name, m.Ref.ID)
+		w.note(operator, "deletes Machine", m.name(), m.Ref.ID)
 		w.history.machineDeleted(m)
 		w.editMachine(slot, func(m *machine) { m.Deleting, m.OwnerDeleting, m.DeletedAt = !w.clusterAPI, w.clusterAPI, w.now })
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -46,6 +47,9 @@ type shape struct {
 	fencers                        int
 	stranger, miswired             bool
 	images, reuse, adoption, gated bool
+	// namespaces are those of the Machines. Without teams they are all the Hosts' own.
+	teams      bool
+	namespaces [slots]string
 }
 
 // World runs schedules, one after the other.
@@ -135,10 +139,14 @@ func (w *World) begin(seed uint64) {
 		w.hosts = max(w.hosts, 2)
 		w.fencers, w.stranger, w.miswired = 1+w.pick(w.hosts)*w.pick(2), w.oneIn(6), w.oneIn(10)
 	}
+	if w.teams, w.namespaces = w.oneIn(4), [slots]string{namespace, namespace, namespace}; w.teams {
+		w.namespaces, w.machines, w.hosts = layouts[w.pick(len(layouts))], slots, max(w.hosts, 1+w.pick(2))
+		w.clusterAPI, w.adoption, w.images, w.reuse, w.fencers = true, false, w.oneIn(2), w.oneIn(3), min(w.fencers, 1)
+	}
 	if w.Trace != nil {
 		w.note("world", fmt.Sprintf("%+v", w.shape))
 	}
-	w.history = history{World: w, tenancies: w.history.tenancies[:0], lives: map[string]*life{}, orders: map[lease.RequestID]*powerOrder{}}
+	w.history = history{World: w, tenancies: w.history.tenancies[:0], lives: map[reconcile.MachineRef]*life{}, orders: map[lease.RequestID]*powerOrder{}}
 	clear(w.revoked)
 	w.kube.reset()
 	w.etcd.reset()
@@ -157,6 +165,10 @@ func (w *World) begin(seed uint64) {
 	if w.adoption {
 		w.servers[0].joinByHand()
 	}
+	if w.teams {
+		w.changeGrant(0)
+		w.changeGrant(1)
+	}
 	for _, c := range w.coordinators {
 		c.cut = false
 		c.start()
@@ -169,6 +181,9 @@ func (w *World) play() {
 	kinds := []fault{faults[w.pick(len(faults))], faults[w.pick(len(faults))], faults[w.pick(len(faults))], pauseOne}
 	if w.fencers > 0 {
 		kinds = append(kinds, powerFaults[w.pick(len(powerFaults))], powerFaults[w.pick(len(powerFaults))])
+	}
+	if w.teams {
+		kinds = append(kinds, teamFaults[w.pick(len(teamFaults))], teamFaults[w.pick(len(teamFaults))], teamFaults[w.pick(len(teamFaults))])
 	}
 	if !w.adoption {
 		w.createMachine(0)
@@ -211,7 +226,7 @@ func (w *World) tick() {
 	}
 }
 
-// slotOf takes a host's name or a Machine's, and returns -1 for "".
+// slotOf takes a host's name, and returns -1 for "".
 func slotOf(name string) int {
 	if name == "" {
 		return -1
