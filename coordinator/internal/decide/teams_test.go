@@ -230,6 +230,9 @@ func TestTheLifeOfATeamsMachine(t *testing.T) {
 	madeAnew := func(f *Facts) {
 		f.OtherMachines, f.Machine, f.Host.Spec.Binding = []*binding.Machine{f.Machine}, nil, nil
 	}
+	staged := func(f *Facts) {
+		f.Machine.ProviderID, f.Agent.Report.State, f.Agent.Report.Staged = "", lease.Provisioning, true
+	}
 	ungranted := func(f *Facts) { f.NotGranted, f.Machine.HasAddresses, f.Machine.Finalized = true, false, false }
 	for name, tc := range map[string]struct {
 		facts Facts
@@ -245,6 +248,7 @@ func TestTheLifeOfATeamsMachine(t *testing.T) {
 		"unless the grants allowed it":             {given(team, unstarted, after("b"), allowed), "provision"},
 		"from that very namespace":                 {given(team, unstarted, after("c"), allowed), "Fail InvalidConfiguration"},
 		"an image takes it from anybody":           {given(team, unstarted, after("b"), withImage), "reinstall"},
+		"one that is gone is not written":          {given(team, staged), "Fail InvalidConfiguration"},
 		"no order once it holds a BMC's password":  {given(team, unstarted, func(f *Facts) { f.Agent.Claim.HoldsBMCPasswords = true }), "Provisioning"},
 		"a Host made anew gets its binding back":   {given(team, after("a"), madeAnew), "Bound"},
 		"but not from a copy in another namespace": {given(team, after("b"), madeAnew), ""},

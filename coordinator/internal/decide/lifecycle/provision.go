@@ -50,7 +50,10 @@ func nextProvisioning(f *Facts, m *binding.Machine) binding.Step {
 		if m.Image != nil {
 			working.Message += ": " + binding.Quote(r.Message)
 		}
-		if m.Image != nil && r.Staged {
+		if m.Image == nil && r.Staged {
+			return fail(v1alpha1.ReasonInvalidConfiguration, "image: it was removed while host %s downloaded it. Nothing was written; delete this Machine", f.Key.Name)
+		}
+		if r.Staged {
 			return f.Send(lease.WriteImageOrder{Binding: r.Binding}, binding.MachineObject|binding.HostObject, working)
 		}
 		return binding.WaitFor(working)
