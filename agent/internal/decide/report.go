@@ -39,7 +39,7 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 		Timings: s.Timings, Staged: job.Phase == journal.Staged, KeptFor: s.KeptFor, Verbs: lease.Verbs(),
 		Leftovers: lease.Lines(f.Leftovers, lease.MaxLines), LastTenant: s.LastTenant,
 	}
-	if job.Phase == journal.Reinstall {
+	if job.Phase.Staging() { // or the tenant before could pass this binding off as its own
 		r.LastTenant = &job.Tenant
 	}
 	if job.Phase == journal.Download && f.Progress != "" {

@@ -64,8 +64,7 @@ func (f *Facts) Namespaces() []string {
 
 // mayRestore keeps a copy of a binding's annotations from giving its host to another namespace.
 func (f *Facts) mayRestore(m *binding.Machine) bool {
-	downloading := m.Image != nil && f.Report().State == lease.Provisioning // the journal still names the one before
-	return m.Ref.Namespace == cmp.Or(f.LastTenant(), f.Key.Namespace) || downloading && m.Ref.Namespace == f.Key.Namespace
+	return m.Ref.Namespace == cmp.Or(f.LastTenant(), f.Key.Namespace)
 }
 
 // tenantAfterRelease is for the Host, once its binding has ended.
