@@ -14,6 +14,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/decide/scheduling"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/status"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -261,6 +262,11 @@ func TestTheLifeOfATeamsMachine(t *testing.T) {
 	}
 	before := func(f *Facts) {
 		f.Host.Spec.LastKnown = &v1alpha1.LastKnown{LastTenant: &v1alpha1.Tenant{Namespace: "b"}}
+	}
+	for want, f := range map[string]Facts{"a": shared("h", 1, after("a")), "b": shared("h", 1, after("a"), before)} {
+		if got := status.LastKnown(f.ForStatus()).LastTenant; got == nil || got.Namespace != want {
+			t.Errorf("a free Host remembers %+v, want %q", got, want)
+		}
 	}
 	for want, edits := range map[string][]edit{"c": {after("c"), before}, "a": nil, binding.UnknownTenant: {before}} {
 		if step := next(given(append([]edit{team, releasing, noMachine, noNode, cleaned}, edits...)...)); step.Tenant == nil || step.Tenant.Namespace != want {

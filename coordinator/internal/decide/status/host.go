@@ -176,7 +176,9 @@ func LastKnown(f *Facts) v1alpha1.LastKnown {
 	}
 	// These outlast a binding, which saves writes.
 	if f.Binding() == nil {
-		known.Offer, known.LastTenant = f.Scheduling.Offer(), f.StoredTenant(f.LastTenant())
+		known.Offer = f.Scheduling.Offer()
+		// Only a release changes the tenant, since this report may be older than the last one.
+		known.LastTenant = cmp.Or(known.LastTenant, f.StoredTenant(f.LastTenant()))
 	}
 	return known
 }
