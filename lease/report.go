@@ -62,7 +62,7 @@ type Report struct {
 	Staged bool `json:"staged,omitempty"`
 	// KeptFor is the pool whose data the host's disks hold.
 	KeptFor Pool `json:"keptFor,omitempty"`
-	// LastTenant is whose Machine last ran on this system, or nil if the journal knows of none.
+	// LastTenant is whose Machine last ran on this system, or whose image is on its way. It is nil if the journal knows of none.
 	LastTenant *Tenant `json:"lastTenant,omitempty"`
 	// Blocked is why the agent can take no order, such as a full disk.
 	Blocked string `json:"blocked,omitempty" lease:"message"`
