@@ -33,7 +33,7 @@ var mutants = []struct {
 	breaks Promise
 	edits  []edit
 }{
-	{"rule 1: a reservation ends on a cache's word", OneToOne, []edit{{lifecycleDir + "next.go", "if «f.Stale(binding.MachineObject)» {", "false"}}},
+	{"rule 1: a reservation ends on a cache's word", OneToOne, []edit{{lifecycleDir + "bind.go", "if «f.Stale(binding.MachineObject)» {", "false"}}},
 	{"rule 1: a missing Machine releases a Bound Host", OnlyAnOrder, []edit{{lifecycleDir + "provision.go", "case «f.Leaving()»:", "f.Leaving() || m == nil"}}},
 	{"rule 1: a Host is freed without the report", CleanBeforeReuse, []edit{
 		{lifecycleDir + "release.go", "case «!f.Cleaned()»:", "false"},
@@ -46,9 +46,9 @@ var mutants = []struct {
 	{"rule 5: any providerID will do", OnlyAnOrder, []edit{{lifecycleDir + "node.go",
 		`case f.Node.ProviderID != "" && «f.Node.ProviderID == f.ProviderID()»:`, "f.Leaving() || f.Node.ProviderID == f.ProviderID()"}}},
 	{"rule 5: the Host is not read again", OnlyAnOrder, []edit{{lifecycleDir + "node.go", "if «f.Node != nil» && (binding.HostOf(", "false"}}},
-	{"rule 6: no second look for the Node", CleanBeforeReuse, []edit{{lifecycleDir + "node.go", "if «f.Stale(binding.NodeObject)» {", "false"}}},
-	{"rule 7: a Machine may still name the host", CleanBeforeReuse, []edit{{lifecycleDir + "next.go", "if «len(f.OtherMachines) > 0» {", "false"}}},
-	{"rule 7: a Node may still name the host", CleanBeforeReuse, []edit{{lifecycleDir + "next.go", `if «n != nil» && (n.ProviderID == "" ||`, "false"}}},
+	{"rule 6: no second look for the Node", CleanBeforeReuse, []edit{{lifecycleDir + "release.go", "if «f.Stale(binding.NodeObject)» {", "false"}}},
+	{"rule 7: a Machine may still name the host", CleanBeforeReuse, []edit{{lifecycleDir + "bind.go", "if «len(f.OtherMachines) > 0» {", "false"}}},
+	{"rule 7: a Node may still name the host", CleanBeforeReuse, []edit{{lifecycleDir + "bind.go", `if «n != nil» && (n.ProviderID == "" ||`, "false"}}},
 	{"rule 12: the agent trusts what it wrote", EtcdIsDisposable, []edit{{"lease/rewind.go", "return «revision >= b.revision» &&", "true"},
 		{"lease/rewind.go", "«stored[reportSlot] == b.written.report && stored[claimSlot] == b.written.claim»", "true"},
 		{"lease/rewind.go", "return «stored[name] != b.inbox[name]»", "false"}}},
@@ -63,13 +63,13 @@ var mutants = []struct {
 	{"rule 8: an attempt is closed while it runs", OnlyAnOrder, []edit{{powerDir + "operation.go", "case «answer.Outcome == lease.Running»:", "false"}}},
 	{"rule 8: a Host goes with an attempt open", OnlyAnOrder, []edit{{lifecycleDir + "host_deletion.go", "«len(s.Open) > 0»", "false"}}},
 	{"promise 6: an unconfirmed power-off counts", FencedMeansSeen, []edit{{powerDir + "attempt.go", "f.recent(a) && «a.State == v1alpha1.RequestDone»", "true"}}},
-	{"promise 6: a fencer that is not allowed is believed", FencedMeansSeen, []edit{{loopDir + "fencers.go", "by.Allowed = «own.Spec.Fencer»", "true"}}},
+	{"promise 6: a fencer that is not allowed is believed", FencedMeansSeen, []edit{{loopDir + "fencers.go", "by.Allowed = «mayFence(own)»", "true"}}},
 	{"promise 6: another server's BMC is believed", FencedMeansSeen, []edit{{powerDir + "identity.go", "case «uuidDiffers»,", "false"}}},
 	{"promise 6: silence means off", FencedMeansSeen, []edit{{powerDir + "fencer.go", "«f.reading() == lease.PowerIsOff»", "f.reading() != lease.PowerIsOn"}}},
 
 	{"images: a staged image is written for a deleted Machine", OnlyAnOrder, []edit{{lifecycleDir + "provision.go", "case «f.Leaving()»:", "f.Leaving() && (m == nil || !f.Reports(lease.Provisioning))"}}},
 	{"reuse: kept data goes to any pool", CleanBeforeReuse, []edit{
-		{schedulingDir + "scheduler.go", "&& «o.keptFor != d.pool»:", "false"},
+		{schedulingDir + "demand.go", "&& «o.keptFor != d.pool»:", "false"},
 		{"agent/internal/decide/order.go", "&& «s.KeptFor != t.Pool»:", "false"}}},
 	{"reuse: an old claim wins another pool's Machine", OnlyAnOrder, []edit{{schedulingDir + "availability.go", "case «f.ReportPredatesRelease()»:", "false"}}},
 	{"adoption: a half-made one has a claim on the Node", OnlyAnOrder, []edit{
@@ -79,7 +79,23 @@ var mutants = []struct {
 	{"the loop: a freed Host does not wake its Machine", DeletionEnds, []edit{{loopDir + "events.go", "if «before.Spec.Binding != nil» {", "false"}}},
 	{"the loop: a clock that runs out wakes nobody", DeletionEnds, []edit{{loopDir + "clock.go", "s.ticked = true; «s.over()»", "false"}}},
 	{"the scheduler wakes no host", DeletionEnds, []edit{{schedulingDir + "availability.go", "case «req == nil» && started == nil", "false"}}},
-	{"the loop: the scheduler panics", SpeaksForItself, []edit{{loopDir + "scheduler.go", "case «f.Host == nil»,", `f.Host.Name == ""`}}},
+	{"the loop: the scheduler panics", SpeaksForItself, []edit{{loopDir + "scheduler.go", "case «f.Host == nil»:", `f.Host.Name == ""`}}},
+
+	{"teams: a host needs no grant", OnlyWhatWasGranted, []edit{{schedulingDir + "demand.go", "case «!d.grants.Offered(d.namespace, o.host)»:", "false"}}},
+	{"teams: a reserved host goes to anybody", OnlyWhatWasGranted, []edit{{bindingDir + "grant.go", "if «slices.ContainsFunc(others, reserves)» {", "false"}}},
+	{"teams: a reservation needs no confirmation", OnlyWhatWasGranted, []edit{{schedulingDir + "match.go", "a.Provisional = «o.holder != d.namespace» &&", "false"}}},
+	{"teams: a confirmation does not wait for the watch", OnlyWhatWasGranted, []edit{{loopDir + "grants.go", "«bindingOf(p.io.Hosts.Watched(h.Name)).ID != h.Spec.Binding.ID»", "false"}}},
+	{"teams: the scheduler hands over in place", OnlyWhatWasGranted, []edit{{schedulingDir + "demand.go", "case «!d.image && d.handsOver(o)» &&", "false"}}},
+	{"teams: the last tenant's grant is not asked", OnlyWhatWasGranted, []edit{{schedulingDir + "demand.go", "«!d.grants.InPlace(o.lastTenant, o.host)»", "false"}}},
+	{"teams: the order hands over in place", OnlyWhatWasGranted, []edit{{lifecycleDir + "teams.go", `if «m.Image == nil» && last != ""`, "false"}}},
+	{"teams: the Host forgets the last tenant", OnlyWhatWasGranted, []edit{{bindingDir + "grant.go", "if «t == nil» {", "true"}}},
+	{"teams: the journal forgets the last tenant", OnlyWhatWasGranted, []edit{{"agent/internal/decide/order.go", "} else if «!job.Phase.Staging()» {", "false"}}},
+	{"teams: a pool has no namespace", OnlyWhatWasGranted, []edit{{bindingDir + "pool.go", "if «p.Namespace != hostNamespace» &&", "false"}}},
+	{"teams: a copy restores a binding", OnlyWhatWasGranted, []edit{{lifecycleDir + "bind.go", "&& «f.mayRestore(m)» {", "true"}}},
+	{"teams: any namespace can name a host", OnlyWhatWasGranted, []edit{{loopDir + "grants.go", "return «!slices.Contains(namespaces, m.Ref.Namespace)»", "false"}}},
+	{"teams: a fencer goes to a team", OnlyWhatWasGranted, []edit{
+		{schedulingDir + "demand.go", "case «team» && (o.host.Spec.Fencer", "false"},
+		{lifecycleDir + "teams.go", "if «m.Ref.Namespace != f.Key.Namespace» && (claim == nil", "false"}}},
 }
 
 var verdict = regexp.MustCompile(`schedule (\d+): promise .+, is broken: .{1,200}`)

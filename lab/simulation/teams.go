@@ -22,7 +22,7 @@ var (
 	layouts = [...][slots]string{{teamA, teamA, teamB}, {teamA, teamB, teamA}, {teamA, teamB, namespace}, {namespace, teamA, teamA}}
 	sites   = [slots]string{"east", "east", "west"}
 
-	teamFaults = []fault{forge, forge, race, race, handOver, handOver, dropImage, deleteTeam}
+	teamFaults = []fault{forge, forge, race, race, dropImage, deleteTeam}
 )
 
 // machineKey numbers the Machines of each namespace from zero, so that they share names.
@@ -55,7 +55,7 @@ func (w *World) changeGrant(slot int) {
 	}
 	g := &grant{
 		namespace: [...]string{teamA, teamB, w.namespaces[w.pick(slots)]}[slot], reserved: w.oneIn(8), inPlace: w.oneIn(2),
-		max: [...]int{0, 1, 1, 1, 1, 2, reconcile.Unlimited, reconcile.Unlimited}[w.pick(8)],
+		max: [...]int{1, 1, 1, w.pick(3), reconcile.Unlimited}[w.pick(5)],
 	}
 	if w.oneIn(4) {
 		g.site = sites[w.pick(slots)]
@@ -86,8 +86,9 @@ func (c *coordinator) grantChanged(int, *grant, *grant) {
 }
 
 // forge gives a team's new Machine the annotations of another namespace's, or some of them.
-func forge(w *World) {
-	slot, victim := w.pick(slots), w.kube.machines.now[w.pick(slots)]
+func forge(w *World) { w.forge(w.pick(slots), w.kube.machines.now[w.pick(slots)]) }
+
+func (w *World) forge(slot int, victim *machine) {
 	team := w.namespaces[slot]
 	if victim == nil || victim.Host == "" || team == namespace || team == victim.Ref.Namespace || w.kube.machines.now[slot] != nil || w.kube.going(team) {
 		return
@@ -117,34 +118,45 @@ func race(w *World) {
 	}
 }
 
-// handOver frees a host, and has Machines wait for it. One of the two records of its last tenant may go.
+// handOver frees a host, and has Machines wait for it. A record of its last tenant may go, or go back.
 func handOver(w *World) {
-	slot := w.pick(slots)
+	slot, snapshot := w.pick(slots), w.etcd.snapshot()
+	w.createMachine(slot)
+	w.work(512)
 	m := w.kube.machines.now[slot]
 	if m == nil || m.Host == "" {
 		return
 	}
 	w.deleteMachine(slot)
-	switch w.work(w.pick(512)); w.pick(3) {
+	switch w.work(w.pick(512)); w.pick(4) {
 	case 0:
 		w.servers[slotOf(m.Host)].loseJournal()
 	case 1:
 		w.removeHost(slotOf(m.Host))
 		w.createHost(slotOf(m.Host))
+	case 2:
+		w.inject("restores etcd to before that Machine")
+		w.etcd = snapshot
+		w.breakConnections()
 	}
 	w.createMachine((slot + 1) % slots)
-	w.createMachine((slot + 2) % slots)
+	if w.createMachine((slot + 2) % slots); w.oneIn(2) {
+		return
+	}
+	// The last tenant forges the next one's binding, while the journal has both.
+	job := &w.servers[slotOf(m.Host)].disk.journal.Job
+	w.workUntil(func() bool { return job.Binding != "" && string(job.Binding) != m.BindingID })
+	for _, next := range w.kube.machines.now {
+		w.forge(slot, next)
+	}
 }
 
 // dropImage edits a Machine that may just have won a host by its image.
 func dropImage(w *World) {
-	slot := w.pick(slots)
+	slot, machines := w.pick(slots), &w.kube.machines.now
 	w.createMachine(slot)
-	m := w.kube.machines.now[slot]
-	if m == nil || m.Image == nil {
-		return
-	}
-	if w.work(w.pick(64)); w.kube.machines.now[slot] != nil {
+	w.workUntil(func() bool { return machines[slot] == nil || machines[slot].Host != "" })
+	if m := machines[slot]; m != nil && m.Image != nil {
 		w.inject("takes the image from Machine", m.name())
 		m.life.edited = true
 		w.editMachine(slot, func(m *machine) { m.Image = nil })

@@ -183,7 +183,7 @@ func (w *World) play() {
 		kinds = append(kinds, powerFaults[w.pick(len(powerFaults))], powerFaults[w.pick(len(powerFaults))])
 	}
 	if w.teams {
-		kinds = append(kinds, teamFaults[w.pick(len(teamFaults))], teamFaults[w.pick(len(teamFaults))], teamFaults[w.pick(len(teamFaults))])
+		kinds = append(kinds, handOver, teamFaults[w.pick(len(teamFaults))], teamFaults[w.pick(len(teamFaults))])
 	}
 	if !w.adoption {
 		w.createMachine(0)
@@ -212,6 +212,16 @@ func (w *World) work(steps int) (idle bool) {
 		}
 	}
 	return false
+}
+
+// workUntil goes on for a few steps after that, so that a fault can hit what follows.
+func (w *World) workUntil(done func() bool) {
+	for range 512 {
+		if done() || w.work(1) {
+			break
+		}
+	}
+	w.work(w.pick(12))
 }
 
 func (w *World) tick() {
