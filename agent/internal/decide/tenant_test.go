@@ -46,7 +46,8 @@ func TestTheLastTenantIsWhoseMachineRan(t *testing.T) {
 		"it is to be written":          {writing, "next"},
 		"the new system starts":        {end(writing, ""), "next"},
 		"the old system is back":       {end(writing, "declined"), "before"},
-		"the agent restarts first":     {restarted, "before"},
+		"the agent restarts first":     {restarted, "next"},
+		"and it is given up then":      {take(restarted, deprovision("a")), "before"},
 	} {
 		if r, _ := Report(tc.facts); r.LastTenant == nil || r.LastTenant.Namespace != tc.want {
 			t.Errorf("%s: got %v, want %q", name, r.LastTenant, tc.want)
