@@ -103,9 +103,16 @@ func (h *history) wantGranted(t *tenancy, reinstall bool) {
 	host.usedBy, host.lostHost, host.lostJournal = team, false, false
 }
 
-// deletedOnAdvice finds a forgery that holds up another namespace's binding.
+// deletedOnAdvice finds a forgery that holds up a host which does not work for the forger.
 func (h *history) deletedOnAdvice(slot int, m *machine) {
-	if t := h.tenancyOf(h.kube.hosts.now[slot]); m.life.forged && t != nil && t.life.namespace != m.life.namespace {
-		h.broken(OnlyWhatWasGranted, "%s waits for the forged Machine %s", t.id, m.name())
+	if !m.life.forged {
+		return
+	}
+	tenant := h.servers[slot].recordedTenant()
+	if t := h.tenancyOf(h.kube.hosts.now[slot]); t != nil {
+		tenant = t.life.namespace
+	}
+	if tenant != m.life.namespace {
+		h.broken(OnlyWhatWasGranted, "%s waits for the forged Machine %s", hostNames[slot], m.name())
 	}
 }

@@ -27,6 +27,8 @@ const (
 // edit names text that a product file has exactly once, and replaces the «condition» in it.
 type edit struct{ file, text, instead string }
 
+var anyNamespaceCounts = edit{loopDir + "grants.go", "return «!slices.Contains(namespaces, m.Ref.Namespace)»", "false"}
+
 // mutants take the rules of docs/architecture.md out of the product, part by part.
 var mutants = []struct {
 	name   string
@@ -91,8 +93,9 @@ var mutants = []struct {
 	{"teams: the Host forgets the last tenant", OnlyWhatWasGranted, []edit{{bindingDir + "grant.go", "if «t == nil» {", "true"}}},
 	{"teams: the journal forgets the last tenant", OnlyWhatWasGranted, []edit{{"agent/internal/decide/order.go", "} else if «!job.Phase.Staging()» {", "false"}}},
 	{"teams: a pool has no namespace", OnlyWhatWasGranted, []edit{{bindingDir + "pool.go", "if «p.Namespace != hostNamespace» &&", "false"}}},
-	{"teams: a copy restores a binding", OnlyWhatWasGranted, []edit{{lifecycleDir + "bind.go", "&& «f.mayRestore(m)» {", "true"}}},
-	{"teams: any namespace can name a host", OnlyWhatWasGranted, []edit{{loopDir + "grants.go", "return «!slices.Contains(namespaces, m.Ref.Namespace)»", "false"}}},
+	{"teams: a copy restores a binding", OnlyWhatWasGranted, []edit{{lifecycleDir + "bind.go", "&& «f.mayRestore(m)» {", "true"}, anyNamespaceCounts}},
+	{"teams: the last tenant's copy restores it during a download", OnlyWhatWasGranted, []edit{{"agent/internal/decide/report.go", "if «job.Phase.Staging()» {", "job.Phase == journal.Reinstall"}}},
+	{"teams: any namespace can name a host", OnlyWhatWasGranted, []edit{anyNamespaceCounts}},
 	{"teams: a fencer goes to a team", OnlyWhatWasGranted, []edit{
 		{schedulingDir + "demand.go", "case «team» && (o.host.Spec.Fencer", "false"},
 		{lifecycleDir + "teams.go", "if «m.Ref.Namespace != f.Key.Namespace» && (claim == nil", "false"}}},

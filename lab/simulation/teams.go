@@ -22,7 +22,7 @@ var (
 	layouts = [...][slots]string{{teamA, teamA, teamB}, {teamA, teamB, teamA}, {teamA, teamB, namespace}, {namespace, teamA, teamA}}
 	sites   = [slots]string{"east", "east", "west"}
 
-	teamFaults = []fault{forge, forge, race, race, dropImage, deleteTeam}
+	teamFaults = []fault{handOver, handOver, forge, race, race, dropImage, deleteTeam}
 )
 
 // machineKey numbers the Machines of each namespace from zero, so that they share names.
@@ -86,7 +86,13 @@ func (c *coordinator) grantChanged(int, *grant, *grant) {
 }
 
 // forge gives a team's new Machine the annotations of another namespace's, or some of them.
-func forge(w *World) { w.forge(w.pick(slots), w.kube.machines.now[w.pick(slots)]) }
+func forge(w *World) {
+	slot, machines := w.pick(slots), &w.kube.machines.now
+	w.createMachine(slot)
+	w.workUntil(func() bool { return machines[slot] == nil || machines[slot].Host != "" })
+	w.work(w.pick(64))
+	w.forge((slot+1+w.pick(2))%slots, machines[slot])
+}
 
 func (w *World) forge(slot int, victim *machine) {
 	team := w.namespaces[slot]
@@ -103,14 +109,22 @@ func (w *World) forge(slot int, victim *machine) {
 	w.inject("forges Machine", m.name(), "with", m.Host, m.BindingID)
 	w.Counts["forgeries"]++
 	if w.putMachine(slot, m); w.oneIn(2) {
-		w.removeHost(slotOf(m.Host))
-		w.createHost(slotOf(m.Host))
+		w.remakeHost(slotOf(m.Host))
+	}
+}
+
+// remakeHost loses all that a Host had. A slow step on the server may outlast that.
+func (w *World) remakeHost(slot int) {
+	w.removeHost(slot)
+	if w.createHost(slot); w.oneIn(2) {
+		w.asleep |= w.servers[slot].agent.worker.bit | w.servers[slot].agent.loop.bit
 	}
 }
 
 // race makes all Machines at once, while a coordinator has no news of Hosts.
 func race(w *World) {
 	c := w.someCoordinator()
+	w.work(256)
 	w.hold(c.hosts.watch.bit, c.name, "in its watch of Hosts")
 	for slot := range slots {
 		w.createMachine(slot)
@@ -132,16 +146,16 @@ func handOver(w *World) {
 	case 0:
 		w.servers[slotOf(m.Host)].loseJournal()
 	case 1:
-		w.removeHost(slotOf(m.Host))
-		w.createHost(slotOf(m.Host))
+		w.remakeHost(slotOf(m.Host))
 	case 2:
 		w.inject("restores etcd to before that Machine")
 		w.etcd = snapshot
 		w.breakConnections()
 	}
-	w.createMachine((slot + 1) % slots)
-	if w.createMachine((slot + 2) % slots); w.oneIn(2) {
-		return
+	for next, name := range w.namespaces {
+		if name != m.Ref.Namespace {
+			w.createMachine(next)
+		}
 	}
 	// The last tenant forges the next one's binding, while the journal has both.
 	job := &w.servers[slotOf(m.Host)].disk.journal.Job

@@ -184,6 +184,7 @@ func (w *World) play() {
 	}
 	if w.teams {
 		kinds = append(kinds, handOver, teamFaults[w.pick(len(teamFaults))], teamFaults[w.pick(len(teamFaults))])
+		[...]fault{handOver, handOver, race}[w.pick(3)](w) // while nothing else is in the way
 	}
 	if !w.adoption {
 		w.createMachine(0)
