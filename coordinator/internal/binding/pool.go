@@ -58,21 +58,24 @@ func PoolOf(stored lease.Pool, hostNamespace string) (p Pool) {
 	return Pool{Namespace: hostNamespace, Name: string(stored)}
 }
 
-// releasedAnnotation, on a Host that keeps a pool's data, has its UID and the binding
-// that left the data. With the UID, a copy from an old backup holds nothing up.
+// releasedAnnotation, on a Host that has kept a pool's data or served a team, has its UID and the
+// binding that it was last cleaned of. With the UID, a copy from an old backup holds nothing up.
 const releasedAnnotation = "hostlease.io/released"
 
 // NoteRelease records on h what the agent's report says was last cleaned. That report
 // must answer the Host's own binding or request.
 func (f *HostFacts) NoteRelease(h *v1alpha1.Host) {
-	delete(h.Annotations, releasedAnnotation)
-	if r := f.Agent.Report; r != nil && r.KeptFor != "" {
+	r := f.Agent.Report
+	if r == nil {
+		return
+	}
+	if team := r.LastTenant != nil && r.LastTenant.Namespace != ""; team || r.KeptFor != "" || metav1.HasAnnotation(h.ObjectMeta, releasedAnnotation) {
 		metav1.SetMetaDataAnnotation(&h.ObjectMeta, releasedAnnotation, string(h.UID)+"/"+string(r.Deprovisioned))
 	}
 }
 
 // ReportPredatesRelease finds a claim from an old snapshot of etcd. It may not tell of
-// the kept data, and the agent would refuse the Machine of another pool that it won.
+// the kept data or the last tenant, and the Machine of another pool or namespace that it won would fail.
 func (f *HostFacts) ReportPredatesRelease() bool {
 	uid, released, noted := strings.Cut(f.Host.Annotations[releasedAnnotation], "/")
 	return noted && uid == string(f.Host.UID) && released != string(f.Agent.Report.Deprovisioned)

@@ -91,6 +91,12 @@ func TestWhatATeamGets(t *testing.T) {
 	recorded := func(f *Facts) {
 		f.Host.Spec.LastKnown = &v1alpha1.LastKnown{LastTenant: &v1alpha1.Tenant{Namespace: "b"}}
 	}
+	releasedSince := func(f *Facts) {
+		old := *f.Agent.Report
+		f.Agent.Report.LastTenant, f.Agent.Report.Deprovisioned = &lease.Tenant{Namespace: "b"}, "later"
+		f.NoteRelease(f.Host)
+		*f.Agent.Report = old
+	}
 	otherPool := ofTeam("a", "x", 0)
 	otherPool.Pool.Name = "q"
 	for name, tc := range map[string]struct {
@@ -111,6 +117,7 @@ func TestWhatATeamGets(t *testing.T) {
 		"not another's in place":                    {grantsOf(a, b), []Facts{shared("h", 1, after("b"))}, false, "1 NeedsReinstall"},
 		"nor the operators'":                        {grantsOf(grant("a", unlimited, inPlace)), []Facts{shared("h", 1, after(""))}, false, "1 NeedsReinstall"},
 		"nor if only the Host remembers":            {grantsOf(a, b), []Facts{shared("h", 1, recorded)}, false, "1 NeedsReinstall"},
+		"nor by a claim from before that":           {grantsOf(a, b), []Facts{shared("h", 1, after("a"), releasedSince)}, false, "1 NotClaiming"},
 		"nor if only it allows that":                {grantsOf(grant("a", unlimited, inPlace), b), []Facts{shared("h", 1, after("b"))}, false, "1 NeedsReinstall"},
 		"nor if only the other does":                {grantsOf(a, grant("b", unlimited, inPlace)), []Facts{shared("h", 1, after("b"))}, false, "1 NeedsReinstall"},
 		"but if both do":                            {grantsOf(grant("a", unlimited, inPlace), grant("b", unlimited, inPlace)), []Facts{shared("h", 1, after("b"))}, false, "m=h"},
