@@ -22,7 +22,11 @@ func (h *history) orderTaken(slot int, o lease.Order) {
 }
 
 func (h *history) journalled(job decide.Job) {
-	if t := h.tenancy(string(job.Binding)); job.Adopted && t != nil && t.unrecorded {
+	t := h.tenancy(string(job.Binding))
+	if job.Phase.Provisioning() && !job.Phase.Staging() && !t.passed {
+		h.wantGranted(t, false)
+	}
+	if job.Adopted && t != nil && t.unrecorded {
 		t.unrecorded = false
 		h.Counts["adoptions"]++
 	}
@@ -45,9 +49,7 @@ func (h *history) stepStarted(slot int, job decide.Job) {
 		return // the host is as it was
 	}
 	if job.Phase.Provisioning() {
-		t := h.tenancy(string(job.Binding))
-		h.wantGranted(t, false)
-		h.provisioning(slot, t, job.Phase == decide.Bootstrap)
+		h.provisioning(slot, h.tenancy(string(job.Binding)), job.Phase == decide.Bootstrap)
 		return
 	}
 	t := h.hosts[slot].holds

@@ -82,7 +82,7 @@ func (h *history) wantOwnBinding(t *tenancy, host *v1alpha1.Host) {
 	}
 }
 
-// wantGranted comes before each step that changes a host for a Machine.
+// wantGranted is for the moment at which a host passes to a Machine: its bootstrap may start, or its image is written.
 func (h *history) wantGranted(t *tenancy, reinstall bool) {
 	host, name, team := &h.hosts[t.host], hostNames[t.host], t.life.namespace
 	switch forgotten := host.lostHost && host.lostJournal; {
@@ -100,7 +100,7 @@ func (h *history) wantGranted(t *tenancy, reinstall bool) {
 	default:
 		h.broken(OnlyWhatWasGranted, "%s gets the system that %s used on %s", team, host.usedBy, name)
 	}
-	host.usedBy, host.lostHost, host.lostJournal = team, false, false
+	t.passed, host.usedBy, host.lostHost, host.lostJournal = true, team, h.tenancyOf(h.kube.hosts.now[t.host]) != t, false
 }
 
 // deletedOnAdvice finds a forgery that holds up a host which does not work for the forger.

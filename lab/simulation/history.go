@@ -75,6 +75,8 @@ type tenancy struct {
 	staged moment
 	// grants are those by which it was reserved. limits has those of them that every coordinator knew.
 	grants, limits grants
+	// passed says that its namespace has got the host.
+	passed bool
 }
 
 func (t *tenancy) ordered() bool { return t.dismissed || t.life.deleted != 0 }
