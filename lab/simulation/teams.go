@@ -96,7 +96,7 @@ func forge(w *World) {
 
 func (w *World) forge(slot int, victim *machine) {
 	team := w.namespaces[slot]
-	if victim == nil || victim.Host == "" || team == namespace || team == victim.Ref.Namespace || w.kube.machines.now[slot] != nil || w.kube.going(team) {
+	if victim == nil || victim.Host == "" || victim.life.forged || team == namespace || team == victim.Ref.Namespace || w.kube.machines.now[slot] != nil || w.kube.going(team) {
 		return
 	}
 	m := w.newMachine(slot, &life{forged: true})
@@ -121,11 +121,11 @@ func (w *World) remakeHost(slot int) {
 	}
 }
 
-// race makes all Machines at once, while a coordinator has no news of Hosts.
+// race makes all Machines at once, while a coordinator has no news of Hosts, and is slow to ask for the first one's.
 func race(w *World) {
 	c := w.someCoordinator()
 	w.work(256)
-	w.hold(c.hosts.watch.bit, c.name, "in its watch of Hosts")
+	w.hold(c.hosts.watch.bit|c.workers[slots].bit, c.name, "in its watch of Hosts, and its pass of the first Machine")
 	for slot := range slots {
 		w.createMachine(slot)
 		w.work(w.pick(256))
