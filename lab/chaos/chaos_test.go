@@ -6,12 +6,16 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hostlease/hostlease/lab/chaos/check"
 	"github.com/hostlease/hostlease/lab/chaos/faults"
@@ -62,17 +66,25 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// round is the seeds that run side by side. They share the API server, so its
+// round is the seeds that run side by side. Most share the API server, so its
 // restart must find all of them in their storms.
 type round struct {
 	started   sync.WaitGroup
 	api       sync.RWMutex // locked while the API server is down
 	apiDown   atomic.Bool
 	restarted chan struct{}
+	clusters  map[uint64]*cluster.Cluster
 }
 
 func runRound(t *testing.T, seeds []uint64, sum *tally) {
-	r := &round{restarted: make(chan struct{})}
+	r := &round{restarted: make(chan struct{}), clusters: map[uint64]*cluster.Cluster{}}
+	for _, seed := range seeds {
+		if r.clusters[seed] = shared; fleet.ShapeOf(seed).Teams {
+			c, stop := startCluster(t)
+			defer stop()
+			r.clusters[seed] = c
+		}
+	}
 	r.started.Add(len(seeds))
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -92,21 +104,40 @@ func runRound(t *testing.T, seeds []uint64, sum *tally) {
 	r.apiDown.Store(true)
 	defer r.apiDown.Store(false)
 	began := time.Now()
-	if err := shared.RestartAPIServer(t.Context()); err != nil {
-		t.Fatal(err)
+	for c := range sets.New(slices.Collect(maps.Values(r.clusters))...) {
+		if err := c.RestartAPIServer(t.Context()); err != nil {
+			t.Fatal(err)
+		}
 	}
 	t.Logf("the API server was killed at %s, and was ready %s later", began.UTC().Format(time.TimeOnly), time.Since(began).Round(time.Second))
 	sum.count(faultsInjected, "restart the API server")
+}
+
+// startCluster is for a fleet with teams, whose coordinator would answer the teams of another.
+func startCluster(t *testing.T) (_ *cluster.Cluster, stop func()) {
+	c, err := cluster.StartAudited(t.Context(), cluster.OpenShift, cluster.ClusterAPI)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c, func() {
+		err := c.Stop()
+		if err == nil && !t.Failed() {
+			err = os.RemoveAll(c.Dir)
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 func (r *round) runSeed(t *testing.T, seed uint64, started func()) *history.History {
 	shape := fleet.ShapeOf(seed)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the history is in %s/seed-%d; to replay: make chaos CHAOSFLAGS='-seed %[2]d -seeds 1 -faults %d -pace %s'", shared.Dir, seed, *faultCount, *pace)
+			t.Logf("the history is in %s/seed-%d; to replay: make chaos CHAOSFLAGS='-seed %[2]d -seeds 1 -faults %d -pace %s'", r.clusters[seed].Dir, seed, *faultCount, *pace)
 		}
 	})
-	f := fleet.Start(t, shared, fmt.Sprint("seed-", seed), shape)
+	f := fleet.Start(t, r.clusters[seed], fmt.Sprint("seed-", seed), shape)
 	started()
 	r.started.Wait()
 

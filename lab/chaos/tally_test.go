@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/chaos/history"
 )
 
@@ -21,6 +22,7 @@ const (
 	deletionModes  heading = "modes that deleted Hosts got"
 	phases         heading = "phases that Hosts entered"
 	help           heading = "an operator's help"
+	teams          heading = "bindings of teams"
 	power          heading = "fencing"
 	reaches        heading = "reaches past a host's own records"
 )
@@ -68,7 +70,12 @@ func (t *tally) add(h *history.History) {
 		if _, tainted := o.First(func(v history.Version) bool { return v.OutOfService }); tainted {
 			t.count(power, "Node tainted")
 		}
+		team := ""
 		for i, v := range o.Versions[1:] {
+			if v.Team != "" && v.Stage == v1alpha1.StageBound && o.Versions[i].Stage == v1alpha1.StageReserved {
+				t.count(teams, map[bool]string{false: "on a new Host, or the team's last", true: "after another team"}[team != "" && team != v.Team])
+				team = v.Team
+			}
 			if v.Deletion != o.Versions[i].Deletion {
 				t.count(deletionModes, string(v.Deletion))
 			}

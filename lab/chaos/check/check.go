@@ -23,6 +23,7 @@ const (
 	SpeaksForItself     Promise = "a host speaks for itself alone"
 	EtcdIsDisposable    Promise = "etcd is disposable"
 	CleaningHasBounds   Promise = "cleaning has bounds"
+	OnlyWhatWasGranted  Promise = "a team gets what it was granted"
 )
 
 var checks = []struct {
@@ -38,6 +39,7 @@ var checks = []struct {
 	{SpeaksForItself, speaksForItself},
 	{EtcdIsDisposable, etcdIsDisposable},
 	{CleaningHasBounds, cleaningHasBounds},
+	{OnlyWhatWasGranted, onlyWhatWasGranted},
 }
 
 // Violation is a broken promise.

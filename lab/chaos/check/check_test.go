@@ -122,6 +122,25 @@ func (s *story) ownA() {
 	s.Objects = append(s.Objects, &history.Object{Kind: history.Owner, Name: "a", UID: "owner", Gone: at(27), Versions: []history.Version{version(1, "", "")}})
 }
 
+// share gives each Machine a team, which may have one host and pass it on in place.
+func (s *story) share() {
+	for i, v := range s.host.Versions {
+		s.host.Versions[i].Team = string(v.Binding)
+	}
+	for _, team := range []string{"A", "B"} {
+		s.Grants = append(s.Grants, history.Grant{Team: team, Hosts: []string{"g", "h"}, Max: new(int32(1)), InPlace: true})
+	}
+}
+
+// holdG gives team B another Host, from that second on.
+func (s *story) holdG(second int) *history.Object {
+	v := version(second, "C", v1alpha1.StageBound)
+	v.Host, v.Team = "g", "B"
+	g := &history.Object{Kind: history.Host, Name: "g", UID: "g", Versions: []history.Version{v}}
+	s.Objects = append(s.Objects, g)
+	return g
+}
+
 func TestHistoriesThatKeepThePromises(t *testing.T) {
 	for name, doctor := range map[string]func(*story){
 		"as it is":                               func(*story) {},
@@ -142,8 +161,11 @@ func TestHistoriesThatKeepThePromises(t *testing.T) {
 			s.Deletions = append(s.Deletions, history.Deletion{At: at(36), Kind: history.Host, Name: "g", Hit: "g"})
 			s.failB(v1alpha1.ReasonHostLost)
 		},
-		"a hook runs again":             func(s *story) { s.ran(entry(5, history.ProvisionHook, "A")) },
-		"a power cut ends the workload": func(s *story) { s.note(36, history.PowerCut); s.entry(40).Running = false },
+		"teams pass a host on":               (*story).share,
+		"a restored binding exceeds a limit": func(s *story) { s.share(); s.holdG(31).Gone = at(39) },
+		"a Host that is gone leaves room":    func(s *story) { s.share(); s.holdG(20).Gone = at(29) },
+		"a hook runs again":                  func(s *story) { s.ran(entry(5, history.ProvisionHook, "A")) },
+		"a power cut ends the workload":      func(s *story) { s.note(36, history.PowerCut); s.entry(40).Running = false },
 	} {
 		s := newStory()
 		doctor(s)
@@ -227,6 +249,12 @@ func TestEachCheckCanFail(t *testing.T) {
 		{EtcdIsDisposable, "never served", func(s *story) { s.drop(35) }},
 
 		{CleaningHasBounds, "outside the documented paths", func(s *story) { s.entry(33).Spared = false }},
+
+		{OnlyWhatWasGranted, "has no grant", func(s *story) { s.share(); s.Grants[1].Hosts = nil }},
+		{OnlyWhatWasGranted, "on the fencer h", func(s *story) { s.share(); s.Fencers = []string{"h"} }},
+		{OnlyWhatWasGranted, "in place from A to B", func(s *story) { s.share(); s.Grants[0].InPlace = false }},
+		{OnlyWhatWasGranted, "in place from A to B", func(s *story) { s.share(); s.Grants[1].InPlace = false }},
+		{OnlyWhatWasGranted, "B has 2 hosts", func(s *story) { s.share(); s.holdG(20) }},
 	} {
 		s := newStory()
 		tc.doctor(s)

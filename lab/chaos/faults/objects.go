@@ -110,7 +110,7 @@ func patchHost(f *fleet.Fleet, s *fleet.Server, _ *rand.Rand) func() {
 
 func deleteHolder(f *fleet.Fleet, dice *rand.Rand) func() {
 	var list infrav1.HostleaseMachineList
-	_ = f.Cluster.Client.List(f.T.Context(), &list, client.InNamespace(f.Namespace))
+	_ = f.Cluster.Client.List(f.T.Context(), &list, client.InNamespace(pick(dice, f.Tenants...).Namespace))
 	bound := slices.DeleteFunc(list.Items, func(m infrav1.HostleaseMachine) bool {
 		return m.DeletionTimestamp != nil || m.Annotations[v1alpha1.HostAnnotation] == ""
 	})

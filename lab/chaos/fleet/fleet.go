@@ -25,10 +25,15 @@ type Shape struct {
 	Hosts int
 	// Embedded gives it one coordinator with the embedded etcd, and not two before an etcd of their own.
 	Embedded bool
+	// Teams has it serve two more namespaces. It then needs a cluster of its own.
+	Teams bool
 }
 
 // ShapeOf returns a seed's Shape. Any eight seeds in a row have them all.
 func ShapeOf(seed uint64) Shape {
+	if seed%4 == 1 {
+		return Shape{API: cluster.ClusterAPI, Hosts: len(teamRoles), Teams: true}
+	}
 	return Shape{API: []cluster.MachineAPI{cluster.OpenShift, cluster.ClusterAPI}[seed%2], Hosts: 4, Embedded: seed/2%4 == 3}
 }
 
@@ -38,12 +43,14 @@ type Fleet struct {
 	Shape
 	T       lab.T
 	Servers []*Server
-	Pool    *lab.Pool
+	// Tenants begin with the fleet's own namespace.
+	Tenants []*Tenant
 	// Rival runs only while a fault wants two leaders. It is nil with the embedded etcd.
 	Rival *lab.Coordinator
 
-	trap trap
-	ca   []byte // the certificate that it started with
+	trap   trap
+	grants []history.Grant
+	ca     []byte // the certificate that it started with
 
 	mu         sync.Mutex
 	notes      []history.Note
@@ -51,12 +58,15 @@ type Fleet struct {
 	down       map[*lab.Daemon]bool
 }
 
-// Start brings a fleet up, with a pool that asks for every host.
+// Start brings a fleet up, with pools that ask for every host.
 func Start(t lab.T, c *cluster.Cluster, namespace string, shape Shape) *Fleet {
 	t.Helper()
 	options := []lab.Option{lab.Under(shape.API), lab.LeaseTTL(LeaseTTL), lab.LostHostTimeout(LostClock), lab.HiddenGate}
 	if !shape.Embedded {
 		options = append(options, lab.ProxyEtcd)
+	}
+	if shape.Teams {
+		options = append(options, lab.ServeTeams)
 	}
 	f := &Fleet{Lab: lab.New(t, c, namespace, options...), Shape: shape, T: t, overlooked: map[string]int{}, down: map[*lab.Daemon]bool{}}
 	if !shape.Embedded {
@@ -64,16 +74,27 @@ func Start(t lab.T, c *cluster.Cluster, namespace string, shape Shape) *Fleet {
 		f.Rival.Kill()
 	}
 	for i := range shape.Hosts {
+		role := fencer
+		if shape.Teams {
+			role = teamRoles[i]
+		}
 		// Nodes have no namespace, so their names must differ between fleets.
-		f.Servers = append(f.Servers, f.addServer(fmt.Sprintf("h%d-%s", i, namespace)))
+		f.Servers = append(f.Servers, f.addServer(fmt.Sprintf("h%d-%s", i, namespace), role))
 	}
 	for _, s := range f.Servers {
-		s.Fence(f.Lab.Hosts()...)
+		if s.Role == fencer {
+			s.Fence(f.Lab.Hosts()...)
+		}
 		f.Must(s.Enrol())
 		s.Agent.Start()
 	}
 	f.ca = f.storedCA()
-	f.Pool = f.CreatePool("pool", int32(shape.Hosts))
+	if f.Tenants = []*Tenant{{Lab: f.Lab, Most: shape.Hosts}}; shape.Teams {
+		f.addTeams()
+	}
+	for _, t := range f.Tenants {
+		t.Pool = t.CreatePool(t.prefix+"pool", int32(t.Most))
+	}
 	return f
 }
 

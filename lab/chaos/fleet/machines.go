@@ -13,19 +13,19 @@ import (
 	"github.com/hostlease/hostlease/lab/internal/lab"
 )
 
-// MachineNames are for the Machines that are not the pool's.
-var MachineNames = []string{"named-a", "named-b"}
-
-// list reads objects of several kinds from the fleet's namespace, and all of those that have none.
+// list reads objects of several kinds from the fleet's namespaces, and all of those that have none.
 func (f *Fleet) list(lists ...client.ObjectList) []client.Object {
 	f.T.Helper()
 	var objects []client.Object
 	for _, list := range lists {
-		f.Must(f.Cluster.Client.List(f.T.Context(), list, client.InNamespace(f.Namespace)))
-		f.Must(meta.EachListItem(list, func(item runtime.Object) error {
-			objects = append(objects, item.(client.Object))
-			return nil
-		}))
+		for _, t := range f.Tenants {
+			list := list.DeepCopyObject().(client.ObjectList)
+			f.Must(f.Cluster.Client.List(f.T.Context(), list, client.InNamespace(t.Namespace)))
+			f.Must(meta.EachListItem(list, func(item runtime.Object) error {
+				objects = append(objects, item.(client.Object))
+				return nil
+			}))
+		}
 	}
 	return objects
 }
@@ -52,13 +52,13 @@ func (f *Fleet) Machines() []*lab.Machine {
 // went before it was first reconciled, so a second call deletes that.
 func (f *Fleet) Remove(m *lab.Machine) {
 	f.T.Helper()
-	if f.API == cluster.ClusterAPI && lab.Get[clusterv1.Machine](f.Lab, m.Name) == nil {
-		if ours := lab.Get[infrav1.HostleaseMachine](f.Lab, m.Name); ours != nil {
+	if f.API == cluster.ClusterAPI && lab.Get[clusterv1.Machine](f.Home(m.Name), m.Name) == nil {
+		if ours := lab.Get[infrav1.HostleaseMachine](f.Home(m.Name), m.Name); ours != nil {
 			f.Delete(ours)
 		}
 		return
 	}
-	f.DeleteMachine(m)
+	f.Home(m.Name).DeleteMachine(m)
 }
 
 // Bereft says that a Cluster API Machine lives, although its HostleaseMachine was deleted.
@@ -67,6 +67,6 @@ func (f *Fleet) Bereft(m *lab.Machine) bool {
 	if f.API != cluster.ClusterAPI || !m.State().HolderDeleting {
 		return false
 	}
-	owner := lab.Get[clusterv1.Machine](f.Lab, m.Name)
+	owner := lab.Get[clusterv1.Machine](f.Home(m.Name), m.Name)
 	return owner != nil && owner.DeletionTimestamp == nil
 }

@@ -51,7 +51,8 @@ func (f *Fleet) Overlooked(name string) bool {
 func (s *Server) Manifest() string { return s.File("host.yaml") }
 
 func (s *Server) writeManifest() {
-	text := fmt.Appendf(nil, "{apiVersion: %s, kind: Host, metadata: {name: %s}, spec: {fencer: true}}\n", v1alpha1.GroupVersion, s.Name)
+	text := fmt.Appendf(nil, "{apiVersion: %s, kind: Host, metadata: {name: %s, labels: {%s: %s}}, spec: {fencer: %t}}\n",
+		v1alpha1.GroupVersion, s.Name, RoleLabel, s.Role, s.Role == fencer)
 	s.fleet.Must(os.WriteFile(s.Manifest(), text, 0o644))
 }
 

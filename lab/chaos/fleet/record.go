@@ -36,8 +36,11 @@ func (f *Fleet) Census() {
 // lab's folder, which a failed test keeps.
 func (f *Fleet) History() *history.History {
 	f.T.Helper()
-	h := &history.History{Notes: f.notes}
+	h := &history.History{Notes: f.notes, Grants: f.grants}
 	for _, s := range f.Servers {
+		if s.Role == fencer {
+			h.Fencers = append(h.Fencers, s.Name)
+		}
 		entries, err := history.ReadLedger(s.Name, s.witness)
 		f.Must(err)
 		h.Ledger = append(h.Ledger, entries...)

@@ -19,9 +19,10 @@ import (
 const StateSize = 1 << 20
 
 // Server is a host with a clock, a state disk, a BMC and a way to the gate that
-// are its own. It fences all the others.
+// are its own. A fencer lists all the others.
 type Server struct {
 	*lab.Host
+	Role      Role
 	SkewClock func(time.Duration)
 	Link      *proxy.Balancer
 	Gate      string // the Link's far end
@@ -32,11 +33,11 @@ type Server struct {
 	witness string
 }
 
-func (f *Fleet) addServer(name string) *Server {
+func (f *Fleet) addServer(name string, role Role) *Server {
 	f.T.Helper()
 	gate, err := url.Parse(f.LeaseURL())
 	f.Must(err)
-	s := &Server{Host: f.NewHost(name, lab.InChassis(lab.Redfish)), Gate: gate.Host, fleet: f}
+	s := &Server{Host: f.NewHost(name, lab.InChassis(lab.Redfish)), Role: role, Gate: gate.Host, fleet: f}
 	s.Link, err = proxy.Balance(net.JoinHostPort(gate.Hostname(), "0")) // the gate's certificate is for this IP
 	f.Must(err)
 	f.T.Cleanup(s.Link.Close)

@@ -54,7 +54,7 @@ type answer struct {
 	Details metav1.StatusDetails
 }
 
-// readWrites returns the writes in a namespace, and to the Nodes whose names
+// readWrites returns the writes in a namespace, and to the teams and Nodes whose names
 // end in it, in the order of their arrival.
 func readWrites(log io.Reader, namespace string) ([]write, error) {
 	latest := map[types.UID]*auditv1.Event{}
@@ -75,11 +75,12 @@ func readWrites(log io.Reader, namespace string) ([]write, error) {
 		ref, status := event.ObjectRef, event.ResponseStatus
 		w := write{
 			kind: kinds[metav1.GroupResource{Group: ref.APIGroup, Resource: ref.Resource}], name: ref.Name,
-			deletes: event.Verb == "delete", byCoordinator: event.ImpersonatedUser != nil,
+			deletes: event.Verb == "delete", byCoordinator: event.ImpersonatedUser != nil && strings.HasPrefix(event.ImpersonatedUser.Username, "system:serviceaccount:"),
 			received: event.RequestReceivedTimestamp.Time, answered: event.StageTimestamp.Time,
 		}
 		w.byHand = !w.byCoordinator && !strings.HasPrefix(event.UserAgent, "hostlease-coordinator/")
-		ours := ref.Namespace == namespace || w.kind == Node && strings.HasSuffix(ref.Name, namespace)
+		team := strings.HasPrefix(ref.Namespace, "team-") && strings.HasSuffix(ref.Namespace, namespace)
+		ours := ref.Namespace == namespace || team || w.kind == Node && strings.HasSuffix(ref.Name, namespace)
 		refused := status != nil && status.Code >= http.StatusBadRequest && status.Code < http.StatusInternalServerError
 		if !ours || refused || strings.Contains(event.RequestURI, "dryRun=") {
 			continue
@@ -134,6 +135,7 @@ func (w write) version() Version {
 		}
 		if b := a.Spec.Binding; b != nil {
 			v.Host, v.Binding, v.Stage, v.MachineID = a.Metadata.Name, BindingID(b.ID), b.Stage, b.Machine.ID
+			v.Team = b.Machine.Namespace
 		}
 	case Machine:
 		notes := a.Metadata.Annotations

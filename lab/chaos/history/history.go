@@ -5,6 +5,7 @@ package history
 
 import (
 	"path"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -18,7 +19,21 @@ type History struct {
 	Deletions []Deletion
 	Ledger    []Entry
 	Notes     []Note
+	// These never change. Without teams there are no Grants.
+	Grants  []Grant  `json:",omitzero"`
+	Fencers []string `json:",omitzero"`
 }
+
+// Grant is a HostGrant, with the hosts that it selects.
+type Grant struct {
+	Team    string // empty for the Hosts' own namespace
+	Hosts   []string
+	Max     *int32
+	InPlace bool
+}
+
+// Gives says that the Grant is the team's, and selects the host.
+func (g Grant) Gives(team, host string) bool { return g.Team == team && slices.Contains(g.Hosts, host) }
 
 // Kind is a kind of Object.
 type Kind string
@@ -62,6 +77,8 @@ type Version struct {
 	Request *v1alpha1.Request `json:",omitzero"`
 	Phase   v1alpha1.Phase    `json:",omitzero"`
 	Power   v1alpha1.Power    `json:",omitzero"`
+	// Team is its binding's namespace, unless that is its own.
+	Team string `json:",omitzero"`
 	// Attempts has the IDs of the open attempts to cut its power, with spaces between.
 	Attempts string `json:",omitzero"`
 	// Deletion is the mode of its own deletion.

@@ -52,7 +52,7 @@ func tendServer(f *fleet.Fleet, s *fleet.Server) {
 	switch host := s.Object(); {
 	case s.Retired() && (host == nil || host.DeletionTimestamp == nil):
 		f.Note(history.Advice, s.Name, fmt.Sprint("enroll: ", s.Enrol()))
-	case host == nil:
+	case host == nil, host.Labels[fleet.RoleLabel] == "": // enroll makes a bare one if it finds none
 		f.Note(history.Advice, s.Name, "apply: "+s.Apply().Stderr)
 	// An order to clean would wait for this host's agent until it lapses.
 	case s.Off() && (host.Spec.Request == nil || host.Spec.Request.Action == v1alpha1.ActionClean):

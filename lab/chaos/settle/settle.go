@@ -27,9 +27,11 @@ const (
 // Run notes in the history what it does, and what does not settle.
 func Run(f *fleet.Fleet) {
 	defer f.Census()
-	f.Must(f.Cluster.Client.DeleteAllOf(f.T.Context(), &infrav1.HostleaseRemediation{}, client.InNamespace(f.Namespace)))
+	for _, t := range f.Tenants {
+		f.Must(f.Cluster.Client.DeleteAllOf(f.T.Context(), &infrav1.HostleaseRemediation{}, client.InNamespace(t.Namespace)))
+	}
 	// A Machine for each host, so that any loss in the calm would hit a workload.
-	if !scale(f, len(f.Servers)) {
+	if !scale(f, full) {
 		return
 	}
 	f.Census()
@@ -39,7 +41,7 @@ func Run(f *fleet.Fleet) {
 	time.Sleep(calm)
 	f.Census()
 	f.Note(history.CalmEnded, "", "")
-	if !scale(f, 0) || !scale(f, len(f.Servers)) {
+	if !scale(f, empty) || !scale(f, full) {
 		return
 	}
 	for _, s := range f.Servers {
@@ -49,9 +51,17 @@ func Run(f *fleet.Fleet) {
 	}
 }
 
-// scale waits until the fleet is at rest with that many Machines, all of the pool.
-func scale(f *fleet.Fleet, machines int) bool {
-	f.Pool.Scale(int32(machines))
+// size is how many Machines a namespace asks for.
+type size func(*fleet.Tenant) int
+
+func full(t *fleet.Tenant) int { return t.Most }
+func empty(*fleet.Tenant) int  { return 0 }
+
+// scale waits until the fleet is at rest with that many Machines, all of the pools.
+func scale(f *fleet.Fleet, machines size) bool {
+	for _, t := range f.Tenants {
+		t.Pool.Scale(int32(machines(t)))
+	}
 	for deadline := time.Now().Add(patience); ; time.Sleep(lookInterval) {
 		f.Revive()
 		waits := restless(f, machines)
@@ -65,25 +75,32 @@ func scale(f *fleet.Fleet, machines int) bool {
 			return false
 		}
 		Tend(f)
-		for _, name := range fleet.MachineNames {
+		for _, name := range f.MachineNames() {
 			f.Remove(f.Machine(name))
 		}
 	}
 }
 
-// restless describes each object that is not at rest.
-func restless(f *fleet.Fleet, want int) map[string]string {
+// restless describes each object that is not at rest. A Machine may wait only while every host has another.
+func restless(f *fleet.Fleet, machines size) map[string]string {
 	waits := map[string]string{}
-	pooled := map[string]bool{}
-	for _, m := range f.Pool.Machines() {
-		pooled[m.Name] = true
+	pooled, want := map[string]bool{}, 0
+	for _, t := range f.Tenants {
+		members := t.Pool.Machines()
+		for _, m := range members {
+			pooled[m.Name] = true
+		}
+		if want += machines(t); len(members) != machines(t) {
+			waits["pool "+t.Pool.Name] = fmt.Sprintf("it has %d Machines, and wants %d", len(members), machines(t))
+		}
 	}
-	if len(pooled) != want {
-		waits["the pool"] = fmt.Sprintf("it has %d Machines, and wants %d", len(pooled), want)
-	}
+	surplus := want - len(f.Servers)
 	for _, m := range f.Machines() {
-		state := m.State()
-		if !pooled[m.Name] || !state.Provisioned || state.Deleting {
+		switch state := m.State(); {
+		case pooled[m.Name] && !state.Deleting && state.Provisioned:
+		case pooled[m.Name] && !state.Deleting && state.Host == "" && !state.Failed && surplus > 0:
+			surplus--
+		default:
 			waits["Machine "+m.Name] = fmt.Sprintf("%+v", state)
 		}
 	}

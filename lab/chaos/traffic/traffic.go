@@ -64,10 +64,11 @@ func server(f *fleet.Fleet, draw int) *fleet.Server { return f.Servers[draw%len(
 
 // scale favours large pools, which replace the Machines that are deleted.
 func scale(f *fleet.Fleet, draw int) string {
-	sizes := len(f.Servers) + 1
+	t := f.Tenants[draw%len(f.Tenants)]
+	sizes, draw := t.Most+1, draw/len(f.Tenants)
 	replicas := max(draw%sizes, draw/sizes%sizes)
-	f.Pool.Scale(int32(replicas))
-	return fmt.Sprint("scale to ", replicas)
+	t.Pool.Scale(int32(replicas))
+	return fmt.Sprint("scale ", t.Pool.Name, " to ", replicas)
 }
 
 func deleteMachine(f *fleet.Fleet, draw int) string {
@@ -82,12 +83,13 @@ func deleteMachine(f *fleet.Fleet, draw int) string {
 
 // reuseName creates and deletes Machines under the same few names.
 func reuseName(f *fleet.Fleet, draw int) string {
-	m := f.Machine(fleet.MachineNames[draw%len(fleet.MachineNames)])
+	names := f.MachineNames()
+	m := f.Machine(names[draw%len(names)])
 	if m.State().Exists {
 		f.Remove(m)
 		return "delete Machine " + m.Name
 	}
-	f.CreateMachine(m.Name)
+	f.Home(m.Name).CreateMachine(m.Name)
 	return "create Machine " + m.Name
 }
 
@@ -109,13 +111,13 @@ func remediate(f *fleet.Fleet, draw int) string {
 		return ""
 	}
 	m := machines[draw%len(machines)]
-	if old := lab.Get[infrav1.HostleaseRemediation](f.Lab, m.Name); old != nil {
+	if old := lab.Get[infrav1.HostleaseRemediation](f.Home(m.Name), m.Name); old != nil {
 		f.Delete(old)
 		return "withdraw the remediation of " + m.Name
 	}
 	state := m.State()
 	f.Note(history.Remediate, state.Host, path.Base(state.ProviderID))
-	f.Remediate(m, infrav1.HostleaseRemediationSpec{Tries: 1, TimeoutSeconds: 10})
+	f.Home(m.Name).Remediate(m, infrav1.HostleaseRemediationSpec{Tries: 1, TimeoutSeconds: 10})
 	return "remediate " + m.Name
 }
 
