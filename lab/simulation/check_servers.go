@@ -22,7 +22,11 @@ func (h *history) orderTaken(slot int, o lease.Order) {
 }
 
 func (h *history) journalled(job decide.Job) {
-	if t := h.tenancy(string(job.Binding)); job.Adopted && t != nil && t.unrecorded {
+	t := h.tenancy(string(job.Binding))
+	if job.Phase.Provisioning() && !job.Phase.Staging() && !t.passed {
+		h.wantGranted(t, false)
+	}
+	if job.Adopted && t != nil && t.unrecorded {
 		t.unrecorded = false
 		h.Counts["adoptions"]++
 	}
@@ -36,6 +40,7 @@ func (h *history) overwritten(slot int, job decide.Job) {
 	if h.Counts["reinstalls"]++; t.life.deleted != 0 && t.life.deleted < t.staged {
 		h.broken(OnlyAnOrder, "the disk of %s is overwritten for %s, whose Machine was deleted before the image was there", hostNames[slot], t.id)
 	}
+	h.wantGranted(t, true)
 	h.provisioning(slot, t, true)
 }
 

@@ -40,12 +40,14 @@ func TestTheLastTenantIsWhoseMachineRan(t *testing.T) {
 		"a release":                    {obey(obey(free, inPlace), deprovision("a")), "next"},
 		"an operator's cleaning":       {obey(free, clean("r", "", time.Minute)), "before"},
 		"a binding that never started": {take(free, deprovision("a")), "before"},
-		"an image is staged":           {staged, "before"},
+		"an image is downloaded":       {take(free, withImage), "next"},
+		"an image is staged":           {staged, "next"},
 		"it is given up":               {take(staged, deprovision("a")), "before"},
 		"it is to be written":          {writing, "next"},
 		"the new system starts":        {end(writing, ""), "next"},
 		"the old system is back":       {end(writing, "declined"), "before"},
-		"the agent restarts first":     {restarted, "before"},
+		"the agent restarts first":     {restarted, "next"},
+		"and it is given up then":      {take(restarted, deprovision("a")), "before"},
 	} {
 		if r, _ := Report(tc.facts); r.LastTenant == nil || r.LastTenant.Namespace != tc.want {
 			t.Errorf("%s: got %v, want %q", name, r.LastTenant, tc.want)

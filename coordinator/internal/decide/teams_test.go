@@ -14,6 +14,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/decide/scheduling"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/status"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -90,6 +91,12 @@ func TestWhatATeamGets(t *testing.T) {
 	recorded := func(f *Facts) {
 		f.Host.Spec.LastKnown = &v1alpha1.LastKnown{LastTenant: &v1alpha1.Tenant{Namespace: "b"}}
 	}
+	releasedSince := func(f *Facts) {
+		old := *f.Agent.Report
+		f.Agent.Report.LastTenant, f.Agent.Report.Deprovisioned = &lease.Tenant{Namespace: "b"}, "later"
+		f.NoteRelease(f.Host)
+		*f.Agent.Report = old
+	}
 	otherPool := ofTeam("a", "x", 0)
 	otherPool.Pool.Name = "q"
 	for name, tc := range map[string]struct {
@@ -110,6 +117,7 @@ func TestWhatATeamGets(t *testing.T) {
 		"not another's in place":                    {grantsOf(a, b), []Facts{shared("h", 1, after("b"))}, false, "1 NeedsReinstall"},
 		"nor the operators'":                        {grantsOf(grant("a", unlimited, inPlace)), []Facts{shared("h", 1, after(""))}, false, "1 NeedsReinstall"},
 		"nor if only the Host remembers":            {grantsOf(a, b), []Facts{shared("h", 1, recorded)}, false, "1 NeedsReinstall"},
+		"nor by a claim from before that":           {grantsOf(a, b), []Facts{shared("h", 1, after("a"), releasedSince)}, false, "1 NotClaiming"},
 		"nor if only it allows that":                {grantsOf(grant("a", unlimited, inPlace), b), []Facts{shared("h", 1, after("b"))}, false, "1 NeedsReinstall"},
 		"nor if only the other does":                {grantsOf(a, grant("b", unlimited, inPlace)), []Facts{shared("h", 1, after("b"))}, false, "1 NeedsReinstall"},
 		"but if both do":                            {grantsOf(grant("a", unlimited, inPlace), grant("b", unlimited, inPlace)), []Facts{shared("h", 1, after("b"))}, false, "m=h"},
@@ -230,6 +238,9 @@ func TestTheLifeOfATeamsMachine(t *testing.T) {
 	madeAnew := func(f *Facts) {
 		f.OtherMachines, f.Machine, f.Host.Spec.Binding = []*binding.Machine{f.Machine}, nil, nil
 	}
+	staged := func(f *Facts) {
+		f.Machine.ProviderID, f.Agent.Report.State, f.Agent.Report.Staged = "", lease.Provisioning, true
+	}
 	ungranted := func(f *Facts) { f.NotGranted, f.Machine.HasAddresses, f.Machine.Finalized = true, false, false }
 	for name, tc := range map[string]struct {
 		facts Facts
@@ -245,6 +256,7 @@ func TestTheLifeOfATeamsMachine(t *testing.T) {
 		"unless the grants allowed it":             {given(team, unstarted, after("b"), allowed), "provision"},
 		"from that very namespace":                 {given(team, unstarted, after("c"), allowed), "Fail InvalidConfiguration"},
 		"an image takes it from anybody":           {given(team, unstarted, after("b"), withImage), "reinstall"},
+		"one that is gone is not written":          {given(team, staged), "Fail InvalidConfiguration"},
 		"no order once it holds a BMC's password":  {given(team, unstarted, func(f *Facts) { f.Agent.Claim.HoldsBMCPasswords = true }), "Provisioning"},
 		"a Host made anew gets its binding back":   {given(team, after("a"), madeAnew), "Bound"},
 		"but not from a copy in another namespace": {given(team, after("b"), madeAnew), ""},
@@ -257,6 +269,11 @@ func TestTheLifeOfATeamsMachine(t *testing.T) {
 	}
 	before := func(f *Facts) {
 		f.Host.Spec.LastKnown = &v1alpha1.LastKnown{LastTenant: &v1alpha1.Tenant{Namespace: "b"}}
+	}
+	for want, f := range map[string]Facts{"a": shared("h", 1, after("a")), "b": shared("h", 1, after("a"), before)} {
+		if got := status.LastKnown(f.ForStatus()).LastTenant; got == nil || got.Namespace != want {
+			t.Errorf("a free Host remembers %+v, want %q", got, want)
+		}
 	}
 	for want, edits := range map[string][]edit{"c": {after("c"), before}, "a": nil, binding.UnknownTenant: {before}} {
 		if step := next(given(append([]edit{team, releasing, noMachine, noNode, cleaned}, edits...)...)); step.Tenant == nil || step.Tenant.Namespace != want {
