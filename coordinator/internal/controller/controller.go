@@ -103,7 +103,7 @@ func New(config Config) (*Controller, error) {
 		scheduler: newWakeable(), publisher: newWakeable(), usage: newWakeable(), writeSlots: make(chan struct{}, reconcile.Workers),
 		heardEtcd: make(chan struct{}), synced: make(chan struct{}),
 	}
-	c.teams.wakeable, c.teams.running, c.teams.elected = newWakeable(), map[string]team{}, map[string]bool{}
+	c.teams.wakeable, c.teams.running, c.teams.elections = newWakeable(), map[string]team{}, map[string]election{}
 	c.own, c.drains = c.newNamespace(config.Namespace), node.NewDrains(c.queue.Add)
 	c.mirror = lease.NewMirror(config.Etcd, lease.MirrorConfig{
 		ProbeInterval: min(5*time.Second, config.LostHostTimeout/4),

@@ -71,6 +71,9 @@ func (c *Controller) showUsage(ctx context.Context) error {
 			switch {
 			case problems[o.Name] != nil:
 				accepted.Reason, accepted.Message = string(v1alpha1.ReasonInvalidConfiguration), problems[o.Name].Error()
+			case c.teams.elsewhere.Load() == nil && o.Spec.Namespace != o.Namespace:
+				accepted.Reason = string(v1alpha1.ReasonRetrying)
+				accepted.Message = "The coordinator cannot watch other namespaces. Apply this release's crds.yaml, and coordinator.yaml with its ClusterRoleBinding hostlease-coordinator-teams"
 			case c.teams.hasHosts(o.Spec.Namespace):
 				accepted.Reason = string(v1alpha1.ReasonServedElsewhere)
 				accepted.Message = "Namespace " + o.Spec.Namespace + " has Hosts, so it is left to a coordinator of its own. This grant counts once they are gone"

@@ -47,6 +47,10 @@ func (c *Controller) hostChanged(before, after *v1alpha1.Host) {
 	c.loop.HostChanged(before, after)
 	if teamOf(before) != teamOf(after) {
 		c.teams.wake()
+		// A Host that gets its binding back may be all that entitles its team.
+		if ns := c.namespace(teamOf(after)); ns != nil && !ns.granted() {
+			go ns.wakeAll()
+		}
 	}
 	if before == nil || after == nil || binding.Holder(before) != binding.Holder(after) || !maps.Equal(before.Labels, after.Labels) {
 		c.usage.wake()

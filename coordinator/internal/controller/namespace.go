@@ -54,15 +54,16 @@ func (c *namespace) isOwn() bool { return c.name == c.config.Namespace }
 // granted says that its waiting Machines may get hosts.
 func (c *namespace) granted() bool { return c.isOwn() || len(c.loop.Grants()[c.name]) > 0 }
 
+// entitled says that the coordinator may read its Secrets and dial its clusters. Any namespace can write our annotations.
+func (c *namespace) entitled() bool { return c.granted() || len(c.loop.HeldBy(c.name)) > 0 }
+
 // serves says that a HostleaseMachine is this coordinator's, and no other's.
 func (c *namespace) serves(o metav1.Object) bool {
 	a := o.GetAnnotations()
-	if stamp := a[v1alpha1.HostNamespaceAnnotation]; stamp != "" {
-		return stamp == c.config.Namespace
+	if stamp := a[v1alpha1.HostNamespaceAnnotation]; stamp != "" || c.isOwn() {
+		return stamp == "" || stamp == c.config.Namespace
 	}
-	if c.granted() {
-		return true
-	}
+	// With no stamp, a host or an ID is from a coordinator in that namespace, whose Hosts may be in mid-restore.
 	if host := a[v1alpha1.HostAnnotation]; host != "" {
 		bound := binding.MachineOf(c.hosts.Get(host))
 		return bound.Namespace == c.name && bound.Name == o.GetName()
@@ -103,15 +104,17 @@ func (c *namespace) wakeAll() {
 			c.machineChanged(m)
 		}
 	}
-	for _, h := range c.loop.HeldBy(c.name) {
-		c.loop.WakeHost(h.Name)
+	for _, h := range c.hosts.All() {
+		if binding.Holder(h) == c.name || h.Spec.Binding == nil && h.Status.Phase != v1alpha1.PhaseAvailable {
+			c.loop.WakeHost(h.Name)
+		}
 	}
 	c.publisher.wake()
 }
 
 func (c *namespace) machineChanged(m *binding.Machine) {
 	if c.secrets.load(m.Secret, c.wantsBootstrap(m)); m.Cluster != "" {
-		c.secrets.load(m.Cluster+node.KubeconfigSuffix, c.granted() || m.Host != "")
+		c.secrets.load(m.Cluster+node.KubeconfigSuffix, c.entitled())
 		c.workloads.Get(m.Cluster) // so that its Nodes are known before a host is chosen
 	}
 	c.loop.MachineChanged(m)
@@ -125,7 +128,7 @@ func (c *namespace) publish(ctx context.Context, hosts []*v1alpha1.Host) error {
 	grants := c.loop.Grants()
 	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h *v1alpha1.Host) bool { return !grants.Offered(c.name, h) })
 	var errs []error
-	if c.granted() || len(c.loop.HeldBy(c.name)) > 0 {
+	if c.entitled() {
 		errs = append(errs, c.answerUnmatchedRemediations(ctx))
 	}
 	for _, a := range c.adapters {

@@ -18,8 +18,13 @@ import (
 )
 
 func (c *namespace) newWorkloads(ctx context.Context) *node.Workloads {
+	var throttle *node.Throttle
+	if !c.isOwn() {
+		throttle = &node.Throttle{}
+	}
 	return node.NewWorkloads(ctx, node.WorkloadConfig{
-		Strip: c.config.StripNodeFinalizers, ProbeInterval: c.config.PollInterval(),
+		Throttle: throttle,
+		Strip:    c.config.StripNodeFinalizers, ProbeInterval: c.config.PollInterval(),
 		Kubeconfig: func(cluster string) []byte {
 			if s := c.secrets.Get(cluster + node.KubeconfigSuffix); s != nil {
 				return s.Data[node.KubeconfigKey]
@@ -87,6 +92,9 @@ func (c clustersIO) NodeElsewhere(server binding.Server, namespaces []string, ow
 	for _, name := range namespaces {
 		ns := c.namespace(name)
 		if ns == nil {
+			if c.teams.follows(name) {
+				unlisted = "in namespace " + name
+			}
 			continue
 		}
 		for _, cluster := range ns.workloads.Names() {

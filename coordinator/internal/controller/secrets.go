@@ -136,12 +136,12 @@ func (s *teamSecrets) load(name string, needed bool) {
 }
 
 func (c *namespace) wantsBootstrap(m *binding.Machine) bool {
-	return m.Secret != "" && !m.Deleting && !m.Provisioned() && (m.Host != "" || c.granted())
+	return m.Secret != "" && !m.Deleting && !m.Provisioned() && (c.granted() || m.Host != "" && c.entitled())
 }
 
 // needs says that a Secret has bootstrap data that is still to be sent, or leads to Nodes of ours.
 func (c *namespace) needs(secret string) bool {
-	if cluster, ok := strings.CutSuffix(secret, node.KubeconfigSuffix); ok {
+	if cluster, ok := strings.CutSuffix(secret, node.KubeconfigSuffix); ok && c.entitled() {
 		bound := slices.ContainsFunc(c.loop.HeldBy(c.name), func(h *v1alpha1.Host) bool { return h.Spec.Binding != nil && h.Spec.Binding.Cluster == cluster })
 		served := slices.ContainsFunc(c.clusterAPI.InCluster(cluster), func(m *binding.Machine) bool { return c.granted() || m.Host != "" })
 		if bound || served || c.granted() && c.clusterAPI.Ours(cluster) {

@@ -41,11 +41,16 @@ type teams struct {
 	wakeable
 	// elsewhere has the metadata of some kinds in all other namespaces, if the coordinator may list that.
 	elsewhere atomic.Pointer[map[schema.GroupVersionResource]cache.Indexer]
-	// elected has the namespaces in which another coordinator has led. Only syncTeams uses it.
-	elected map[string]bool
+	// elections says in which namespaces another coordinator has led. Only syncTeams uses it.
+	elections map[string]election
 
 	mu      sync.RWMutex
 	running map[string]team
+}
+
+type election struct {
+	held bool
+	seen time.Time
 }
 
 type team struct {
@@ -65,6 +70,14 @@ func (t *teams) namespacesWith(resource schema.GroupVersionResource, index strin
 // hasHosts says that the namespace has a coordinator of its own.
 func (t *teams) hasHosts(namespace string) bool {
 	return slices.Contains(t.namespacesWith(hostResource, cache.NamespaceIndex), namespace)
+}
+
+// follows says that the namespace is listed, or is about to be.
+func (t *teams) follows(namespace string) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	_, running := t.running[namespace]
+	return running
 }
 
 // namespace returns nil for one that is not followed, or not listed yet.
@@ -102,7 +115,9 @@ func (c *Controller) watchTeams(ctx context.Context) error {
 	if err := c.syncTeams(ctx); err != nil {
 		return err
 	}
+	c.teams.mu.RLock()
 	first, deadline := slices.Collect(maps.Values(c.teams.running)), time.After(watchPatience)
+	c.teams.mu.RUnlock()
 	go c.runRounds(ctx, c.teams.wakeable, "follow the teams' namespaces", func(ctx context.Context) error { c.applyGrants(); return c.syncTeams(ctx) })
 	for _, t := range first {
 		select {
@@ -160,6 +175,7 @@ func (c *Controller) watchElsewhere(ctx context.Context) error {
 	}
 	c.teams.elsewhere.Store(&indexers)
 	c.teams.wake()
+	c.usage.wake()
 	return nil
 }
 
@@ -179,18 +195,20 @@ func (c *Controller) wantedTeams(ctx context.Context) (sets.Set[string], error) 
 	}
 	wanted := sets.KeySet(c.loop.Grants()).Insert(t.namespacesWith(machineResource, byOurStamp)...).Insert(c.hosts.Values(byTeam)...)
 	asking := sets.New(t.namespacesWith(machineResource, cache.NamespaceIndex)...).Insert(t.namespacesWith(clusterResource, cache.NamespaceIndex)...)
-	maps.DeleteFunc(t.elected, func(name string, _ bool) bool { return !asking.Has(name) })
+	maps.DeleteFunc(t.elections, func(name string, e election) bool {
+		return !asking.Has(name) || !e.held && time.Since(e.seen) > discoveryInterval
+	})
 	var errs error
 	for name := range asking.Difference(wanted).Delete(t.namespacesWith(hostResource, cache.NamespaceIndex)...) {
-		if _, known := t.elected[name]; !known {
+		if _, known := t.elections[name]; !known {
 			_, err := c.clientset.CoordinationV1().Leases(name).Get(ctx, electionLease, metav1.GetOptions{})
 			if client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
 				errs = errors.Join(errs, err)
 				continue
 			}
-			t.elected[name] = err == nil
+			t.elections[name] = election{err == nil, time.Now()}
 		}
-		if !t.elected[name] {
+		if !t.elections[name].held {
 			wanted.Insert(name)
 		}
 	}

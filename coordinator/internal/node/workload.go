@@ -56,6 +56,8 @@ const (
 type WorkloadConfig struct {
 	Strip         []string
 	ProbeInterval time.Duration
+	// Throttle, if set, is shared by all the clusters.
+	Throttle *Throttle
 	// Kubeconfig returns a cluster's, or nil.
 	Kubeconfig func(cluster string) []byte
 	// WithoutKubeconfig says what becomes of the last one that a cluster had.
@@ -189,6 +191,9 @@ func (w *Workloads) connect(ctx context.Context, kubeconfig []byte) (*Cluster, e
 	if err != nil {
 		return nil, err
 	}
+	if w.config.Throttle != nil {
+		kube = w.config.Throttle.wrap(kube)
+	}
 	nodes := NewCluster(kube, clientset, w.config.Strip)
 	if err := nodes.Probe(ctx); err != nil {
 		return nil, err
@@ -217,6 +222,11 @@ func restConfig(kubeconfig []byte) (*rest.Config, error) {
 	parsed, err := clientcmd.Load(kubeconfig)
 	if err != nil {
 		return nil, errors.New("its kubeconfig cannot be parsed") // the cause may quote a key
+	}
+	for _, cluster := range parsed.Clusters {
+		if cluster.CertificateAuthority != "" {
+			return nil, errors.New("its kubeconfig names a program or a file; put the CA itself in it, as certificate-authority-data")
+		}
 	}
 	for _, user := range parsed.AuthInfos {
 		if user.Exec != nil || user.AuthProvider != nil || user.TokenFile+user.ClientKey+user.ClientCertificate != "" {

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -20,5 +22,16 @@ func TestKubeconfigMustStandAlone(t *testing.T) {
 		if !strings.Contains(got, want) || (got == "") != (want == "") || strings.Contains(got, "secret") {
 			t.Errorf("%s: got %q, want %q", user, got, want)
 		}
+	}
+}
+
+func TestKubeconfigCannotNameAFileAsItsCA(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "ca")
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := restConfig([]byte("current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\nclusters: [{name: c, cluster: {server: 'https://127.0.0.1:1', certificate-authority: " + file + "}}]"))
+	if err == nil || !strings.Contains(err.Error(), "certificate-authority-data") {
+		t.Errorf("got %v", err)
 	}
 }
