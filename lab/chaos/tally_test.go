@@ -63,6 +63,7 @@ func (t *tally) add(h *history.History) {
 	for _, e := range stormSteps(h) {
 		t.count(stepsRun, string(e.Step))
 	}
+	lastTeam := map[string]string{}
 	for _, o := range h.Objects {
 		if !o.Gone.IsZero() {
 			t.count(deletions, string(o.Kind))
@@ -70,11 +71,14 @@ func (t *tally) add(h *history.History) {
 		if _, tainted := o.First(func(v history.Version) bool { return v.OutOfService }); tainted {
 			t.count(power, "Node tainted")
 		}
-		team := ""
 		for i, v := range o.Versions[1:] {
 			if v.Team != "" && v.Stage == v1alpha1.StageBound && o.Versions[i].Stage == v1alpha1.StageReserved {
-				t.count(teams, map[bool]string{false: "on a new Host, or the team's last", true: "after another team"}[team != "" && team != v.Team])
-				team = v.Team
+				how := "on a new host, or the team's last"
+				if last := lastTeam[o.Name]; last != "" && last != v.Team {
+					how = "after another team"
+				}
+				t.count(teams, how)
+				lastTeam[o.Name] = v.Team
 			}
 			if v.Deletion != o.Versions[i].Deletion {
 				t.count(deletionModes, string(v.Deletion))
