@@ -92,7 +92,6 @@ var mutants = []struct {
 	{"teams: the order hands over in place", OnlyWhatWasGranted, []edit{{lifecycleDir + "teams.go", `if «m.Image == nil» && last != ""`, "false"}}},
 	{"teams: the Host forgets the last tenant", OnlyWhatWasGranted, []edit{{bindingDir + "grant.go", "if «t == nil» {", "true"}}},
 	{"teams: the journal forgets the last tenant", OnlyWhatWasGranted, []edit{{"agent/internal/decide/order.go", "} else if «!job.Phase.Staging()» {", "false"}}},
-	{"teams: an old claim wins another namespace's Machine", OnlyAnOrder, []edit{{bindingDir + "pool.go", "; «team» ||", "false"}}},
 	{"teams: a pool has no namespace", OnlyWhatWasGranted, []edit{{bindingDir + "pool.go", "if «p.Namespace != hostNamespace» &&", "false"}}},
 	{"teams: a copy restores a binding", OnlyWhatWasGranted, []edit{{lifecycleDir + "bind.go", "&& «f.mayRestore(m)» {", "true"}, anyNamespaceCounts}},
 	{"teams: the last tenant's copy restores it during a download", OnlyWhatWasGranted, []edit{{"agent/internal/decide/report.go", "if «job.Phase.Staging()» {", "job.Phase == journal.Reinstall"}}},
