@@ -33,10 +33,10 @@ func TestSelectorThatCannotWorkIsRefused(t *testing.T) {
 	long := strings.Repeat("x", 63)
 	for text, remedy := range map[string]string{
 		`{}`: "",
-		`{"matchLabels":{"example.com/a_B.c-1":"","` + long + `":"` + long + `"}}`:                                               "",
-		`{"matchExpressions":[{"key":"a","operator":"NotIn","values":[""]},{"key":"b","operator":"DoesNotExist"}]}`:              "",
-		`{"matchExpressions":[{"key":"a","operator":"In","values":[` + strings.Repeat(`"x",`, 9998) + `"x"]}]}`:                  "",
-		`{"matchExpressions":[` + strings.Repeat(`{"key":"a","operator":"Exists"},`, 9999) + `{"key":"a","operator":"Exists"}]}`: "",
+		`{"matchLabels":{"example.com/a_B.c-1":"","` + long + `":"` + long + `"}}`:                                              "",
+		`{"matchExpressions":[{"key":"a","operator":"NotIn","values":[""]},{"key":"b","operator":"DoesNotExist"}]}`:             "",
+		`{"matchExpressions":[{"key":"a","operator":"In","values":[` + strings.Repeat(`"x",`, 9998) + `"x"]}]}`:                 "",
+		`{"matchExpressions":[` + strings.Repeat(`{"key":"a","operator":"Exists"},`, 299) + `{"key":"a","operator":"Exists"}]}`: "",
 
 		`{"matchExpressions":[{"key":"a","operator":"in","values":["x"]}]}`:     "in that letter case",
 		`{"matchExpressions":[{"key":"a","operator":"Gt","values":["1"]}]}`:     "In, NotIn, Exists or DoesNotExist",

@@ -63,10 +63,11 @@ func (c *namespace) serves(o metav1.Object) bool {
 	if stamp := a[v1alpha1.HostNamespaceAnnotation]; stamp != "" || c.isOwn() {
 		return stamp == "" || stamp == c.config.Namespace
 	}
-	// With no stamp, a host or an ID is from a coordinator in that namespace, whose Hosts may be in mid-restore.
+	// With no stamp, an ID or a host that is not ours is from a coordinator in that namespace, whose Hosts may be in mid-restore.
 	if host := a[v1alpha1.HostAnnotation]; host != "" {
-		bound := binding.MachineOf(c.hosts.Get(host))
-		return bound.Namespace == c.name && bound.Name == o.GetName()
+		ours := c.hosts.Get(host)
+		bound := binding.MachineOf(ours)
+		return ours != nil && c.granted() || bound.Namespace == c.name && bound.Name == o.GetName()
 	}
 	return a[v1alpha1.MachineIDAnnotation] == "" && !c.teams.hasHosts(c.name)
 }
