@@ -66,7 +66,9 @@ func (a *agent) renew() {
 	case a.offline() || !a.owner():
 		a.endSession()
 	default:
-		a.readBack()
+		if a.readBack(); a.outdated { // the gate refused its write, and has let it in since
+			a.writer.wake()
+		}
 	}
 }
 

@@ -26,6 +26,7 @@ func (w *World) settle() {
 	w.note("time", "the faults end")
 	w.endAllOutages()
 	w.slow = 0
+	w.core.wake()
 	for range maxRemedies {
 		if !w.comeToRest() {
 			return
@@ -52,6 +53,12 @@ func (w *World) comeToRest() bool {
 		}
 		if quiet == quietTicks {
 			return true
+		}
+		// Each leader has its own drain, and may word a wait otherwise. An election ends that.
+		if ticks == maxTicks/4 && len(w.coordinators) > 1 && w.asleep != 0 {
+			for _, c := range w.coordinators {
+				c.start()
+			}
 		}
 		if w.tick(); ticks == maxTicks/2 { // a reinstall's clock may run for hours
 			for _, c := range w.coordinators {

@@ -2,6 +2,7 @@ package binding
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,7 +71,7 @@ func (f *HostFacts) NoteRelease(h *v1alpha1.Host) {
 		return
 	}
 	if team := r.LastTenant != nil && r.LastTenant.Namespace != ""; team || r.KeptFor != "" || metav1.HasAnnotation(h.ObjectMeta, releasedAnnotation) {
-		metav1.SetMetaDataAnnotation(&h.ObjectMeta, releasedAnnotation, string(h.UID)+"/"+string(r.Deprovisioned))
+		metav1.SetMetaDataAnnotation(&h.ObjectMeta, releasedAnnotation, string(h.UID)+"/"+releaseOf(r))
 	}
 }
 
@@ -78,5 +79,8 @@ func (f *HostFacts) NoteRelease(h *v1alpha1.Host) {
 // the kept data or the last tenant, and the Machine of another pool or namespace that it won would fail.
 func (f *HostFacts) ReportPredatesRelease() bool {
 	uid, released, noted := strings.Cut(f.Host.Annotations[releasedAnnotation], "/")
-	return noted && uid == string(f.Host.UID) && released != string(f.Agent.Report.Deprovisioned)
+	return noted && uid == string(f.Host.UID) && released != releaseOf(f.Agent.Report)
 }
+
+// releaseOf tells two cleanings of one binding apart, if only one of them left data.
+func releaseOf(r *lease.Report) string { return fmt.Sprintf("%s/%t", r.Deprovisioned, r.KeptFor != "") }

@@ -48,10 +48,11 @@ func TestAClaimFromBeforeTheDataWasKeptWinsNothing(t *testing.T) {
 		since     func(*Facts)
 		available bool
 	}{
-		"the report of the release counts": {func(*Facts) {}, true},
-		"one from an old snapshot waits":   {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "", "" }, false},
-		"a later wipe frees the host":      {func(f *Facts) { f.Agent.Report.KeptFor = "" }, true},
-		"a restored Host holds nothing up": {func(f *Facts) { f.Host.UID, f.Agent.Report.Deprovisioned = "another", "later" }, true},
+		"the report of the release counts":              {func(*Facts) {}, true},
+		"one from an old snapshot waits":                {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "", "" }, false},
+		"a later wipe frees the host":                   {func(f *Facts) { f.Agent.Report.KeptFor = ""; f.NoteRelease(f.Host) }, true},
+		"nor does one from between two cleanings count": {func(f *Facts) { f.Agent.Report.KeptFor = "" }, false},
+		"a restored Host holds nothing up":              {func(f *Facts) { f.Host.UID, f.Agent.Report.Deprovisioned = "another", "later" }, true},
 	} {
 		f := claiming("h", 1, func(f *Facts) {
 			f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "pool", "b"
