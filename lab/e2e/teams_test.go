@@ -119,7 +119,8 @@ func TestSixTeamsShareOnePool(t *testing.T) {
 				t.Errorf("%s has no grant, but its Secrets %v were read", team.Namespace, read)
 			}
 			message, file := waiting[0].Condition(v1alpha1.Provisioned).Message, filepath.Join(l.Dir, "grant.json")
-			l.Must(os.WriteFile(file, []byte(message[strings.Index(message, "{"):]), 0o600))
+			_, manifest, _ := strings.Cut(message, "apply this: ")
+			l.Must(os.WriteFile(file, []byte(manifest), 0o600))
 			wantContains(t, team.Kubectl("apply", "--filename="+file, "--namespace="+l.Namespace).Stderr, "Forbidden")
 			kubectl(t, l, "apply", "--filename="+file)
 		}

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"testing/synctest"
 )
@@ -16,10 +17,10 @@ func TestATeamThatHangsHoldsOneWorker(t *testing.T) {
 			t.Fatalf("a call that hangs ends with %v", err)
 		}
 		beside := func() error {
-			ended := make(chan error)
-			go func() { ended <- throttle.call(t.Context(), hang) }()
+			var running sync.WaitGroup
+			running.Go(func() { _ = throttle.call(t.Context(), hang) })
 			synctest.Wait()
-			defer func() { <-ended }()
+			defer running.Wait()
 			return throttle.call(t.Context(), quick)
 		}
 		if err := beside(); !errors.Is(err, errThrottled) {
