@@ -163,7 +163,7 @@ func (c *coordinator) WakeScheduler(after time.Duration) {
 
 func (c *coordinator) Record(k reconcile.Key, bindingID string, done reconcile.Step) {
 	if c.Trace != nil {
-		c.note(c.name, k.NamespacedName.String()+":", string(done.Action), bindingID, details(done.Binding), details(done.Fencing), details(done.Remediation), details(done.Request), details(done.Failure))
+		c.note(c.name, k.String()+":", string(done.Action), bindingID, details(done.Binding), details(done.Fencing), details(done.Remediation), details(done.Request), details(done.Failure))
 	}
 	switch {
 	case done.Action == reconcile.WakeHost:

@@ -35,7 +35,7 @@ func (m *machine) view() *reconcile.Machine {
 	return &m.Machine
 }
 
-func (m *machine) name() string { return m.Ref.NamespacedName.String() }
+func (m *machine) name() string { return m.Ref.String() }
 
 type node struct {
 	reconcile.Node
