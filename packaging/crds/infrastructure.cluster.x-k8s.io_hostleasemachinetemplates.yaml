@@ -233,8 +233,8 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Capacity is the least CPU and memory among the matching
-                  Hosts.
+                description: Capacity is the least CPU, memory, disk and GPUs among
+                  the matching Hosts.
                 type: object
               conditions:
                 description: Conditions has Unreadable, if the template is.
