@@ -275,7 +275,7 @@ func TestTheLifeOfATeamsMachine(t *testing.T) {
 			t.Errorf("a free Host remembers %+v, want %q", got, want)
 		}
 	}
-	for want, edits := range map[string][]edit{"c": {after("c"), before}, "a": nil, binding.UnknownTenant: {before}} {
+	for want, edits := range map[string][]edit{"c": {after("c"), before}, "a": nil, binding.UnknownTenant: {before, allowed}} {
 		if step := next(given(append([]edit{team, releasing, noMachine, noNode, cleaned}, edits...)...)); step.Tenant == nil || step.Tenant.Namespace != want {
 			t.Errorf("the freed Host remembers %+v, want %q", step.Tenant, want)
 		}

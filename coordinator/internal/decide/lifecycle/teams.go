@@ -73,8 +73,8 @@ func (f *Facts) tenantAfterRelease() *v1alpha1.Tenant {
 	switch {
 	case f.Report().LastTenant != nil:
 		ran = before
-	// The journal is new, and nothing shows whether the binding's image was written.
-	case before != "" && before != ran && f.Binding().InPlaceAfter == nil:
+	// The journal is new, and nothing shows whether the binding ever started.
+	case before != "" && before != ran:
 		ran = binding.UnknownTenant
 	}
 	return f.StoredTenant(ran)
