@@ -52,7 +52,7 @@ func (c *Controller) newNamespace(name string) *namespace {
 func (c *namespace) isOwn() bool { return c.name == c.config.Namespace }
 
 // granted says that its waiting Machines may get hosts.
-func (c *namespace) granted() bool { return c.isOwn() || len(c.loop.Grants()[c.name]) > 0 }
+func (c *namespace) granted() bool { return c.loop.Granted(c.name) }
 
 // entitled says that the coordinator may read its Secrets and dial its clusters. Any namespace can write our annotations.
 func (c *namespace) entitled() bool { return c.granted() || len(c.loop.HeldBy(c.name)) > 0 }

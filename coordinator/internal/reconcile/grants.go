@@ -24,7 +24,8 @@ func (l *Loop) SetGrants(grants binding.Grants) {
 	l.scheduler.touch()
 }
 
-func (l *Loop) granted(namespace string) bool {
+// Granted says that the waiting Machines of a namespace may get hosts.
+func (l *Loop) Granted(namespace string) bool {
 	return namespace == l.config.Namespace || len(l.Grants()[namespace]) > 0
 }
 

@@ -29,7 +29,7 @@ func (p machinePass) begin(context.Context) (err error) {
 		p.findNode(m.Cluster)
 		return p.takeHost(host)
 	}
-	p.facts.NoHost, p.facts.NotGranted = p.loop.scheduler.whyWaiting(m.Ref), !p.loop.granted(m.Ref.Namespace)
+	p.facts.NoHost, p.facts.NotGranted = p.loop.scheduler.whyWaiting(m.Ref), !p.loop.Granted(m.Ref.Namespace)
 	for _, h := range p.io.Hosts.Find(byMachineID, m.Ref.ID) {
 		if present(h) != nil && binding.MachineOf(h) == m.Ref {
 			p.facts.Host = h

@@ -99,7 +99,7 @@ func (s *scheduler) refresh(k binding.Key) {
 	}
 	delete(s.hostless, k)
 	if api, err := s.io.Machines.API(k); err == nil { // the key's pass reports an error
-		if m := s.loop.withBootstrap(api.Get(k.Name)); m != nil && lifecycle.Waiting(m) && s.loop.granted(k.Namespace) {
+		if m := s.loop.withBootstrap(api.Get(k.Name)); m != nil && lifecycle.Waiting(m) && s.loop.Granted(k.Namespace) {
 			s.hostless[k] = m
 		}
 	}
