@@ -18,7 +18,7 @@ import (
 )
 
 // What a host can make the coordinator write, by changing its report or by
-// dropping its order. A Machine's whole life takes four statuses and one order.
+// dropping its order. A Machine's whole life takes up to four statuses and one order.
 const (
 	statusInterval, statusBurst   = 2 * time.Second, 400
 	orderByteRate, orderByteBurst = 64 << 10, 8 * lease.MaxBootstrapBytes

@@ -35,7 +35,7 @@ func Command(target *cli.Cluster) *cobra.Command {
 	var o runOptions
 	cmd := &cobra.Command{
 		Use:   "run",
-		Short: "Bind Machines to hosts and release them, in one namespace",
+		Short: "Bind Machines to hosts and release them",
 		Example: `  # With the embedded etcd, behind the gate.
   hostlease-coordinator run --namespace fleet --advertise-url https://leases.example:2379
 
