@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/bougou/go-ipmi/pkg/types"
 )
@@ -29,8 +30,10 @@ var (
 		"redfish", "redfish-virtualmedia", "redfish-uefihttp", "idrac-redfish", "idrac-virtualmedia", "ilo5-redfish", "ilo5-virtualmedia",
 	}
 	// A name, or an IPv6 address whose form url.Parse has checked; then the port.
-	hostPattern = regexp.MustCompile(`^([\pL\w][\pL\w.-]*|\[[[:xdigit:]:.]+(%[\w.-]+)?\])(:\d*)?$`)
-	privileges  = map[string]types.PrivilegeLevel{
+	hostPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^([\pL\w][\pL\w.-]*|\[[[:xdigit:]:.]+(%[\w.-]+)?\])(:\d*)?$`)
+	})
+	privileges = map[string]types.PrivilegeLevel{
 		"USER": types.PrivilegeLevelUser, "OPERATOR": types.PrivilegeLevelOperator, "ADMINISTRATOR": types.PrivilegeLevelAdministrator,
 	}
 )
@@ -64,7 +67,7 @@ func ParseAddress(text string) (Address, error) {
 		text = "ipmi://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || !hostPattern.MatchString(u.Host) {
+	if err != nil || !hostPattern().MatchString(u.Host) {
 		return Address{}, errors.New("the BMC address has no valid host and port; " + addressForms)
 	}
 	a := Address{host: u.Hostname()}

@@ -97,8 +97,12 @@ func (r *redfish) patchBoot(ctx context.Context, path string, want override) err
 	return err
 }
 
-// patch tries the ETag as given, then in its strong form, then none.
-func (r *redfish) patch(ctx context.Context, path, etag string, o override) (err error) {
+func (r *redfish) patch(ctx context.Context, path, etag string, o override) error {
+	return patchResource(ctx, r, path, etag, struct{ Boot override }{o})
+}
+
+// patchResource tries the ETag as given, then in its strong form, then none.
+func patchResource[T any](ctx context.Context, r *redfish, path, etag string, body T) (err error) {
 	strong := strings.Replace(strings.TrimPrefix(etag, "W/"), `-gzip"`, `"`, 1)
 	for _, tag := range slices.Compact([]string{etag, strong, ""}) {
 		headers := map[string]string{}
@@ -106,7 +110,7 @@ func (r *redfish) patch(ctx context.Context, path, etag string, o override) (err
 			headers["If-Match"] = tag
 		}
 		err = r.call(ctx, "PATCH "+path, func() (*http.Response, error) {
-			return r.api.PatchWithHeaders(path, struct{ Boot override }{o}, headers)
+			return r.api.PatchWithHeaders(path, body, headers)
 		})
 		if !refusedWith(err, http.StatusPreconditionFailed) {
 			break

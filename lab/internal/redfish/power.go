@@ -41,6 +41,9 @@ func (s *Server) reset(target string, header http.Header, kind string) answer {
 	if s.onPower != nil && !s.quirks[IgnoresPower] {
 		s.onPower(end == "On")
 	}
+	if end == "On" && !s.quirks[IgnoresPower] {
+		s.applyBIOS(system)
+	}
 	switch {
 	case s.quirks[IgnoresPower]:
 	case s.quirks[SlowPower]:

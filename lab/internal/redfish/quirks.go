@@ -1,7 +1,7 @@
 package redfish
 
 // Quirk is one way in which real BMCs depart from the plain case. The numbers
-// are those of the table in docs/bmc.md.
+// are those of the table in lab/internals.md.
 type Quirk string
 
 // Quirks of power.
@@ -35,6 +35,37 @@ const (
 	RefusesUnchanged Quirk = "15: refuses an unchanged Enabled"
 	InPOST           Quirk = "16: 400 during the power-on self-test"
 	IgnoresBoot      Quirk = "accepts an override and drops it"
+)
+
+// Quirks of virtual media.
+const (
+	NoMedia          Quirk = "no virtual media"
+	NoLicence        Quirk = "virtual media needs a licence"
+	MediaOnManager   Quirk = "the slots are the manager's"
+	OnlyDVD          Quirk = "a DVD slot, and none for a CD"
+	MediaByPatch     Quirk = "no actions, and only EXT slots take a PATCH"
+	NoEjectAction    Quirk = "lists no eject action"
+	IsoConfig        Quirk = "mounts through CfgCD"
+	FirstSlotRefuses Quirk = "405 from the first CD slot"
+	ImageAlone       Quirk = "refuses Inserted and WriteProtected"
+	NeedsProtocol    Quirk = "needs TransferProtocolType"
+	NeedsStream      Quirk = "needs TransferMethod"
+	NeedsUser        Quirk = "needs UserName and Password"
+	NeedsPlainURL    Quirk = "needs a URL that ends in .iso, with no query"
+	OnlyHTTPS        Quirk = "takes no HTTP"
+	HidesURL         Quirk = "shows only the image's name"
+	InsertTooSoon    Quirk = "500 for the first inserts"
+	HidesImage       Quirk = "shows neither the image's URL nor its name"
+	ShowsOldImage    Quirk = "shows the image after an eject"
+	EjectsThen500    Quirk = "ejects, and answers 500"
+	IgnoresEject     Quirk = "accepts an eject and does nothing"
+	ImageUnreachable Quirk = "cannot reach the image, and says so"
+	NeverFetches     Quirk = "cannot reach the image, and inserts it"
+	BootsUsbCd       Quirk = "lists Cd, and boots the medium as UsbCd"
+	ListsUsbCdInVain Quirk = "lists UsbCd, and boots the medium as Cd"
+	BootsByImport    Quirk = "boots the medium only by ImportSystemConfiguration"
+	JobInTheWay      Quirk = "another job blocks the first imports"
+	ImportFails      Quirk = "the import's task fails"
 )
 
 // Quirks of the service.

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // The one account.
@@ -56,6 +57,7 @@ type Interceptor func(http.ResponseWriter, *http.Request) bool
 type Server struct {
 	http    *httptest.Server
 	changed func()
+	medium  atomic.Pointer[medium]
 
 	mu        sync.Mutex
 	tree      tree
@@ -64,6 +66,9 @@ type Server struct {
 	counts    Counts
 	intercept Interceptor
 	onPower   func(on bool)
+	onBoot    func(fromMedium bool)
+	// importedBoot says that the next boot is from the medium, by Dell's own setting.
+	importedBoot bool
 	// sessions holds the token of each session's path.
 	sessions map[string]string
 }
@@ -75,7 +80,8 @@ func Start(c Config) (*Server, error) {
 		s.changed = func() {}
 	}
 	s.Set(c.Quirks...)
-	if s.tree = ownTree(s.quirks); c.Tree != "" {
+	s.tree = ownTree(s.quirks)
+	if s.tree.addMedia(s.quirks); c.Tree != "" {
 		var err error
 		if s.tree, err = readTree(c.Tree); err != nil {
 			return nil, err
@@ -219,12 +225,19 @@ func (s *Server) route(r *http.Request, sent []byte) answer {
 		return s.login(body)
 	case !s.authorized(r):
 		return refuse(http.StatusUnauthorized, "Base.1.0.NoValidSession")
+	}
+	if a, handled := s.routeMedia(r, path, body); handled {
+		return a
+	}
+	switch {
 	case r.Method == http.MethodDelete:
 		return s.logout(path)
 	case r.Method == http.MethodPost:
-		return s.reset(path, r.Header, at[string](body, "ResetType"))
+		return s.resetAndBoot(path, r.Header, at[string](body, "ResetType"))
 	case s.tree[path] == nil:
 		return refuse(http.StatusNotFound, "Base.1.0.ResourceMissingAtURI")
+	case r.Method == http.MethodPatch && body[attributes] != nil:
+		return s.stageBIOS(path, r.Header, body)
 	case r.Method == http.MethodPatch:
 		return s.patch(path, r.Header, at[Resource](body, "Boot"))
 	}
