@@ -9,7 +9,9 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/apply"
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/jinja"
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/supervise"
+	"github.com/hostlease/hostlease/agent/internal/imaging/install"
 	"github.com/hostlease/hostlease/agent/internal/imaging/reinstall"
+	"github.com/hostlease/hostlease/agent/internal/medium/boot"
 )
 
 // RunHelper does the work of a helper process and exits, if this process is one.
@@ -27,6 +29,8 @@ func RunHelper() {
 		exitOnError(os.Stderr, "cloud-config: ", apply.Main(args[0], args[1]))
 	case name == jinja.ProcessName && len(args) == 0:
 		jinja.Main()
+	case boot.IsHelper():
+		exitOnError(os.Stderr, "", boot.RunHelper(install.Run))
 	default:
 		return
 	}

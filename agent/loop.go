@@ -14,10 +14,12 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/journal"
+	"github.com/hostlease/hostlease/agent/internal/logbook"
 	"github.com/hostlease/hostlease/agent/internal/power/fence"
 	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/agent/internal/steps"
+	"github.com/hostlease/hostlease/bmc"
 	"github.com/hostlease/hostlease/lease"
 	"github.com/hostlease/hostlease/systemd"
 )
@@ -40,9 +42,11 @@ type loop struct {
 	bmc      *ownbmc.Monitor
 	fencer   *fence.Fencer
 	board    status.Board
+	logs     logbook.Book
 
 	facts     decide.Facts
 	inventory lease.Inventory
+	versions  bmc.Versions
 	server    lease.Server
 	machineID string
 	addresses []string
@@ -55,6 +59,7 @@ type loop struct {
 
 	worker worker
 	power  powerOrder
+	bios   biosWork
 	notice rebootNotice
 	// unsaved is a step's result that the journal has yet to take.
 	unsaved *decide.Result
@@ -71,8 +76,10 @@ type backoff struct {
 	length time.Duration
 }
 
-func (b *backoff) start() {
-	b.length = min(max(2*b.length, firstPause), lastPause)
+func (b *backoff) start() { b.startWithin(firstPause, lastPause) }
+
+func (b *backoff) startWithin(first, last time.Duration) {
+	b.length = min(max(2*b.length, first), last)
 	b.over = time.After(b.length)
 }
 
@@ -85,7 +92,7 @@ func (l *loop) run(ctx context.Context) {
 	systemd.NotifyReady()
 	for {
 		if !l.holdReboot() {
-			l.worker.follow(ctx, l.steps, l.facts.Journal.Job)
+			l.worker.follow(ctx, l.steps, l.facts.Journal.Job, l.awaitLogsStored)
 		}
 		select {
 		case <-ctx.Done():
@@ -93,10 +100,18 @@ func (l *loop) run(ctx context.Context) {
 			return
 		case <-l.presence.Changed():
 			l.learnGates()
+			l.takeEntries(ctx)
 			l.takeFencerOrder()
 			l.takeOrder()
 		case l.facts.BMC = <-l.bmc.News():
 			l.facts.AwaitingBMC = false
+		case l.versions = <-l.bmc.Versions():
+		case found := <-l.bios.found:
+			l.biosFound(found)
+		case result := <-l.bios.staged:
+			l.biosStaged(result)
+		case <-l.bios.retry.over:
+			l.facts.BIOS.Failure = ""
 		case <-l.fencer.News():
 		case <-bmcOverdue:
 			l.facts.AwaitingBMC = false
@@ -106,6 +121,8 @@ func (l *loop) run(ctx context.Context) {
 			l.powerAnswered(err)
 		case <-l.power.over:
 			l.facts.GoingDown = false
+			l.watchBIOS()
+			l.takeFencerOrder()
 		case <-l.notice.overdue:
 			l.notice.overdue = nil
 		case result := <-l.worker.result:
@@ -139,12 +156,22 @@ func (l *loop) run(ctx context.Context) {
 	}
 }
 
+// logsWait bounds how long a failure's log holds up a deletion.
+const logsWait = 10 * time.Second
+
+// awaitLogsStored comes before a clean host reboots, is switched off or goes to another tenant, which all lose its logs.
+func (l *loop) awaitLogsStored(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, min(logsWait, l.config.LeaseTTL))
+	defer cancel()
+	l.presence.AwaitLogsStored(ctx)
+}
+
 func fresh() decide.Fresh {
 	return decide.Fresh{Now: clock.Now(), Job: journal.JobID(rand.Text()), Journal: lease.JournalID(rand.Text()), BootID: bootID()}
 }
 
 func (l *loop) takeOrder() {
-	if l.pause.over != nil || l.power.busy() {
+	if l.pause.over != nil || l.power.busy() || l.facts.BIOS.Staging {
 		return
 	}
 	tenure := l.presence.Tenure()
@@ -157,8 +184,15 @@ func (l *loop) takeOrder() {
 		return
 	}
 	l.lookForTenants()
+	if l.stageBIOS(order) {
+		return
+	}
 	if o, ok := order.(lease.ProvisionOrder); ok {
 		order, l.facts.BadData = l.steps.Prepare(o)
+		l.refuseTeam(o)
+	}
+	if o, ok := order.(lease.DeprovisionOrder); ok && o.StoreLog {
+		l.logs.MarkFailed(o.Binding)
 	}
 	next := decide.OnOrder(l.facts, order, fresh())
 	log := l.log.With("verb", order.Verb(), "binding", lease.BindingOf(order), "request", lease.RequestOf(order))
@@ -166,7 +200,9 @@ func (l *loop) takeOrder() {
 		log.Info("The order changes nothing", "state", l.shown.State)
 		l.pause.start()
 	} else if l.commit(next, order) {
-		log.Info("Took an order", "machine", next.Job.Machine)
+		if order.Verb() != lease.Challenge { // which is no work
+			log.Info("Took an order", "machine", next.Job.Machine)
+		}
 		l.pause.length = 0
 		if next.Power.Request != "" {
 			l.power.due = time.After(reportWait)
@@ -176,7 +212,7 @@ func (l *loop) takeOrder() {
 
 // takeFencerOrder waits while this host is about to lose power, which could leave another off in mid-cycle.
 func (l *loop) takeFencerOrder() {
-	if l.fencerPause.over != nil || l.power.busy() {
+	if l.fencerPause.over != nil || l.power.busy() || l.facts.BIOS.Staging || l.facts.GoingDown {
 		return
 	}
 	tenure := l.presence.Tenure()
@@ -216,7 +252,9 @@ func (l *loop) commit(next journal.State, cause lease.Order) bool {
 		l.pause.start()
 		return false
 	}
+	before := l.facts.Journal
 	l.facts.Journal, l.facts.Unwritable, l.facts.Progress = next, nil, ""
+	l.followBIOS(before)
 	if next.ID != "" {
 		l.facts.Damage = nil
 	}

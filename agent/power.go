@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/decide"
@@ -17,6 +19,10 @@ const (
 	bmcWait = 5 * time.Second
 	// reportWait is how long a power command waits for the report to reach etcd.
 	reportWait = 3 * time.Second
+	// shutdownNotice lets the coordinator read the report, which goes with the lease when systemd stops the agent.
+	shutdownNotice = 2 * time.Second
+	// systemdWait is how long systemd has to accept a shutdown, and shutdownTime to get as far as stopping the agent.
+	systemdWait, shutdownTime = time.Minute, 10 * time.Minute
 )
 
 var powerActions = map[lease.Verb]bmc.Action{lease.PowerOff: bmc.TurnOff, lease.PowerCycle: bmc.Cycle}
@@ -41,15 +47,49 @@ func bootID() journal.BootID {
 // sendPower runs once the report is out, or is overdue. The report goes first
 // because the claim would otherwise outlive the host by a lease's TTL.
 func (l *loop) sendPower() {
-	l.log.Warn("Sending a power command to the BMC", "verb", l.facts.Journal.Power.Verb, "request", l.facts.Journal.Power.Request)
-	l.power.due, l.power.result = nil, l.bmc.Command(powerActions[l.facts.Journal.Power.Verb])
+	order, sys := l.facts.Journal.Power, system.At(l.config.Root)
+	switch l.power.due = nil; {
+	case order.Verb == lease.Shutdown:
+		l.log.Warn("Shutting the system down", "request", order.Request)
+		l.power.result = goDown(sys, sys.Systemd().PowerOff, "shut down: %w; press the host's power button, or use 'host power off'")
+	case decide.RebootsForBIOS(l.facts.Journal):
+		l.log.Warn("Rebooting for the BIOS settings", "request", order.Request)
+		l.power.result = goDown(sys, sys.Systemd().Reboot, "reboot: %w; see 'systemctl list-jobs'")
+	default:
+		l.log.Warn("Sending a power command to the BMC", "verb", order.Verb, "request", order.Request)
+		l.power.result = l.bmc.Command(powerActions[order.Verb])
+	}
+}
+
+// goDown leaves a test root alone. failure is the format of an error from start.
+func goDown(sys system.System, start func(context.Context) error, failure string) <-chan error {
+	result := make(chan error, 1)
+	time.AfterFunc(shutdownNotice, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), systemdWait)
+		defer cancel()
+		err := sys.Do(func() error { return start(ctx) })
+		if err != nil {
+			err = fmt.Errorf(failure, err)
+		}
+		result <- err
+	})
+	return result
+}
+
+// goingDownTime is how long the host may stay up after a command was accepted.
+func (l *loop) goingDownTime() time.Duration {
+	if l.facts.ShutDown || decide.RebootsForBIOS(l.facts.Journal) {
+		return system.Pick(system.At(l.config.Root), shutdownTime, ownbmc.GoingDownTime)
+	}
+	return ownbmc.GoingDownTime
 }
 
 func (l *loop) powerAnswered(err error) {
 	l.power.result = nil
 	inDoubt := errors.Is(err, bmc.ErrNotConfirmed)
 	if err == nil || inDoubt {
-		l.facts.GoingDown, l.power.over = true, time.After(ownbmc.GoingDownTime)
+		l.facts.ShutDown = l.facts.Journal.Power.Verb == lease.Shutdown
+		l.facts.GoingDown, l.power.over = true, time.After(l.goingDownTime())
 	}
 	select {
 	case l.facts.BMC = <-l.bmc.News():

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
+	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/lease"
@@ -15,9 +16,12 @@ import (
 // publish tells etcd, the status command, systemd and the log how the host stands.
 func (l *loop) publish() {
 	report, claim := decide.Report(l.facts)
-	report.AgentVersion, report.Addresses, report.Inventory, report.Gates = status.Version(), l.addresses, l.inventory, l.gates
+	report.AgentVersion, report.Addresses, report.Inventory, report.Gates = status.Version(), l.addresses, inventory.WithVersions(l.inventory, l.versions), l.gates
 	report.Server, report.MachineID, report.Cleaning, report.Fencer = l.server, l.machineID, l.cleaning(report.State), l.fencer.Report()
+	l.offerEntries(report)
+	report.Erasure = l.steps.Cleaner.Erasure(l.facts.Journal.Job.Phase)
 	l.presence.Linger(l.rebootAhead())
+	l.presence.OfferLogs(l.logs.Read, l.logs.Observe(l.config, l.facts.Journal))
 	l.presence.Publish(report, claim)
 
 	link := l.presence.Link()
@@ -30,7 +34,7 @@ func (l *loop) publish() {
 	}
 	posted := now
 	if cmp.Or(l.facts.Damage, l.facts.Unwritable) != nil || l.facts.NoReserve != nil && report.State == lease.Idle {
-		posted.Problem = cmp.Or(now.Problem, headline(now.Message))
+		posted.Problem = cmp.Or(now.Problem, lease.Headline(now.Message))
 	}
 	l.board.Post(posted)
 	l.announce(now, link)
@@ -42,7 +46,7 @@ const maxPaths = 64
 func (l *loop) cleaning(state lease.State) lease.Cleaning {
 	first := func(paths []string) []string { return paths[:min(len(paths), maxPaths)] }
 	c := lease.Cleaning{WipeDisks: first(l.config.Clean.WipeDisks), Hook: l.config.Hooks.Deprovision}
-	c.Reboot = l.config.Clean.Reboot == config.RebootAlways || l.facts.Journal.Job.Phase == journal.Reboot
+	c.Reboot = l.config.Clean.Reboot == config.RebootAlways || l.facts.Journal.Job.Phase == journal.Reboot || l.rebootAhead()
 	if state == lease.InUse {
 		c.Paths, c.KeepPaths = first(l.tenantsPaths), first(l.config.Clean.KeepPaths)
 	}
@@ -55,7 +59,7 @@ func (l *loop) announce(now status.Status, link lease.Link) {
 	newLink := now.Problem != l.shown.Problem
 	l.shown = now
 	if newState {
-		l.log.Info("State", "state", now.State, "binding", now.Binding, "machine", now.Machine, "message", headline(now.Message))
+		l.log.Info("State", "state", now.State, "binding", now.Binding, "machine", now.Machine, "message", lease.Headline(now.Message))
 	}
 	if newLink && now.Problem == "" {
 		l.log.Info("Connected to etcd")
@@ -63,7 +67,7 @@ func (l *loop) announce(now status.Status, link lease.Link) {
 		l.log.Warn("Not ready", "problem", now.Problem)
 	}
 	if newState || newLink {
-		detail := headline(cmp.Or(now.Problem, now.Message, now.Machine))
+		detail := lease.Headline(cmp.Or(now.Problem, now.Message, now.Machine))
 		systemd.NotifyStatus(strings.TrimSuffix(string(now.State)+": "+detail, ": "))
 	}
 }
@@ -78,10 +82,4 @@ func linkProblem(link lease.Link) string {
 		return "the coordinator ignores this agent: " + link.Ignored
 	}
 	return ""
-}
-
-// headline leaves out a step's output, which may show secrets.
-func headline(message string) string {
-	first, _, _ := strings.Cut(message, "\n")
-	return strings.TrimSuffix(first, "; its output ends:")
 }

@@ -18,10 +18,10 @@ type rebootNotice struct {
 	overdue <-chan time.Time
 }
 
-// rebootAhead says that a cleaning is about to restart the host, or has asked for that.
+// rebootAhead says that a cleaning or an erase is about to restart the host, or has asked for that.
 func (l *loop) rebootAhead() bool {
 	job := l.facts.Journal.Job
-	return job.Phase == journal.Reboot && job.BootID == bootID()
+	return (job.Phase == journal.Reboot || job.Phase == journal.EraseSystem) && job.BootID == bootID()
 }
 
 // holdReboot says whether the job's step must wait for its report. Call it after publish.

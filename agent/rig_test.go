@@ -30,7 +30,7 @@ const (
 // rig is one real agent under a test root, a real etcd, and a Mirror in the
 // coordinator's place. Scripts find the rig's folder in $RIG.
 type rig struct {
-	*testing.T
+	testing.TB
 	dir      string
 	endpoint string
 	// settings are further lines of agent.yaml.
@@ -43,7 +43,11 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	r := &rig{T: t, dir: t.TempDir(), changed: make(chan struct{}, 1), stop: func() {}}
+	return newSerialRig(t)
+}
+
+func newSerialRig(t testing.TB) *rig {
+	r := &rig{TB: t, dir: t.TempDir(), changed: make(chan struct{}, 1), stop: func() {}}
 	r.log.changed = r.changed
 	r.startEtcd()
 	client, err := lease.Dial([]string{r.endpoint}, nil)

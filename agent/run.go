@@ -2,11 +2,12 @@
 // free, and provisions and cleans the host when the coordinator orders it.
 //
 // Every order is in the journal before any work starts, and stopping the agent
-// ends none of that work. docs/agent.md is its manual.
+// ends none of that work. docs/reference/agent.md is its manual.
 package agent
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,6 +22,7 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/decide"
 	"github.com/hostlease/hostlease/agent/internal/gates"
+	"github.com/hostlease/hostlease/agent/internal/imaging/install"
 	"github.com/hostlease/hostlease/agent/internal/inventory"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/origin"
@@ -35,8 +37,8 @@ import (
 // Run runs the agent that the config file describes until ctx ends. It returns
 // an error only if the agent cannot start.
 //
-// Hooks and bootstrap scripts are supervised by copies of the calling
-// executable, whose main function must begin with [RunHelper].
+// Its helper processes are copies of the calling executable,
+// whose main function must begin with [RunHelper].
 func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 	c, err := config.Load(configFile)
 	if err != nil {
@@ -53,7 +55,10 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 		return err
 	}
 	defer lock.Close()
-	if err := origin.Check(c); err != nil {
+	if err := awaitBoardApproval(ctx, c, log); err != nil || ctx.Err() != nil {
+		return err
+	}
+	if err := install.Finish(ctx, c, log); err != nil || ctx.Err() != nil {
 		return err
 	}
 	if err := origin.Note(c); err != nil {
@@ -63,7 +68,7 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 	if err != nil {
 		log.Warn("The gate's learnt addresses are lost", "error", err)
 	}
-	route, err := lease.NewRoute(gates.All(c, learnt), c.TLS)
+	route, err := lease.NewRoute(gates.All(c, learnt), namedTLS(c))
 	if err != nil {
 		return err
 	}
@@ -77,18 +82,11 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	stopSocket, err := l.board.ServeSocket(c.StateDir)
+	stopStatus, err := serveStatus(&l.board, c)
 	if err != nil {
-		return stateDirError(c.StateDir, err)
+		return err
 	}
-	defer stopSocket()
-	if c.ListenAddress != "" {
-		stopProbes, err := l.board.ServeProbes(c.ListenAddress, c.LeaseTTL+time.Minute)
-		if err != nil {
-			return err
-		}
-		defer stopProbes()
-	}
+	defer stopStatus()
 
 	var beside sync.WaitGroup
 	beside.Go(func() { l.presence.Run(ctx) })
@@ -102,6 +100,32 @@ func Run(ctx context.Context, configFile string, log *slog.Logger) error {
 	beside.Wait()
 	log.Info("Stopped; what runs on the host goes on")
 	return nil
+}
+
+// namedTLS lets the gate tell whose handshake has failed.
+func namedTLS(c *config.Config) func() (*tls.Config, error) {
+	return func() (*tls.Config, error) {
+		credentials, err := c.TLS()
+		lease.NameInHello(credentials, c.Name)
+		return credentials, err
+	}
+}
+
+// serveStatus answers the status command and the probes until stop is called.
+func serveStatus(board *status.Board, c *config.Config) (stop func(), _ error) {
+	stopSocket, err := board.ServeSocket(c.StateDir)
+	if err != nil {
+		return nil, stateDirError(c.StateDir, err)
+	}
+	if c.ListenAddress == "" {
+		return stopSocket, nil
+	}
+	stopProbes, err := board.ServeProbes(c.ListenAddress, c.LeaseTTL+time.Minute)
+	if err != nil {
+		stopSocket()
+		return nil, err
+	}
+	return func() { stopProbes(); stopSocket() }, nil
 }
 
 func lockStateDir(dir string) (*flock.Flock, error) {
@@ -150,6 +174,7 @@ func newLoop(c *config.Config, route *lease.Route, learnt []string, log *slog.Lo
 	if err := ownbmc.Usable(c.BMC, c.Root); err != nil {
 		l.facts.BMC, l.facts.AwaitingBMC = lease.BMC{State: lease.BMCAbsent, Problem: err.Error()}, false
 	}
+	l.watchBIOS()
 	l.dropSpentBootstrap()
 	l.lookForTenants()
 	l.readAddresses()

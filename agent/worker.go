@@ -20,7 +20,7 @@ type worker struct {
 
 // follow starts the job's step unless it has been started, and leaves the one
 // before. What that one ran is for the cleaning to end.
-func (w *worker) follow(ctx context.Context, s *steps.Steps, job journal.Job) {
+func (w *worker) follow(ctx context.Context, s *steps.Steps, job journal.Job, afterRemoval func(context.Context)) {
 	if job == w.job && w.done != nil {
 		return
 	}
@@ -41,7 +41,11 @@ func (w *worker) follow(ctx context.Context, s *steps.Steps, job journal.Job) {
 			return
 		case <-time.After(decide.Pause(job)):
 		}
-		if r := s.Run(ctx, job); ctx.Err() == nil {
+		r := s.Run(ctx, job)
+		if job.Phase == journal.Removal && r.Failure == "" {
+			afterRemoval(ctx)
+		}
+		if ctx.Err() == nil {
 			result <- r
 		}
 	}()

@@ -24,6 +24,8 @@ type Agent struct {
 	Ignored bool
 	// WantsCertificate says that Report.Renew has no answer yet.
 	WantsCertificate bool
+	// EntriesWaiting says that the agent has yet to take an [EntryChange].
+	EntriesWaiting bool
 	// Problem names a record that is malformed or from a newer version.
 	Problem error
 
@@ -60,12 +62,16 @@ type hostRecords struct {
 
 	certificate stored[certificate]
 	gates       stored[Gates]
+	entries     stored[sealedEntries]
 	knocks      knocks
 }
 
 func (h *hostRecords) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
 	switch name {
 	case reportSlot:
+		if h.report.modified == 0 && !deleted {
+			h.knocks.dropRefusals()
+		}
 		h.report.set(name, kv, deleted)
 	case claimSlot:
 		h.claim.set(name, kv, deleted)
@@ -75,6 +81,8 @@ func (h *hostRecords) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
 		h.certificate.set(name, kv, deleted)
 	case gatesSlot:
 		h.gates.set(name, kv, deleted)
+	case entriesSlot:
+		h.entries.set(name, kv, deleted)
 	case fenceSlot:
 		h.fence.set(name, kv, deleted)
 	case orderSlot:
@@ -89,7 +97,7 @@ func (h *hostRecords) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
 
 func (h *hostRecords) empty() bool {
 	return h.report.modified == 0 && h.claim.modified == 0 && h.order.modified == 0 && h.notice.modified == 0 &&
-		h.fence.modified == 0 && h.certificate.modified == 0 && h.gates.modified == 0 && len(h.knocks) == 0
+		h.fence.modified == 0 && h.certificate.modified == 0 && h.gates.modified == 0 && h.entries.modified == 0 && len(h.knocks) == 0
 }
 
 func (h *hostRecords) agent() Agent {
@@ -103,6 +111,7 @@ func (h *hostRecords) agent() Agent {
 	}
 	a.Claim, a.Place = h.claim.record, h.claim.created
 	a.WantsCertificate = len(a.Report.Renew) > 0 && (h.certificate.record == nil || !bytes.Equal(h.certificate.record.Old, a.Report.Renew))
+	a.EntriesWaiting = h.entries.record != nil && a.Report.TakesEntries() && h.entries.record.Key == a.Report.Fencer.EntryKey
 	if o := h.order.record; o != nil && o.Nonce == a.Report.Nonce {
 		if o.Order.Verb().ForFencer() {
 			a.FencerOrder = o.Order

@@ -17,9 +17,9 @@ const maxTTL = 10 * time.Minute
 const maxTxnParts = 8
 
 var (
-	writableSlots  = []slot{ownerSlot, reportSlot, claimSlot}
+	writableSlots  = []slot{ownerSlot, reportSlot, claimSlot, logSlot}
 	deletableSlots = append(slices.Clip(writableSlots), orderSlot)
-	readableSlots  = append(slices.Clip(deletableSlots), fenceSlot, noticeSlot, certificateSlot, gatesSlot)
+	readableSlots  = append(slices.Clip(deletableSlots), fenceSlot, noticeSlot, certificateSlot, gatesSlot, entriesSlot)
 
 	errOthersKey   = errors.New("the key is not one of this host's own")
 	errOthersLease = errors.New("the lease is not this host's own")

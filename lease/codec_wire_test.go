@@ -37,6 +37,7 @@ func TestReleasedOrdersKeepTheirWireForm(t *testing.T) {
 	for fields, order := range map[string]Order{
 		`"verb":"writeImage","binding":"b"`:                    WriteImageOrder{Binding: "b"},
 		`"verb":"deprovision","binding":"b"`:                   DeprovisionOrder{Binding: "b"},
+		`"verb":"deprovision","binding":"b","storeLog":true`:   DeprovisionOrder{Binding: "b", StoreLog: true},
 		`"verb":"deprovisionKeeping","binding":"b","pool":"p"`: DeprovisionOrder{Binding: "b", KeepFor: "p"},
 		`"verb":"adopt","binding":"b"`:                         AdoptOrder{Tenancy{Binding: "b"}},
 
@@ -56,6 +57,9 @@ func TestReleasedOrdersKeepTheirWireForm(t *testing.T) {
 	} {
 		wantWire(t, orderSlot, sealedOrder{Order: order, Nonce: "n"}, `{`+fields+`,"nonce":"n"}`)
 	}
+	wantWire(t, orderSlot, sealedOrder{Order: PowerOrder{OneShot: once, Action: ActionShutdown}, Nonce: "n"},
+		`{"verb":"shutdown","request":"r","expires":"2026-01-02T03:04:05Z","nonce":"n"}`)
+	wantWire(t, orderSlot, sealedOrder{Order: ChallengeOrder{Request: "r"}, Nonce: "n"}, `{"verb":"challenge","request":"r","nonce":"n"}`)
 	wantWire(t, orderSlot, sealedOrder{Order: ProvisionOrder{Tenancy: tenancy, Format: CloudConfig}, Nonce: "n", Sealed: []byte{1}},
 		`{"verb":"provision","binding":"b","machine":"m","providerID":"hostlease://h/b","kubernetesVersion":"v1.34.3","pool":"p",
 		"format":"cloud-config","nonce":"n","sealed":"AQ=="}`)

@@ -29,19 +29,27 @@ type Fencer struct {
 	// Nonce is that of the fencer's own inbox, and is set by the Presence. An
 	// older agent has none, and shares its host's inbox.
 	Nonce Nonce `json:"nonce,omitempty"`
+	// EntryKey is what the next [EntryChange] is sealed to, and is set by the Presence.
+	EntryKey Nonce `json:"entryKey,omitempty"`
 }
 
 // Target is what a fencer last heard from another host's BMC.
 type Target struct {
 	Host string `json:"host"`
+	// Revision is that of the coordinator's [Entry], and empty for an entry of the config.
+	Revision string `json:"revision,omitempty"`
 	// State is empty until the BMC has been tried. BMCReady says only that it answers.
 	State   BMCState `json:"state,omitempty"`
 	Problem string   `json:"problem,omitempty" lease:"message"`
 	// Server is the BMC's own word. Nobody tells a fencer what to expect here.
 	Server Server `json:"server,omitzero"`
 	Power  Power  `json:"power,omitempty"`
+	// NoMedia says that the entry's protocol has no virtual media, so the fencer can neither install nor eject.
+	NoMedia bool `json:"noMedia,omitempty"`
 	// Attempt answers the latest order for this host.
 	Attempt RequestResult `json:"attempt,omitzero"`
+	// Step is how far a running InstallOrder has come.
+	Step InstallStep `json:"step,omitempty"`
 }
 
 func (f *Fencer) validate() error {

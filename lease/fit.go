@@ -26,7 +26,7 @@ const maxCertificateBytes = 8 << 10
 
 // exact reports whether a record is refused, not cut, if it is too large.
 func exact(s slot) bool {
-	return s == orderSlot || s == fenceSlot || s == certificateSlot || s == gatesSlot
+	return s == orderSlot || s == fenceSlot || s == certificateSlot || s == gatesSlot || s == entriesSlot || s == logSlot || s == logRequestSlot
 }
 
 // within returns a copy of r that is printable and keeps to b.
@@ -76,6 +76,8 @@ func (b bounds) applyToList(v reflect.Value) {
 		return
 	case reflect.TypeFor[[]Target]():
 		b.list = min(b.list, MaxTargets)
+	case reflect.TypeFor[[]Verb]():
+		b.list = max(b.list, len(kinds)) // or the agent would seem older than it is
 	}
 	v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v.Slice(0, min(v.Len(), b.list))))
 	for i := range v.Len() {

@@ -11,13 +11,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // MaxGateURLs bounds the addresses that an agent is told.
 const MaxGateURLs = 64
 
 var (
-	hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]{0,252}$`)
+	hostName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]{0,252}$`) })
 
 	errGateURL = errors.New("it is not of the form https://HOST:PORT")
 )
@@ -44,7 +45,7 @@ func ParseGateURL(text string) (string, error) {
 // IsHostName is false for a name that ends in a number, which is a mistyped IP address.
 func IsHostName(name string) bool {
 	name = strings.ToLower(strings.TrimSuffix(name, "."))
-	return hostName.MatchString(name) && strings.Trim(name[strings.LastIndex(name, ".")+1:], "0123456789") != ""
+	return hostName().MatchString(name) && strings.Trim(name[strings.LastIndex(name, ".")+1:], "0123456789") != ""
 }
 
 // CheckGateURLs returns nil for a list that an agent may be told.

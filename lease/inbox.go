@@ -118,7 +118,7 @@ func (o sealedOrder) validate() error {
 		return errors.New("it has no verb")
 	}
 	_, provisions := o.Order.(ProvisionOrder)
-	if provisions != (len(o.Sealed) > 0) || (o.Order.Verb() == Reinstall) != (len(o.SealedImage) > 0) {
+	if (provisions || o.Order.Verb() == FenceInstall) != (len(o.Sealed) > 0) || (o.Order.Verb() == Reinstall) != (len(o.SealedImage) > 0) {
 		return errors.New("its verb and its sealed data disagree")
 	}
 	return o.Order.validate()

@@ -2,8 +2,11 @@ package lease
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 )
@@ -123,7 +126,7 @@ func TestAReleasedFencerSharesItsHostsInbox(t *testing.T) {
 func TestOnlyAKnownVerbIsSent(t *testing.T) {
 	released, current := &Report{}, within(&Report{Verbs: Verbs()}, boundsToTry[len(boundsToTry)-1])
 	for _, v := range Verbs() {
-		if released.Knows(v) != (v != CleanKeeping) || !current.Knows(v) {
+		if released.Knows(v) != !slices.Contains([]Verb{CleanKeeping, Challenge, Shutdown, SetBIOS, Erase, FenceInstall, FenceEject}, v) || !current.Knows(v) {
 			t.Errorf("%s: a released agent knows it: %t; this one, in its shortest report: %t", v, released.Knows(v), current.Knows(v))
 		}
 	}
@@ -143,6 +146,20 @@ func TestAnOrderThatLacksWhatItsVerbNeedsIsRefused(t *testing.T) {
 	} {
 		if o, err := decode[sealedOrder](orderSlot, []byte(`{"version":1,"record":`+record+`}`)); err == nil {
 			t.Errorf("%s was read as %+v", record, o)
+		}
+	}
+}
+
+func TestTheMirrorShowsAnOrderOnceItIsSent(t *testing.T) {
+	r := newRig(t)
+	r.join("h", "idle")
+	seen := r.seen("h", "idle")
+	for i := range 300 {
+		o := DeprovisionOrder{Binding: BindingID(fmt.Sprint(i))}
+		began := time.Now()
+		r.must(r.mirror.Send(t.Context(), "h", seen, o))
+		if shown := r.mirror.Agent("h").Order; shown != o && time.Since(began) < r.mirror.timeout()/8 {
+			t.Fatalf("after %+v was sent, the Mirror shows %+v", o, shown)
 		}
 	}
 }

@@ -22,6 +22,16 @@ type Inventory struct {
 	Disks        []Disk        `json:"disks,omitempty"`
 	NICs         []NIC         `json:"nics,omitempty"`
 	Accelerators []Accelerator `json:"accelerators,omitempty"`
+
+	Firmware []Firmware `json:"firmware,omitempty"`
+	// SecureBoot is Enabled or Disabled for the current boot.
+	SecureBoot string `json:"secureBoot,omitempty"`
+}
+
+// Firmware is one part's.
+type Firmware struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
 }
 
 // Disk is a physical block device.
@@ -30,6 +40,7 @@ type Disk struct {
 	SizeBytes  int64  `json:"sizeBytes,omitempty"`
 	Model      string `json:"model,omitempty"`
 	Serial     string `json:"serial,omitempty"`
+	WWN        string `json:"wwn,omitempty"`
 	Rotational bool   `json:"rotational,omitempty"`
 }
 

@@ -22,6 +22,7 @@ const (
 	ownerSlot  slot = "owner"
 	reportSlot slot = "report"
 	claimSlot  slot = "claim"
+	logSlot    slot = "log"
 
 	// What the coordinator writes shares a prefix, so that one watch covers it.
 	inboxSlots slot = "inbox/"
@@ -31,6 +32,8 @@ const (
 
 	certificateSlot = inboxSlots + "certificate"
 	gatesSlot       = inboxSlots + "gates"
+	entriesSlot     = inboxSlots + "entries"
+	logRequestSlot  = inboxSlots + "log"
 )
 
 // key escapes the name, so that no name reaches into another host's keys.

@@ -2,70 +2,46 @@ package lease
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc/metadata"
 )
 
 const (
-	// knockSlots are written by a gate, so that the leader hears of every gate's knocks.
-	knockSlots slot = "knock/"
+	// These are written by a gate, so that the leader hears of every gate's knocks.
+	// Refusals stand apart, or an older coordinator would offer them for approval.
+	knockSlots   slot = "knock/"
+	refusalSlots slot = "refusal/"
 
-	introductionHeader = "hostlease-server-bin"
-	maxIdentifier      = 128
 	// knocksPerTxn is within etcd's default limit of 128.
 	knocksPerTxn = 64
 )
 
-// Introduction is what an agent says of its server before it is let in.
-type Introduction struct {
-	UUID        string `json:"uuid,omitempty"`
-	Serial      string `json:"serial,omitempty"`
-	BoardSerial string `json:"boardSerial,omitempty"`
-	MachineID   string `json:"machineID,omitempty"`
-}
+// Cause is why the gate refuses a caller.
+type Cause string
 
-// introduced adds the Introduction to the calls that are made with ctx.
-func (p *Presence) introduced(ctx context.Context) context.Context {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.report == nil {
-		return ctx
-	}
-	s := p.report.Server
-	text, _ := json.Marshal(Introduction{s.UUID, s.Serial, s.BoardSerial, p.report.MachineID}.bounded()) // strings always encode
-	return metadata.AppendToOutgoingContext(ctx, introductionHeader, string(text))
-}
+// The causes. The last two rest on a name that anybody can claim.
+const (
+	NewBoard      Cause = "newBoard"
+	HostMissing   Cause = "hostMissing"
+	KeyExpired    Cause = "keyExpired"
+	KeySuperseded Cause = "keySuperseded"
+	KeyRevoked    Cause = "keyRevoked"
+	KeyOfOtherCA  Cause = "keyOfOtherCA"
+	GateUntrusted Cause = "gateUntrusted"
+)
 
-// IntroductionOf returns what came with a call to the gate, which may be nothing.
-func IntroductionOf(ctx context.Context) Introduction {
-	var said Introduction
-	if values := metadata.ValueFromIncomingContext(ctx, introductionHeader); len(values) == 0 || json.Unmarshal([]byte(values[0]), &said) != nil {
-		return Introduction{}
-	}
-	return said.bounded()
-}
-
-// bounded is fit for a Host's status and an operator's terminal.
-func (i Introduction) bounded() Introduction {
-	for _, field := range []*string{&i.UUID, &i.Serial, &i.BoardSerial, &i.MachineID} {
-		printable := slices.DeleteFunc([]rune(*field), func(r rune) bool { return !unicode.IsPrint(r) })
-		*field = string(printable[:min(len(printable), maxIdentifier)])
-	}
-	return i
-}
-
-// Knock is a key of our CA that asks to be let in.
+// Knock is a caller that the gate keeps out.
 type Knock struct {
-	Host        string       `json:"-"`
+	Host string `json:"-"`
+	// Cause is empty for a key of our CA that waits for approval.
+	Cause Cause `json:"cause,omitempty"`
+	// Fingerprint names what can be approved: that key, one whose Host is missing, or a new board.
 	Fingerprint string       `json:"fingerprint"`
 	Enrolment   string       `json:"enrolment"`
 	Address     string       `json:"address,omitempty"`
@@ -73,10 +49,17 @@ type Knock struct {
 }
 
 func (k Knock) validate() error {
-	if k.Fingerprint == "" || k.Enrolment == "" {
+	if k.Cause == "" && (k.Fingerprint == "" || k.Enrolment == "") {
 		return errors.New("it names no key")
 	}
 	return nil
+}
+
+func (k Knock) slot() slot {
+	if k.Cause == "" {
+		return knockSlots + slot(k.Fingerprint)
+	}
+	return refusalSlots + slot(k.Cause) + "/" + slot(k.Fingerprint)
 }
 
 // WriteKnocks stores knocks, which vanish after ttl unless they are written again.
@@ -88,12 +71,11 @@ func WriteKnocks(ctx context.Context, client *clientv3.Client, ttl time.Duration
 	for batch := range slices.Chunk(knocks, knocksPerTxn) {
 		var ops []clientv3.Op
 		for _, k := range batch {
-			name := knockSlots + slot(k.Fingerprint)
-			value, err := encode(name, k)
+			value, err := encode(k.slot(), k)
 			if err != nil {
 				return err
 			}
-			ops = append(ops, clientv3.OpPut(key(k.Host, name), value, clientv3.WithLease(granted.ID)))
+			ops = append(ops, clientv3.OpPut(key(k.Host, k.slot()), value, clientv3.WithLease(granted.ID)))
 		}
 		if _, err := client.Txn(ctx).Then(ops...).Commit(); err != nil {
 			return err
@@ -106,27 +88,45 @@ func WriteKnocks(ctx context.Context, client *clientv3.Client, ttl time.Duration
 type knocks map[slot]Knock
 
 func (all *knocks) set(name slot, kv *mvccpb.KeyValue, deleted bool) {
+	before, known := (*all)[name]
 	delete(*all, name)
-	if deleted || !strings.HasPrefix(string(name), string(knockSlots)) {
+	if deleted || !strings.HasPrefix(string(name), string(knockSlots)) && !strings.HasPrefix(string(name), string(refusalSlots)) {
 		return
 	}
-	if k, err := decode[Knock](name, kv.Value); err == nil { // a bad one is none, and its key knocks again
-		if *all == nil {
-			*all = knocks{}
-		}
-		(*all)[name] = *k
+	k, err := decode[Knock](name, kv.Value)
+	if err != nil { // a bad one is none, and its caller knocks again
+		return
 	}
+	// Callers that take turns, or one behind several proxies, must not keep changing the Host.
+	if known && k.Cause != "" {
+		*k = before
+	}
+	if *all == nil {
+		*all = knocks{}
+	}
+	(*all)[name] = *k
+}
+
+// dropRefusals is for when the agent has got in. A caller that is still refused knocks again.
+func (all *knocks) dropRefusals() {
+	maps.DeleteFunc(*all, func(_ slot, k Knock) bool { return k.Cause != "" })
 }
 
 // Knocks returns the keys that have knocked of late under a host's name, by fingerprint.
-func (m *Mirror) Knocks(host string) (list []Knock) {
+func (m *Mirror) Knocks(host string) []Knock { return m.knocksIn(host, knockSlots) }
+
+// Refusals returns the other callers that were kept out of late, in a fixed order.
+func (m *Mirror) Refusals(host string) []Knock { return m.knocksIn(host, refusalSlots) }
+
+func (m *Mirror) knocksIn(host string, prefix slot) (list []Knock) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if h := m.hosts[host]; h != nil && len(h.knocks) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(h.knocks)) {
-			k := h.knocks[name]
-			k.Host = host
-			list = append(list, k)
+			if k := h.knocks[name]; strings.HasPrefix(string(name), string(prefix)) {
+				k.Host = host
+				list = append(list, k)
+			}
 		}
 	}
 	return list

@@ -30,9 +30,13 @@ type Mirror struct {
 	client *clientv3.Client
 	config MirrorConfig
 
-	mu    sync.RWMutex
-	hosts map[string]*hostRecords
-	err   error
+	mu         sync.RWMutex
+	hosts      map[string]*hostRecords
+	retrievals map[string]*retrieval
+	err        error
+	// revision is the newest that the watch has delivered, and advanced closes when it changes.
+	revision int64
+	advanced chan struct{}
 }
 
 // errNotSynced is a Mirror's error until its first attempt to read etcd ends.
@@ -40,7 +44,10 @@ var errNotSynced = errors.New("etcd has not answered yet")
 
 // NewMirror returns an empty Mirror, which Run fills.
 func NewMirror(client *clientv3.Client, config MirrorConfig) *Mirror {
-	return &Mirror{client: client, config: config, hosts: map[string]*hostRecords{}, err: errNotSynced}
+	return &Mirror{
+		client: client, config: config, hosts: map[string]*hostRecords{}, retrievals: map[string]*retrieval{},
+		err: errNotSynced, advanced: make(chan struct{}),
+	}
 }
 
 // Run follows etcd until ctx ends.
@@ -67,7 +74,9 @@ func (m *Mirror) Agent(host string) Agent {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if h := m.hosts[host]; h != nil {
-		return h.agent()
+		shown := *h
+		shown.report = m.shownReport(host, h)
+		return shown.agent()
 	}
 	return Agent{}
 }
@@ -133,10 +142,31 @@ func (m *Mirror) put(ctx context.Context, host string, seen Agent, name slot, r 
 	}
 	ctx, cancel := context.WithTimeout(ctx, m.timeout())
 	defer cancel()
-	_, err = m.client.Txn(ctx).
+	written, err := m.client.Txn(ctx).
 		If(clientv3.Compare(clientv3.ModRevision(key(host, reportSlot)), "=", seen.reportRevision)).
 		Then(clientv3.OpPut(key(host, name), value, clientv3.WithLease(leaseID(host)))).Commit()
+	if err == nil {
+		m.awaitWatch(written.Header.Revision)
+	}
 	return err
+}
+
+// awaitWatch lets the Mirror show its own write, or the caller's next look would
+// repeat it. That would only be waste, so a slow watch is not waited out.
+func (m *Mirror) awaitWatch(revision int64) {
+	for patience := time.After(m.timeout() / 8); ; {
+		m.mu.RLock()
+		seen, advanced := m.revision >= revision, m.advanced
+		m.mu.RUnlock()
+		if seen {
+			return
+		}
+		select {
+		case <-advanced:
+		case <-patience:
+			return
+		}
+	}
 }
 
 // timeout bounds one call to etcd.
@@ -160,6 +190,11 @@ func (m *Mirror) replace(kvs []*mvccpb.KeyValue) {
 	for _, kv := range kvs {
 		m.store(kv, false)
 	}
+	for host := range m.retrievals {
+		if h := m.hosts[host]; h == nil || h.report.record == nil {
+			m.retrieve(host, nil, stored[Report]{})
+		}
+	}
 	maps.Copy(touched, m.hosts)
 	m.mu.Unlock()
 	for host := range touched {
@@ -175,7 +210,10 @@ func (m *Mirror) apply(events []*clientv3.Event) {
 		if host, ok := m.store(e.Kv, e.Type == clientv3.EventTypeDelete); ok {
 			touched = append(touched, host)
 		}
+		m.revision = e.Kv.ModRevision
 	}
+	close(m.advanced)
+	m.advanced = make(chan struct{})
 	m.mu.Unlock()
 	for _, host := range slices.Compact(touched) {
 		m.config.OnChange(host)
@@ -184,7 +222,7 @@ func (m *Mirror) apply(events []*clientv3.Event) {
 
 func (m *Mirror) store(kv *mvccpb.KeyValue, deleted bool) (host string, ok bool) {
 	host, name, ok := parseKey(string(kv.Key))
-	if !ok || name == ownerSlot {
+	if !ok || name == ownerSlot || name == logSlot || name == logRequestSlot {
 		return "", false
 	}
 	h := m.hosts[host]
@@ -192,7 +230,11 @@ func (m *Mirror) store(kv *mvccpb.KeyValue, deleted bool) (host string, ok bool)
 		h = &hostRecords{}
 		m.hosts[host] = h
 	}
-	if h.set(name, kv, deleted); h.empty() {
+	before := m.shownReport(host, h)
+	if h.set(name, kv, deleted); name == reportSlot {
+		m.retrieve(host, h.report.record, before)
+	}
+	if h.empty() {
 		delete(m.hosts, host)
 	}
 	return host, true

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Order tells an agent to do one thing. Each kind has a type in this file, whose
+// Order tells an agent to do one thing. Each kind has a type, whose
 // JSON is part of the protocol, and a row in kinds for each of its verbs.
 type Order interface {
 	Verb() Verb
@@ -31,10 +31,16 @@ const (
 	CleanKeeping       Verb = "cleanKeeping"
 	PowerOff           Verb = "powerOff"
 	PowerCycle         Verb = "powerCycle"
+	Shutdown           Verb = "shutdown"
 	FenceOff           Verb = "fenceOff"
 	FenceOn            Verb = "fenceOn"
 	FenceCycle         Verb = "fenceCycle"
 	Withdraw           Verb = "withdraw"
+	Challenge          Verb = "challenge"
+	SetBIOS            Verb = "setBIOS"
+	Erase              Verb = "erase"
+	FenceInstall       Verb = "fenceInstall"
+	FenceEject         Verb = "fenceEject"
 )
 
 type kind struct {
@@ -45,9 +51,14 @@ type kind struct {
 	everyAgent, forFencer bool
 }
 
-// kinds has the newest first, because a report that is too large loses the ends of its lists.
 var kinds = []kind{
+	{verb: Challenge, blank: ChallengeOrder{}},
 	{verb: CleanKeeping, blank: CleanOrder{}},
+	{verb: Shutdown, blank: PowerOrder{Action: ActionShutdown}},
+	{verb: SetBIOS, blank: BIOSOrder{}},
+	{verb: Erase, blank: EraseOrder{}},
+	{verb: FenceInstall, blank: InstallOrder{}, forFencer: true},
+	{verb: FenceEject, blank: EjectOrder{}, forFencer: true},
 	{verb: Provision, blank: ProvisionOrder{}, everyAgent: true},
 	{verb: Reinstall, blank: ProvisionOrder{Image: Image{URL: "(sealed)"}}, everyAgent: true},
 	{verb: WriteImage, blank: WriteImageOrder{}, everyAgent: true},
@@ -178,6 +189,8 @@ type DeprovisionOrder struct {
 	Binding BindingID `json:"binding"`
 	// KeepFor spares the disks that would be wiped, for that pool.
 	KeepFor Pool `json:"pool,omitempty"`
+	// StoreLog has the binding's log treated as a failure's, though every step may have succeeded.
+	StoreLog bool `json:"storeLog,omitempty"`
 }
 
 // Verb is DeprovisionKeeping or Deprovision.
@@ -190,6 +203,17 @@ func (o DeprovisionOrder) Verb() Verb {
 
 func (o DeprovisionOrder) ids() (BindingID, RequestID) { return o.Binding, "" }
 func (o DeprovisionOrder) validate() error             { return required(o.Binding, "binding") }
+
+// ChallengeOrder has the agent repeat an ID in [Report.Answered], which no
+// report from an older snapshot of etcd can. It touches nothing on the host.
+type ChallengeOrder struct {
+	Request RequestID `json:"request"`
+}
+
+// Verb is Challenge.
+func (ChallengeOrder) Verb() Verb                    { return Challenge }
+func (o ChallengeOrder) ids() (BindingID, RequestID) { return "", o.Request }
+func (o ChallengeOrder) validate() error             { return required(o.Request, "request") }
 
 // OneShot identifies an order that is carried out at most once, and not after it expires.
 type OneShot struct {
@@ -223,7 +247,7 @@ func (o CleanOrder) Verb() Verb {
 	return Clean
 }
 
-// PowerAction is what a BMC is to do.
+// PowerAction is a change of power.
 type PowerAction string
 
 // The actions.
@@ -231,9 +255,11 @@ const (
 	ActionOff   PowerAction = "off"
 	ActionOn    PowerAction = "on"
 	ActionCycle PowerAction = "cycle"
+	// ActionShutdown is for the host's own system. All others are for a BMC.
+	ActionShutdown PowerAction = "shutdown"
 )
 
-// PowerOrder is for the host's own BMC.
+// PowerOrder is for the agent's own host.
 type PowerOrder struct {
 	OneShot
 	Action PowerAction `json:"-"`
@@ -241,7 +267,7 @@ type PowerOrder struct {
 
 // Verb is empty for ActionOn, which no running host needs.
 func (o PowerOrder) Verb() Verb {
-	return map[PowerAction]Verb{ActionOff: PowerOff, ActionCycle: PowerCycle}[o.Action]
+	return map[PowerAction]Verb{ActionOff: PowerOff, ActionCycle: PowerCycle, ActionShutdown: Shutdown}[o.Action]
 }
 
 // FenceOrder has a fencer power another host, and see the result.

@@ -37,12 +37,14 @@ type Presence struct {
 
 	published, changed signal
 	// failed tells a Route that a session has ended, and rerouted is its word that it has moved.
-	failed, rerouted signal
+	failed, rerouted      signal
+	logsAsked, logsStored signal
 
 	mu          sync.Mutex
 	report      *Report
 	claim       *Claim
 	own, fencer inbox
+	entries     entryDesk
 	// spent holds from taking an order until the next Publish.
 	spent bool
 	link  Link
@@ -50,6 +52,7 @@ type Presence struct {
 	flushed       string
 	sessionsEnded int
 	linger        bool
+	logs          logDesk
 
 	gateClock   GateClock
 	expires     time.Time
@@ -65,6 +68,7 @@ func NewPresence(client *clientv3.Client, host string, ttl time.Duration) *Prese
 	return &Presence{
 		client: client, host: host, ttl: ttl, instance: rand.Text(),
 		published: newSignal(), changed: newSignal(), failed: newSignal(), rerouted: newSignal(),
+		logsAsked: newSignal(), logsStored: newSignal(),
 	}
 }
 
@@ -74,6 +78,7 @@ func NewPresence(client *clientv3.Client, host string, ttl time.Duration) *Prese
 func (p *Presence) Publish(r Report, c *Claim) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.logs.withheld.takeFrom(&r)
 	p.report, p.claim, p.spent = &r, c, false
 	p.published.raise()
 }
@@ -127,6 +132,9 @@ func (p *Presence) Linger(on bool) {
 // Run holds the lease, taking it again whenever it is lost, until ctx ends.
 // Then it gives the lease up, unless it is to [Presence.Linger].
 func (p *Presence) Run(ctx context.Context) {
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { p.answerLogRequests(ctx) })
 	select {
 	case <-p.published:
 	case <-ctx.Done():
@@ -134,7 +142,10 @@ func (p *Presence) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := runSession(ctx, p)
 		// Together, or a Tenure that begins in between would vouch for the old session's order.
-		p.update(func() { p.sessionsEnded, p.own, p.fencer = p.sessionsEnded+1, inbox{}, inbox{} })
+		p.update(func() {
+			p.sessionsEnded, p.own, p.fencer = p.sessionsEnded+1, inbox{}, inbox{}
+			p.entries.spend()
+		})
 		p.failed.raise()
 		err = p.cause(ctx, err)
 		p.update(func() { p.link = Link{Err: err} })
@@ -168,8 +179,11 @@ func (p *Presence) wanted() (records, bool, error) {
 		return records{}, false, err
 	}
 	report := *p.report
-	report.CertificateExpires, report.Renew = p.expires, p.renewing
+	report.CertificateExpires, report.Renew, report.Logs = p.expires, p.renewing, p.logs.status()
 	report.Nonce, report.OrderProblem = p.own.key.nonce, cmp.Or(p.own.problem, p.fencer.problem)
+	if report.Fencer, err = p.entries.announce(report.Fencer); err != nil {
+		return records{}, false, err
+	}
 	if report.Fencer != nil {
 		report.Fencer = new(*report.Fencer)
 		report.Fencer.Nonce = p.fencer.key.nonce
@@ -197,6 +211,10 @@ func (p *Presence) deliver(s slot, value []byte) {
 			if g, err := decode[Gates](s, value); err == nil { // the addresses outlast the lease
 				p.gateURLs = g.URLs
 			}
+		case entriesSlot:
+			p.entries.receive(value)
+		case logRequestSlot:
+			p.receiveLogRequest(value)
 		case orderSlot:
 			p.own.receive(s, value)
 		case fenceSlot:

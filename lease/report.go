@@ -53,6 +53,8 @@ type Report struct {
 	Binding BindingID `json:"binding,omitempty"`
 	// Deprovisioned is the last binding of which nothing is left on the host.
 	Deprovisioned BindingID `json:"deprovisioned,omitempty"`
+	// Answered is the last [ChallengeOrder] that the agent took.
+	Answered RequestID `json:"answered,omitempty"`
 	// Stopped says, in state CleaningFailed, that the kubelet and every
 	// container are stopped all the same.
 	Stopped bool `json:"stopped,omitempty"`
@@ -81,6 +83,9 @@ type Report struct {
 	// OrderProblem is set by the Presence while it cannot read its order.
 	OrderProblem string `json:"orderProblem,omitempty" lease:"message"`
 
+	// Logs is set by the Presence. An older agent has none.
+	Logs *LogStatus `json:"logs,omitempty"`
+
 	// Renew is set by the Presence: a DER certificate that wants a successor.
 	Renew []byte `json:"renew,omitempty"`
 
@@ -97,10 +102,13 @@ type Report struct {
 	Addresses []string  `json:"addresses,omitempty"`
 	Inventory Inventory `json:"inventory,omitzero"`
 	BMC       BMC       `json:"bmc,omitzero"`
+	BIOS      BIOS      `json:"bios,omitzero"`
 	// Server is from DMI, and MachineID from /etc/machine-id.
 	Server    Server   `json:"server,omitzero"`
 	MachineID string   `json:"machineID,omitempty"`
 	Cleaning  Cleaning `json:"cleaning,omitzero"`
+	// Erasure is zero for an older agent.
+	Erasure Erasure `json:"erasure,omitzero"`
 	// Fencer is nil unless the agent powers other hosts.
 	Fencer *Fencer `json:"fencer,omitempty"`
 }
@@ -122,7 +130,7 @@ const maxListed = 128
 func (r Report) validate() error {
 	switch {
 	case max(len(r.Addresses), len(r.Timings), len(r.Inventory.Disks), len(r.Inventory.NICs), len(r.Inventory.Accelerators),
-		len(r.Cleaning.Paths), len(r.Cleaning.KeepPaths), len(r.Cleaning.WipeDisks)) > maxListed:
+		len(r.Cleaning.Paths), len(r.Cleaning.KeepPaths), len(r.Cleaning.WipeDisks), len(r.Erasure.SystemDisks), len(r.Erasure.Disks), len(r.Inventory.Firmware)) > maxListed:
 		return fmt.Errorf("a list in it has over %d entries", maxListed)
 	case r.Nonce == "":
 		return errors.New("it has no nonce")

@@ -34,12 +34,30 @@ func newNonceKey() (*nonceKey, error) {
 	return &nonceKey{Nonce(base64.StdEncoding.EncodeToString(private.PublicKey().Bytes())), private}, nil
 }
 
+func (n Nonce) public() (hpke.PublicKey, error) {
+	raw, err := base64.StdEncoding.DecodeString(string(n))
+	public, invalid := kem.NewPublicKey(raw)
+	return public, cmp.Or(err, invalid)
+}
+
 // sealInfo ties sealed data to its binding.
 func sealInfo(b BindingID) []byte  { return []byte("hostlease bootstrap " + b) }
 func imageInfo(b BindingID) []byte { return []byte("hostlease image " + b) }
 
+func ticketInfo(o InstallOrder) []byte {
+	return []byte("hostlease ticket " + o.Target + " " + string(o.Request))
+}
+
 func seal(to Nonce, order Order) (sealedOrder, error) {
 	out := sealedOrder{Order: order, Nonce: to}
+	if o, ok := order.(InstallOrder); ok {
+		public, err := to.public()
+		if err != nil {
+			return out, fmt.Errorf("read the fencer's nonce: %w", err)
+		}
+		out.Sealed, err = hpke.Seal(public, kdf, aead, ticketInfo(o), o.Ticket.Encode())
+		return out, err
+	}
 	o, _ := order.(ProvisionOrder)
 	if len(o.Bootstrap) == 0 {
 		return out, nil
@@ -47,9 +65,8 @@ func seal(to Nonce, order Order) (sealedOrder, error) {
 	if len(o.Bootstrap) > MaxBootstrapBytes {
 		return out, fmt.Errorf("bootstrap data has %d bytes, and the limit is %d", len(o.Bootstrap), MaxBootstrapBytes)
 	}
-	raw, err := base64.StdEncoding.DecodeString(string(to))
-	public, invalid := kem.NewPublicKey(raw)
-	if err := cmp.Or(err, invalid); err != nil {
+	public, err := to.public()
+	if err != nil {
 		return out, fmt.Errorf("read the agent's nonce: %w", err)
 	}
 	out.Sealed, err = hpke.Seal(public, kdf, aead, sealInfo(o.Binding), o.Bootstrap)
@@ -71,6 +88,16 @@ func (k *nonceKey) accept(sealed sealedOrder) (Order, error) {
 }
 
 func (k *nonceKey) open(sealed sealedOrder) (_ Order, err error) {
+	if o, ok := sealed.Order.(InstallOrder); ok {
+		text, err := hpke.Open(k.private, kdf, aead, ticketInfo(o), sealed.Sealed)
+		if err == nil {
+			o.Ticket, err = ParseTicket(text)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("open the ticket for host %s: %w", o.Target, err)
+		}
+		return o, nil
+	}
 	o, ok := sealed.Order.(ProvisionOrder)
 	if !ok {
 		return sealed.Order, nil

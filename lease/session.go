@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-var watchedSlots = []slot{orderSlot, fenceSlot, noticeSlot, certificateSlot, gatesSlot}
+var watchedSlots = []slot{orderSlot, fenceSlot, noticeSlot, certificateSlot, gatesSlot, entriesSlot}
 
 var errLeaseLost = errors.New("the lease in etcd was lost")
 
@@ -190,6 +190,7 @@ func (s *session) readBack(ctx context.Context) error {
 	for _, name := range watchedSlots {
 		s.note(name, stored[name])
 	}
+	s.deliver(logRequestSlot, []byte(stored[logRequestSlot])) // it changes too often to be compared
 
 	s.stopWatch()
 	ctx, s.stopWatch = context.WithCancel(ctx)

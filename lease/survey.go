@@ -25,6 +25,8 @@ type Answer struct {
 	URL   string
 	Err   error
 	Clock GateClock
+	// BoardApproved answers [AsNewBoard].
+	BoardApproved bool
 }
 
 // Survey checks each address on a connection of its own. The channel gets the
@@ -47,7 +49,8 @@ func Survey(ctx context.Context, urls []string, config *tls.Config, host string)
 				pass := sync.OnceFunc(func() { <-turn })
 				defer pass()
 				defer time.AfterFunc(surveyTurn, pass).Stop()
-				answer.Clock, answer.Err = checkAt(ctx, url, config, host)
+				header, err := checkAt(ctx, url, config, host)
+				answer.Err, answer.Clock, answer.BoardApproved = err, readGateClock(header), err == nil && boardApproved(header)
 			}
 			answers <- answer
 		})
@@ -68,18 +71,18 @@ func listens(ctx context.Context, url string) error {
 	return conn.Close()
 }
 
-func checkAt(ctx context.Context, url string, config *tls.Config, host string) (GateClock, error) {
+func checkAt(ctx context.Context, url string, config *tls.Config, host string) (metadata.MD, error) {
 	if err := ctx.Err(); err != nil {
-		return GateClock{}, err
+		return nil, err
 	}
 	client, err := Dial([]string{url}, config)
 	if err != nil {
-		return GateClock{}, err
+		return nil, err
 	}
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	var header metadata.MD
 	err = Check(ctx, client, host, grpc.Header(&header))
-	return readGateClock(header), err
+	return header, err
 }

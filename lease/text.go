@@ -31,8 +31,9 @@ func Printable(text string) string { return escape(text, "") }
 func PrintableLines(text string) string { return escape(text, "\n\t") }
 
 // Message returns text as one printable line, followed by the lines of a
-// program's output if it quotes any. Beyond limit bytes it loses its middle.
+// program's output if it quotes any. Secrets are masked. Beyond limit bytes it loses its middle.
 func Message(text string, limit int) string {
+	text = Mask(text)
 	head := cause.FindString(text)
 	if head == "" {
 		return shorten(Printable(text), limit)

@@ -93,12 +93,17 @@ func (m Manager) Enable(ctx context.Context, unit string) error {
 }
 
 // Reboot starts an orderly reboot, and returns before it happens.
-func (m Manager) Reboot(ctx context.Context) error {
+func (m Manager) Reboot(ctx context.Context) error { return m.goDown(ctx, "reboot.target") }
+
+// PowerOff starts an orderly shutdown, and returns before it happens.
+func (m Manager) PowerOff(ctx context.Context) error { return m.goDown(ctx, "poweroff.target") }
+
+func (m Manager) goDown(ctx context.Context, target string) error {
 	if !m.running() {
 		return errors.New("systemd does not run this host")
 	}
 	return m.connected(ctx, func(conn *dbus.Conn) error {
-		_, err := conn.StartUnitContext(ctx, "reboot.target", "replace-irreversibly", nil)
+		_, err := conn.StartUnitContext(ctx, target, "replace-irreversibly", nil)
 		return err
 	})
 }

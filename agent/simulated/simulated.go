@@ -44,4 +44,5 @@ var (
 	Prove       = fence.Prove
 	NeedsGuard  = fence.NeedsGuard
 	FenceResult = fence.Result
+	MediaResult = fence.MediaResult
 )

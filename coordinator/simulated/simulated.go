@@ -7,6 +7,7 @@ package simulated
 import (
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/decide/lifecycle"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/power"
 	"github.com/hostlease/hostlease/coordinator/internal/reconcile"
 )
 
@@ -18,6 +19,7 @@ type (
 	Reach     = reconcile.Reach
 	Nodes     = reconcile.Nodes
 	Facts     = lifecycle.Facts
+	Caller    = power.Caller
 
 	Action             = binding.Action
 	Admission          = binding.Admission
@@ -54,6 +56,11 @@ const (
 	Untainted     = binding.Untainted
 	TaintedByUs   = binding.TaintedByUs
 
+	ChecksActive = binding.ChecksActive
+	ChecksHeld   = binding.ChecksHeld
+
+	HoldMachine            = binding.HoldMachine
+	ReleaseMachine         = binding.ReleaseMachine
 	ClearUnhealthy         = binding.ClearUnhealthy
 	RemoveMachineFinalizer = binding.RemoveMachineFinalizer
 	SkipDrain              = binding.SkipDrain
@@ -66,4 +73,8 @@ var (
 	Holder      = binding.Holder
 	MachineOf   = binding.MachineOf
 	ProviderID  = binding.ProviderID
+
+	TakeCall      = power.TakeCall
+	ErrNoLeaveYet = power.ErrNoLeaveYet
+	TicketExpiry  = binding.TicketExpiry
 )

@@ -141,6 +141,10 @@ spec:
                     copy it from the Host
                   rule: '!has(self.matchLabels) || self.matchLabels.all(k, size(self.matchLabels[k])
                     <= 63)'
+                - message: matchLabels is empty, as when a label has no value, and
+                    would select every Host; write the value, or leave matchLabels
+                    out
+                  rule: '!has(self.matchLabels) || size(self.matchLabels) > 0'
               inPlaceReuse:
                 description: InPlaceReuse lets these Hosts pass, with no reinstall,
                   to and from other namespaces whose grants say the same.

@@ -50,6 +50,30 @@ spec:
       name: Address
       priority: 1
       type: string
+    - jsonPath: .spec.binding.cluster
+      name: Cluster
+      priority: 1
+      type: string
+    - jsonPath: .status.agentVersion
+      name: Version
+      priority: 1
+      type: string
+    - jsonPath: .metadata.labels.hardware\.hostlease\.io/cpus
+      name: CPUs
+      priority: 1
+      type: string
+    - jsonPath: .metadata.labels.hardware\.hostlease\.io/memory-gib
+      name: Memory-GiB
+      priority: 1
+      type: string
+    - jsonPath: .metadata.labels.hardware\.hostlease\.io/gpus
+      name: GPUs
+      priority: 1
+      type: string
+    - jsonPath: .metadata.labels.hardware\.hostlease\.io/model
+      name: Model
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Available")].message
       name: Detail
       priority: 1
@@ -183,6 +207,7 @@ spec:
                 - machine
                 - stage
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: a binding cannot be changed
                   rule: self.id == oldSelf.id && self.machine == oldSelf.machine
@@ -192,6 +217,86 @@ spec:
                 - message: a binding's stage only moves forward
                   rule: self.stage == oldSelf.stage || oldSelf.stage == 'Reserved'
                     || self.stage == 'Releasing'
+              bios:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: |-
+                  BIOS has wanted settings. A free host applies them with one reboot, and takes
+                  no Machine until they hold. It is no place for passwords.
+                maxProperties: 512
+                type: object
+              bmc:
+                description: BMC gives fencers an entry for this host, with credentials
+                  from a Secret.
+                properties:
+                  address:
+                    description: Address is such as redfish://10.0.0.5 or ipmi://10.0.0.5.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  credentialsName:
+                    description: |-
+                      CredentialsName names a Secret in the Host's namespace, with the keys username
+                      and password. Its key ca.crt may hold the BMC's certificate or its CA.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  disableCertificateVerification:
+                    description: DisableCertificateVerification sends the password
+                      to whoever answers at the address.
+                    type: boolean
+                  fencerSelector:
+                    description: |-
+                      FencerSelector says which of the Hosts with spec.fencer get the credentials.
+                      Without it none does, and {} selects them all.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                required:
+                - address
+                - credentialsName
+                type: object
               cordoned:
                 description: Cordoned keeps the host from taking a Machine. It keeps
                   the one it has.
@@ -200,6 +305,11 @@ spec:
                 description: Deletion says what the Host's deletion does. The coordinator
                   owns it.
                 properties:
+                  eraseID:
+                    description: EraseID names the order of host retire --erase. It
+                      counts only with the mode Retire.
+                    maxLength: 64
+                    type: string
                   hostUID:
                     description: HostUID is the Host's own, so that a restored copy
                       orders nothing.
@@ -242,6 +352,8 @@ spec:
                         - PowerOn
                         - PowerOff
                         - PowerCycle
+                        - Shutdown
+                        - Install
                         type: string
                       cause:
                         description: Cause names the request, the remediation or the
@@ -295,6 +407,8 @@ spec:
                           - PowerOn
                           - PowerOff
                           - PowerCycle
+                          - Shutdown
+                          - Install
                           type: string
                         cause:
                           description: Cause names the request, the remediation or
@@ -342,6 +456,239 @@ spec:
                   IgnoreBMCHealth lets the host take a Machine although its BMC reports a
                   critical fault.
                 type: boolean
+              installation:
+                description: Installation is the latest install, with its steps. The
+                  coordinator owns it.
+                properties:
+                  disk:
+                    description: Disk is the one that the server has chosen.
+                    type: string
+                  disks:
+                    description: Disks are all that the server has, if it has given
+                      up.
+                    items:
+                      description: FoundDisk has what spec.systemDisk can choose a
+                        disk by.
+                      properties:
+                        model:
+                          type: string
+                        name:
+                          type: string
+                        rotational:
+                          type: boolean
+                        serial:
+                          type: string
+                        sizeBytes:
+                          format: int64
+                          type: integer
+                        wwn:
+                          type: string
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  endedAt:
+                    description: EndedAt is when it was done, or failed.
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt]
+                    type: string
+                  eraseSeconds:
+                    description: EraseSeconds is the server's estimate of how long
+                      it erases that disk.
+                    format: int64
+                    type: integer
+                  hostUID:
+                    description: HostUID is the Host's own, so that a restored copy
+                      orders nothing.
+                    type: string
+                  id:
+                    description: ID is random, and is also that of its attempt in
+                      spec.fencing.
+                    type: string
+                  keeps:
+                    description: Keeps is what passes from a rescued host to its new
+                      system.
+                    properties:
+                      keptFor:
+                        description: KeptFor is the pool whose data they hold.
+                        type: string
+                      lastTenant:
+                        description: LastTenant is set unless they are known to be
+                          clean.
+                        properties:
+                          namespace:
+                            description: Namespace is empty for the Host's own, and
+                              "*" if it is not known.
+                            maxLength: 63
+                            type: string
+                        type: object
+                      wipeDisks:
+                        description: WipeDisks are the old system's clean.wipeDisks.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  manual:
+                    description: Manual is the request's.
+                    type: boolean
+                  message:
+                    description: Message is the cause of a failure.
+                    type: string
+                  network:
+                    description: Network is spec.network as of the order.
+                    properties:
+                      address:
+                        description: Address has a prefix length, as in 192.0.2.7/24.
+                          Without one, DHCP is asked.
+                        maxLength: 64
+                        type: string
+                      bondMode:
+                        description: BondMode makes a bond of the cards.
+                        enum:
+                        - active-backup
+                        - 802.3ad
+                        type: string
+                      dns:
+                        description: DNS are the addresses of name servers.
+                        items:
+                          maxLength: 64
+                          type: string
+                        maxItems: 3
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      gateway:
+                        description: Gateway is the default route's.
+                        maxLength: 64
+                        type: string
+                      macs:
+                        description: MACs name one card, or the members of a bond.
+                          Without any, each card is tried.
+                        items:
+                          maxLength: 64
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      mtu:
+                        description: MTU is the card's own, unless it is set.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1280
+                        type: integer
+                      vlan:
+                        description: VLAN is the tag, if there is one.
+                        format: int32
+                        maximum: 4094
+                        minimum: 1
+                        type: integer
+                    type: object
+                  replaces:
+                    description: Replaces is the enrolment that the Host had at the
+                      order.
+                    type: string
+                  requestID:
+                    description: RequestID is that of the request behind it.
+                    type: string
+                  serial:
+                    description: Serial is spec.serial as of the order.
+                    type: string
+                  server:
+                    description: Server is the one that has spent the ticket.
+                    properties:
+                      enrollmentID:
+                        description: EnrollmentID is what its certificate names.
+                        type: string
+                      fingerprint:
+                        description: Fingerprint is the SHA-256 of the new system's
+                          public key.
+                        type: string
+                      identity:
+                        description: Identity is what the server says of itself.
+                        properties:
+                          boardSerial:
+                            type: string
+                          machineID:
+                            type: string
+                          serial:
+                            type: string
+                          uuid:
+                            type: string
+                        type: object
+                      journalID:
+                        description: JournalID is the new system's.
+                        type: string
+                    required:
+                    - enrollmentID
+                    - fingerprint
+                    - identity
+                    - journalID
+                    type: object
+                  state:
+                    description: State is Running, Done or Failed.
+                    type: string
+                  steps:
+                    description: Steps are those that have begun.
+                    items:
+                      description: InstallStep is one step, with its start.
+                      properties:
+                        name:
+                          description: Name is Ordered, BuildingMedium, InsertingMedium,
+                            Booting, Downloading, Downloaded, Writing or Rebooting.
+                          maxLength: 32
+                          type: string
+                        startedAt:
+                          description: StartedAt is when the coordinator heard of
+                            it.
+                          pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt]
+                          type: string
+                      required:
+                      - name
+                      - startedAt
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  systemDisk:
+                    description: SystemDisk is spec.systemDisk as of the order.
+                    properties:
+                      deviceName:
+                        description: DeviceName is a name such as /dev/sda, which
+                          may change with each boot.
+                        maxLength: 256
+                        type: string
+                      minSizeGigabytes:
+                        description: MinSizeGigabytes is in GiB.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      model:
+                        description: Model is a part of the disk's model.
+                        maxLength: 256
+                        type: string
+                      rotational:
+                        description: Rotational tells a spinning disk from a solid
+                          one.
+                        type: boolean
+                      serialNumber:
+                        description: SerialNumber is the disk's own.
+                        maxLength: 256
+                        type: string
+                      wwn:
+                        description: WWN is the disk's world wide name.
+                        maxLength: 256
+                        type: string
+                    type: object
+                required:
+                - hostUID
+                - id
+                - requestID
+                - serial
+                - state
+                - steps
+                - systemDisk
+                type: object
+                x-kubernetes-map-type: atomic
               journalID:
                 description: |-
                   JournalID pins the agent's journal. The coordinator sets it at first
@@ -352,6 +699,56 @@ spec:
                 description: LastKnown is what the host last said of itself, for when
                   it is off. The coordinator owns it.
                 properties:
+                  bootstrap:
+                    description: Bootstrap is how the host's latest Machine fared.
+                    properties:
+                      bindingID:
+                        description: BindingID is that of the latest Machine.
+                        maxLength: 64
+                        type: string
+                      digest:
+                        description: Digest is equal for Machines of one namespace
+                          with the same image, version and data, join tokens aside.
+                        maxLength: 64
+                        type: string
+                      failures:
+                        description: Failures end with a success, other data or the
+                          command host clean.
+                        properties:
+                          cause:
+                            description: Cause is the last one's.
+                            maxLength: 1024
+                            type: string
+                          count:
+                            description: Count is how many.
+                            format: int32
+                            type: integer
+                          heldBack:
+                            description: HeldBack quarantines the host.
+                            type: boolean
+                          since:
+                            description: Since is when the first was released.
+                            pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt]
+                            type: string
+                        required:
+                        - cause
+                        - count
+                        - since
+                        type: object
+                      startedAt:
+                        description: StartedAt is when the Host was bound.
+                        pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt]
+                        type: string
+                      succeededAt:
+                        description: SucceededAt is set at the release of a Machine
+                          that got its Node.
+                        pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt]
+                        type: string
+                    required:
+                    - bindingID
+                    - digest
+                    - startedAt
+                    type: object
                   identity:
                     description: Identity is what a fencer's BMC must match.
                     properties:
@@ -410,6 +807,80 @@ spec:
                           the host.
                         type: boolean
                     type: object
+                  secureErase:
+                    description: SecureErase says that clean.erase is secure, which
+                      a rescue passes on too.
+                    type: boolean
+                  wipeDisks:
+                    description: WipeDisks are the agent's clean.wipeDisks, which
+                      a rescue spares and passes on.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+                x-kubernetes-map-type: atomic
+              maintenance:
+                description: |-
+                  Maintenance holds health checks off, drains the Node, and keeps the host from
+                  taking a Machine. The commands host maintain and host resume set and remove it.
+                properties:
+                  reason:
+                    description: Reason tells others why.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                required:
+                - reason
+                type: object
+              network:
+                description: Network is for an install. Without it, DHCP is asked
+                  on each card.
+                properties:
+                  address:
+                    description: Address has a prefix length, as in 192.0.2.7/24.
+                      Without one, DHCP is asked.
+                    maxLength: 64
+                    type: string
+                  bondMode:
+                    description: BondMode makes a bond of the cards.
+                    enum:
+                    - active-backup
+                    - 802.3ad
+                    type: string
+                  dns:
+                    description: DNS are the addresses of name servers.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 3
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  gateway:
+                    description: Gateway is the default route's.
+                    maxLength: 64
+                    type: string
+                  macs:
+                    description: MACs name one card, or the members of a bond. Without
+                      any, each card is tried.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  mtu:
+                    description: MTU is the card's own, unless it is set.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1280
+                    type: integer
+                  vlan:
+                    description: VLAN is the tag, if there is one.
+                    format: int32
+                    maximum: 4094
+                    minimum: 1
+                    type: integer
                 type: object
               remediation:
                 description: Remediation is the power cycle that a health check has
@@ -465,6 +936,8 @@ spec:
                     - PowerOn
                     - PowerOff
                     - PowerCycle
+                    - Shutdown
+                    - Install
                     type: string
                   bindingID:
                     description: |-
@@ -478,6 +951,42 @@ spec:
                     maxLength: 64
                     minLength: 1
                     type: string
+                  install:
+                    description: Install goes with that action. Removing the request
+                      ends an install that is not writing yet.
+                    properties:
+                      checksum:
+                        description: Checksum is the image's, or the URL of a checksum
+                          file.
+                        maxLength: 8192
+                        minLength: 1
+                        type: string
+                      format:
+                        description: Format is what the image's first boot reads.
+                        enum:
+                        - cloud-config
+                        - ignition
+                        type: string
+                      hostUID:
+                        description: HostUID is the Host's own, so that a restored
+                          copy orders nothing.
+                        maxLength: 64
+                        type: string
+                      manual:
+                        description: Manual says that the operator boots the server,
+                          and no fencer does.
+                        type: boolean
+                      url:
+                        description: URL is the image's.
+                        maxLength: 8192
+                        minLength: 1
+                        type: string
+                    required:
+                    - checksum
+                    - format
+                    - hostUID
+                    - url
+                    type: object
                   requestedAt:
                     description: RequestedAt is when the request was made.
                     format: date-time
@@ -495,6 +1004,40 @@ spec:
                 maximum: 9007199254740991
                 minimum: 1
                 type: integer
+              serial:
+                description: Serial is the server's serial number. An install writes
+                  nothing unless the BMC and the server both show it.
+                maxLength: 128
+                type: string
+              systemDisk:
+                description: SystemDisk is the disk that an install overwrites.
+                properties:
+                  deviceName:
+                    description: DeviceName is a name such as /dev/sda, which may
+                      change with each boot.
+                    maxLength: 256
+                    type: string
+                  minSizeGigabytes:
+                    description: MinSizeGigabytes is in GiB.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  model:
+                    description: Model is a part of the disk's model.
+                    maxLength: 256
+                    type: string
+                  rotational:
+                    description: Rotational tells a spinning disk from a solid one.
+                    type: boolean
+                  serialNumber:
+                    description: SerialNumber is the disk's own.
+                    maxLength: 256
+                    type: string
+                  wwn:
+                    description: WWN is the disk's world wide name.
+                    maxLength: 256
+                    type: string
+                type: object
               variables:
                 additionalProperties:
                   type: string
@@ -530,6 +1073,12 @@ spec:
                 && self.lastKnown == oldSelf.lastKnown : !has(oldSelf.lastKnown))
                 && (has(self.deletion) ? has(oldSelf.deletion) && self.deletion ==
                 oldSelf.deletion : !has(oldSelf.deletion)))'
+            - message: installation is the coordinator's, and this edit would drop
+                or change it. Use 'kubectl apply' with a manifest that leaves it out,
+                or this release of 'hostlease-coordinator'
+              rule: '!has(oldSelf.revision) || !has(self.revision) || self.revision
+                != oldSelf.revision || (has(self.installation) ? has(oldSelf.installation)
+                && self.installation == oldSelf.installation : !has(oldSelf.installation))'
           status:
             description: HostStatus is rebuilt from the spec and the agent's report,
               and has one writer.
@@ -653,6 +1202,59 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              erasure:
+                description: Erasure is what the agent says of secure erases.
+                properties:
+                  disks:
+                    description: Disks are those that the last cleaning, or host retire
+                      --erase, erased securely and verified.
+                    items:
+                      description: ErasedDisk is one secure erase.
+                      properties:
+                        duration:
+                          description: Duration includes the verification.
+                          type: string
+                        finishedAt:
+                          description: FinishedAt is by the host's clock.
+                          format: date-time
+                          type: string
+                        method:
+                          description: Method is NVMeCryptoFormat, NVMeCryptoSanitize,
+                            NVMeBlockSanitize, NVMeFormat or Overwrite.
+                          type: string
+                        name:
+                          description: Name is the entry of clean.wipeDisks.
+                          type: string
+                      required:
+                      - duration
+                      - method
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  running:
+                    description: Running says that clean.wipeDisks are being erased.
+                    type: boolean
+                  secure:
+                    description: Secure says that clean.erase is secure, which a rescue
+                      passes on.
+                    type: boolean
+                  systemDisks:
+                    description: SystemDisks are what host retire --erase would erase
+                      besides clean.wipeDisks.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              foreignBoards:
+                description: ForeignBoards are the fingerprints of mainboards that
+                  fencers found at the BMC while the agent ran on another. They cannot
+                  be approved.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               gateURLs:
                 description: GateURLs are the addresses of the gate that the agent
                   has learnt and stored.
@@ -737,6 +1339,22 @@ spec:
                       holds the kubelet's folder.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                  firmware:
+                    description: Firmware has the BIOS's version, and up to 63 more
+                      from the host's own Redfish BMC.
+                    items:
+                      description: Firmware is one part's.
+                      properties:
+                        name:
+                          type: string
+                        version:
+                          type: string
+                      required:
+                      - name
+                      - version
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   kernel:
                     type: string
                   manufacturer:
@@ -769,6 +1387,10 @@ spec:
                     x-kubernetes-list-type: atomic
                   os:
                     type: string
+                  secureBoot:
+                    description: SecureBoot is Enabled or Disabled for the current
+                      boot.
+                    type: string
                   serial:
                     type: string
                   uuid:
@@ -788,6 +1410,8 @@ spec:
                     - PowerOn
                     - PowerOff
                     - PowerCycle
+                    - Shutdown
+                    - Install
                     type: string
                   id:
                     description: ID is the request's.
@@ -846,6 +1470,48 @@ spec:
                       host.
                     type: boolean
                 type: object
+              pendingBoards:
+                description: PendingBoards are mainboards that wait for 'host approve'.
+                items:
+                  description: PendingBoard is a mainboard that may have replaced
+                    the one in status.identity.
+                  properties:
+                    address:
+                      description: Address is where an agent on it asks from, with
+                        the Host's key.
+                      type: string
+                    fencer:
+                      description: Fencer is set instead if only the BMC in that fencer's
+                        entry reports it.
+                      type: string
+                    fingerprint:
+                      description: Fingerprint names it to 'host approve'.
+                      type: string
+                    identity:
+                      description: Identity is what its firmware or its BMC says.
+                      properties:
+                        boardSerial:
+                          type: string
+                        machineID:
+                          type: string
+                        serial:
+                          type: string
+                        uuid:
+                          type: string
+                      type: object
+                    replaced:
+                      description: Replaced says that it is the board that the last
+                        approval replaced.
+                      type: boolean
+                    sku:
+                      description: SKU is where Dell's BMCs keep the serial number.
+                      type: string
+                  required:
+                  - fingerprint
+                  - identity
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               pendingKeys:
                 description: PendingKeys wait for 'host approve'.
                 items:
@@ -889,15 +1555,39 @@ spec:
                 - InUse
                 - Provisioning
                 - Provisioned
+                - Failed
+                - Unreachable
                 - Deprovisioning
                 - Lost
                 - Quarantined
                 - "Off"
+                - Maintenance
+                - Installing
                 type: string
               power:
                 description: Power is On, Off, OffUnconfirmed or Unknown. Only a BMC's
                   word makes it Off.
                 type: string
+              step:
+                description: Step is what the host is at, once that has lasted 15
+                  seconds.
+                properties:
+                  name:
+                    description: Name is in the agent's words.
+                    type: string
+                  over:
+                    description: Over is how long it has run at least. It is written
+                      each time that it has doubled.
+                    type: string
+                  startedAt:
+                    description: StartedAt is when the coordinator first saw it.
+                    format: date-time
+                    type: string
+                required:
+                - name
+                - over
+                - startedAt
+                type: object
               steps:
                 description: Steps say where the time went in the latest provisioning
                   and cleaning.
@@ -921,6 +1611,10 @@ spec:
             type: object
             x-kubernetes-map-type: atomic
         type: object
+    selectableFields:
+    - jsonPath: .status.phase
+    - jsonPath: .status.agentVersion
+    - jsonPath: .spec.binding.cluster
     served: true
     storage: true
     subresources:

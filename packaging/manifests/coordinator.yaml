@@ -7,9 +7,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: hostlease-coordinator, namespace: hostlease}
 rules:
+  # It creates those of servers that join by token.
   - apiGroups: [hostlease.io]
     resources: [hosts]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [hostlease.io]
     resources: [hosts/status]
     verbs: [patch]
@@ -20,7 +21,7 @@ rules:
     resources: [hostgrants/status]
     verbs: [patch]
   - apiGroups: [machine.openshift.io]
-    resources: [machines, machinesets]
+    resources: [machines, machinesets, machinehealthchecks]
     verbs: [get, list, watch, patch]
   - apiGroups: [machine.openshift.io]
     resources: [machines/status]
@@ -50,7 +51,7 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [hostleasemachines/status, hostleaseclusters/status, hostleasemachinetemplates/status, hostleaseremediations/status]
     verbs: [patch]
-  # Bootstrap data and kubeconfigs; and the CA, with a copy that is named after its key.
+  # Bootstrap data, kubeconfigs and join tokens; and the CA, with a copy that is named after its key.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch]
@@ -147,10 +148,10 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [hostleasemachines/status, hostleaseclusters/status, hostleasemachinetemplates/status, hostleaseremediations/status]
     verbs: [patch]
-  # It watches their names, and reads only bootstrap data and kubeconfigs.
+  # It watches their names, reads only bootstrap data and kubeconfigs, and keeps hosts' logs.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

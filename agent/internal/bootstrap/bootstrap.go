@@ -31,7 +31,7 @@ type InPlace struct {
 
 // Check returns why the order's data would be refused. It changes nothing.
 func (p InPlace) Check(ctx context.Context, o lease.ProvisionOrder, d userdata.Document) error {
-	return p.task(o.ProviderID, o.HostReuse).Check(ctx, d, p.Config.Hooks.Provision != "")
+	return p.task(o.HostReuse).Check(ctx, d, p.Config.Hooks.Provision != "")
 }
 
 // Step runs the provision hook or the bootstrap data.
@@ -57,13 +57,15 @@ func (p InPlace) Step(ctx context.Context, job journal.Job) error {
 	return err
 }
 
-func (p InPlace) task(providerID string, keepData bool) apply.Task {
+func (p InPlace) task(keepData bool) apply.Task {
 	c := p.Config
-	return apply.Task{Root: c.Root, StateDir: c.StateDir, Disks: c.Clean.WipeDisks, KeepData: keepData, Variables: runner.Variables(c, providerID)}
+	return apply.Task{Root: c.Root, StateDir: c.StateDir, Disks: c.Clean.WipeDisks, KeepData: keepData}
 }
 
 func (p InPlace) cloudConfig(ctx context.Context, job journal.Job) error {
-	path, args, err := p.task(job.ProviderID, job.HostReuse).Command(runner.DataFile(p.Config))
+	task := p.task(job.HostReuse)
+	task.Variables = runner.Variables(p.Config, job.ProviderID)
+	path, args, err := task.Command(runner.DataFile(p.Config))
 	if err == nil {
 		err = runner.For(p.Config).Step(ctx, job, supervise.Program{Path: path, Args: args})
 	}

@@ -195,7 +195,7 @@ func (c *Cleaner) removeTraces(ctx context.Context, h cleanup.Host, job journal.
 			return err
 		}
 	}
-	return cmp.Or(h.WipeDisks(ctx, disksToWipe(c.config, job)), h.CheckEtcdData(), h.CheckNoCredentials())
+	return cmp.Or(c.wipeDisks(ctx, job), h.CheckEtcdData(), h.CheckNoCredentials())
 }
 
 func (c *Cleaner) removeImages(ctx context.Context, h cleanup.Host, job journal.Job) error {

@@ -22,6 +22,7 @@ type notes struct {
 	// node stays until a cleaning succeeds.
 	node    note[cleanup.NodeInfo]
 	history note[storedHistory]
+	erasure note[lease.Erasure]
 }
 
 func notesIn(stateDir string) notes {
@@ -30,6 +31,7 @@ func notesIn(stateDir string) notes {
 		note[storedSnapshot]{filepath.Join(stateDir, "footprint.json"), "what the bootstrap makes", "stop the bootstrap's services by hand, and remove it"},
 		note[cleanup.NodeInfo]{filepath.Join(stateDir, "clues.json"), "what the tenant's files name", "check by hand for etcd's data and virtual IPs, and remove it"},
 		note[storedHistory]{filepath.Join(stateDir, "carryover.json"), "what cleaning leaves", "check by hand for earlier tenants' images and files, and remove it"},
+		note[lease.Erasure]{filepath.Join(stateDir, "erasure.json"), "how the disks are erased", "remove it"},
 	}
 }
 

@@ -70,7 +70,7 @@ func Plan(ctx context.Context, c *config.Config, job journal.Job) (plan []string
 	add(h.OperatorFiles().Pending(ctx))
 	add(h.CNIConfig().Pending(ctx))
 	add(h.PendingRestarts(ctx))
-	add(h.PendingDisks(disksToWipe(c, job)))
+	add(h.PendingDisks(disksToWipe(c, job), c.Clean.Erase == config.SecureErase))
 	add(nil, h.CheckEtcdData())
 
 	going := func(path string) bool { return known["remove "+path] || known["put back "+path] }

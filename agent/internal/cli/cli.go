@@ -70,8 +70,9 @@ func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	configFile := root.PersistentFlags().String("config", config.DefaultFile, "the agent's config `file`")
-	root.AddCommand(runCommand(configFile), statusCommand(configFile), inventoryCommand(configFile), doctorCommand(configFile), cleanCommand(configFile),
-		powerCommand(configFile), bootCommand(configFile), bmcCommand(configFile), imageCommand(), bootstrapCommand(), versionCommand())
+	root.AddCommand(runCommand(configFile), joinCommand(), statusCommand(configFile), inventoryCommand(configFile), doctorCommand(configFile), cleanCommand(configFile),
+		powerCommand(configFile), bootCommand(configFile), mediaCommand(configFile), bmcCommand(configFile), imageCommand(),
+		isoCommand(), bootstrapCommand(), biosCommand(configFile), versionCommand())
 
 	// Left alone, cobra answers an unknown shell with its help and status 0.
 	root.InitDefaultCompletionCmd()

@@ -40,6 +40,10 @@ func inventoryRows(inv lease.Inventory) []row {
 		{"Ephemeral", gibibytes(inv.EphemeralBytes)},
 		{"OS", inv.OS},
 		{"Kernel", inv.Kernel},
+		{"Secure Boot", inv.SecureBoot},
+	}
+	for _, f := range inv.Firmware {
+		rows = append(rows, row{"Firmware", words(f.Name, f.Version)})
 	}
 	kind := map[bool]string{true: "HDD", false: "SSD"}
 	for _, d := range inv.Disks {

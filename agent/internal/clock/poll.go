@@ -11,15 +11,14 @@ import (
 // what gives no event.
 func Poll(ctx context.Context, limit, interval time.Duration, ask func() error) error {
 	for over := time.After(limit); ; {
-		err := ask()
-		if err == nil {
+		if ask() == nil {
 			return nil
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-over:
-			return err
+			return ask() // the last answer may be from before a pause of this process
 		case <-time.After(interval):
 		}
 	}

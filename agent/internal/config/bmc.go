@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/hostlease/hostlease/bmc"
+	"github.com/hostlease/hostlease/lease"
 )
 
 // The two values of bmc.address that are no address.
@@ -31,10 +32,13 @@ type BMC struct {
 	PasswordFile       string `yaml:"passwordFile"`
 	CAFile             string `yaml:"caFile"`
 	InsecureSkipVerify bool   `yaml:"insecureSkipVerify"`
+
+	// Given, if set, stands in for the files.
+	Given *lease.Entry `yaml:"-"`
 }
 
 // Remote reports whether the BMC is reached over a network.
-func (b BMC) Remote() bool { return b.Address != InBand && b.Address != NoBMC }
+func (b BMC) Remote() bool { return b.Given != nil || b.Address != InBand && b.Address != NoBMC }
 
 func (c *Config) checkBMC() error {
 	b := &c.BMC
@@ -59,6 +63,12 @@ func (b BMC) Resolve() (c bmc.Config, err error) {
 	c.Username, c.InsecureSkipVerify = b.Username, b.InsecureSkipVerify
 	if c.Address, err = bmc.ParseAddress(b.Address); err != nil {
 		return c, err
+	}
+	if b.Given != nil {
+		if c.Password = b.Given.Password; b.Given.CA != "" {
+			c.RootCAs = x509.NewCertPool()
+			c.RootCAs.AppendCertsFromPEM([]byte(b.Given.CA)) // with none, nothing is trusted
+		}
 	}
 	if b.CAFile != "" {
 		if c.RootCAs, err = readCAs(b.CAFile); err != nil {

@@ -26,10 +26,13 @@ var shiftingDiskName = regexp.MustCompile(`^/dev/((s|v|xv|h)d[a-z]|(nvme|mmcblk|
 
 const maxNameLength = 253
 
+// IsName says that a Host and a Node can have the name.
+func IsName(name string) bool { return len(name) <= maxNameLength && nodeName.MatchString(name) }
+
 // check returns the first fault, and brings values into their one form.
 func (c *Config) check() error {
 	return cmp.Or(c.checkName(), c.checkFolders(), c.checkDurations(), c.checkAddresses(),
-		c.checkKeepPaths(), c.checkWipeDisks(), c.Image.check(), c.checkFence(), c.checkBMC(), c.Etcd.check())
+		c.checkKeepPaths(), c.checkWipeDisks(), c.Clean.checkErase(), c.Image.check(), c.checkFence(), c.checkBMC(), c.Etcd.check())
 }
 
 func (c *Config) checkName() error {
@@ -40,7 +43,7 @@ func (c *Config) checkName() error {
 		}
 		c.Name = strings.ToLower(hostname)
 	}
-	if len(c.Name) > maxNameLength || !nodeName.MatchString(c.Name) {
+	if !IsName(c.Name) {
 		return fmt.Errorf("name %q cannot be a Node's name; set name to at most %d lower-case letters, digits, '-' and '.', "+
 			"with a letter or digit at each end", c.Name, maxNameLength)
 	}
@@ -50,6 +53,10 @@ func (c *Config) checkName() error {
 func (c *Config) checkFolders() error {
 	if c.Root == "" {
 		return errors.New("root is empty; name a folder, or remove the key to manage this host itself")
+	}
+	// A test root need not exist yet.
+	if to, _ := filepath.EvalSymlinks(c.Root); to == "/" && c.Root != to {
+		return fmt.Errorf("root: %s leads to /; write / for this machine, or name a folder of its own for a test", c.Root)
 	}
 	if c.StateDir == "" {
 		return errors.New("stateDir is empty; name a folder, or remove the key")
@@ -129,13 +136,15 @@ func (c *Config) checkWipeDisks() error {
 }
 
 // CheckHooks finds a hook that cannot run before a Machine has to.
-func (c *Config) CheckHooks() error {
+func (c *Config) CheckHooks() error { return c.verify((*Config).checkHooks) }
+
+func (c *Config) checkHooks() error {
 	runnable := func(key, path string) error {
 		if path == "" {
 			return nil
 		}
 		if _, err := exec.LookPath(path); err != nil {
-			return &Error{c.file, fmt.Errorf("%s: %w; name an executable file, without arguments", key, err)}
+			return fmt.Errorf("%s: %w; name an executable file, without arguments", key, err)
 		}
 		return nil
 	}

@@ -1,6 +1,6 @@
-// Package config reads and checks agent.yaml.
+// Package config reads and checks agent.yaml, with the files in agent.d merged over it.
 //
-// Nothing in the file is ignored: a key that is unknown, has the wrong type or
+// Nothing in a file is ignored: a key that is unknown, has the wrong type or
 // asks for something that the agent cannot do is an [Error].
 package config
 
@@ -35,8 +35,10 @@ type Config struct {
 	Clean         Clean         `yaml:"clean"`
 	Image         Image         `yaml:"image"`
 	Fence         []Fenced      `yaml:"fence"`
+	MediaPort     uint16        `yaml:"mediaPort"`
 
-	file string
+	file    string
+	sources []Source
 }
 
 // Etcd says how to reach etcd.
@@ -62,6 +64,7 @@ type Clean struct {
 	KeepPaths []string `yaml:"keepPaths"`
 	WipeDisks []string `yaml:"wipeDisks"`
 	Reboot    Reboot   `yaml:"reboot"`
+	Erase     Erase    `yaml:"erase"`
 }
 
 // Error is a fault in the config, which only the operator can mend.
@@ -73,16 +76,18 @@ type Error struct {
 func (e *Error) Error() string { return e.File + ": " + e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-// Load reads the file. It opens none of the files that it names.
+// Load reads the file and its drop-ins. It opens none of the files that they name.
 func Load(file string) (*Config, error) {
-	c := &Config{
-		Root: "/", StateDir: "/var/lib/hostlease", LeaseTTL: 15 * time.Second, ListenAddress: "127.0.0.1:9742",
-		BMC:   BMC{Address: InBand},
-		Hooks: Hooks{ProvisionTimeout: 30 * time.Minute, DeprovisionTimeout: 2 * time.Minute},
-		file:  file,
+	data, err := os.ReadFile(file)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, &Error{file, fmt.Errorf("%w; name the agent's config file with --config", failed.Err)}
 	}
-	if err := c.load(); err != nil {
-		return nil, &Error{file, err}
+	c, err := withDropIns(Source{file, data})
+	if err == nil {
+		err = c.verify((*Config).check)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return c, nil
 }
@@ -103,14 +108,8 @@ func (c *Config) SparingAsNow() *Config {
 	return &both
 }
 
-func (c *Config) load() error {
-	data, err := os.ReadFile(c.file)
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("%w; name the agent's config file with --config", failed.Err)
-	}
-	if err := decode(data, c); err != nil {
-		return err
-	}
+// resolvePaths starts each relative path at agent.yaml's folder, also one from a drop-in.
+func (c *Config) resolvePaths() error {
 	folder, err := filepath.Abs(filepath.Dir(c.file))
 	if err != nil {
 		return err
@@ -128,13 +127,6 @@ func (c *Config) load() error {
 		} else if *path != "" {
 			*path = filepath.Join(folder, *path)
 		}
-	}
-	if err := c.check(); err != nil {
-		return err
-	}
-	// A test root need not exist yet.
-	if to, _ := filepath.EvalSymlinks(c.Root); to == "/" && c.Root != to {
-		return fmt.Errorf("root: %s leads to /; write / for this machine, or name a folder of its own for a test", c.Root)
 	}
 	return nil
 }

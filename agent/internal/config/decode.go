@@ -95,7 +95,7 @@ func decodeKeys(n *yaml.Node, parent string, into reflect.Value) error {
 func keys(t reflect.Type) []string {
 	var names []string
 	for field := range t.Fields() {
-		if name, ok := field.Tag.Lookup("yaml"); ok {
+		if name, ok := field.Tag.Lookup("yaml"); ok && name != "-" {
 			names = append(names, name)
 		}
 	}
@@ -108,6 +108,8 @@ func wanted(t reflect.Type) string {
 		return "a duration with its unit, such as 15s or 2m"
 	case t == reflect.TypeFor[Reboot]():
 		return "auto, true or false"
+	case t.Kind() == reflect.Uint16:
+		return "a port number, up to 65535"
 	case t.Kind() == reflect.Bool:
 		return "true or false"
 	case t.Kind() == reflect.Slice:

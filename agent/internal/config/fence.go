@@ -17,11 +17,19 @@ type Fenced struct {
 	PasswordFile       string `yaml:"passwordFile"`
 	CAFile             string `yaml:"caFile"`
 	InsecureSkipVerify bool   `yaml:"insecureSkipVerify"`
+
+	// Given is set by [Given] alone.
+	Given *lease.Entry `yaml:"-"`
+}
+
+// Given returns an entry that names no file, since it has the coordinator's password and CA.
+func Given(e lease.Entry) Fenced {
+	return Fenced{Host: e.Host, Address: e.Address, Username: e.Username, InsecureSkipVerify: e.InsecureSkipVerify, Given: &e}
 }
 
 // BMC says how to reach that host's BMC.
 func (f Fenced) BMC() BMC {
-	return BMC{Address: f.Address, Username: f.Username, PasswordFile: f.PasswordFile, CAFile: f.CAFile, InsecureSkipVerify: f.InsecureSkipVerify}
+	return BMC{Address: f.Address, Username: f.Username, PasswordFile: f.PasswordFile, CAFile: f.CAFile, InsecureSkipVerify: f.InsecureSkipVerify, Given: f.Given}
 }
 
 // HoldsBMCPasswords reports whether root on this host could read a BMC's password.

@@ -48,10 +48,11 @@ type Facts struct {
 	// Progress is how far a download has come.
 	Progress string
 
-	BMC lease.BMC
+	BMC  lease.BMC
+	BIOS BIOSFacts
 	// AwaitingBMC holds for the first moments, until the BMC has answered.
-	// GoingDown holds for a while after it has accepted a power command.
-	AwaitingBMC, GoingDown bool
+	// GoingDown holds for a while after a power command was accepted, and ShutDown says that it was a shutdown.
+	AwaitingBMC, GoingDown, ShutDown bool
 
 	HasProvisionHook, HasDeprovisionHook bool
 	// HoldsBMCPasswords is as in [lease.Claim].
@@ -73,6 +74,9 @@ func OnOrder(f Facts, order lease.Order, fresh Fresh) journal.State {
 	if f.Journal.Job.Phase == journal.Reinstall {
 		return f.Journal // it is on its way into the new system, where the order comes again
 	}
+	if f.Journal.Job.Phase == journal.EraseSystem {
+		return f.Journal
+	}
 	switch o := order.(type) {
 	case lease.CleanOrder:
 		return onClean(f, o, fresh)
@@ -91,6 +95,12 @@ func OnOrder(f Facts, order lease.Order, fresh Fresh) journal.State {
 		return onWriteImage(f.Journal, o)
 	case lease.DeprovisionOrder:
 		return onDeprovision(f, o, fresh)
+	case lease.EraseOrder:
+		return onErase(f, o, fresh)
+	case lease.BIOSOrder:
+		return onBIOS(f.Journal, o)
+	case lease.ChallengeOrder:
+		f.Journal.Answered = o.Request
 	}
 	return f.Journal
 }
@@ -140,6 +150,7 @@ func bind(f Facts, t lease.Tenancy, job journal.Job, refusal string) journal.Sta
 	} else if !job.Phase.Staging() {
 		s.LastTenant = new(job.Tenant)
 	}
+	s.BIOS.Settled = false // what the tenant changes is put right after it
 	if s.Job = job; s.Deprovisioned == t.Binding {
 		s.Deprovisioned = "" // or its release would look answered, and never come
 	}
@@ -188,7 +199,7 @@ func onClean(f Facts, o lease.CleanOrder, fresh Fresh) journal.State {
 	if answered, ok := answerOld(s, o.OneShot, fresh); ok {
 		return answered
 	}
-	if s.Job.Phase.Cleaning() {
+	if s.Job.Phase.Cleaning() || s.Job.Phase.Erasing() {
 		s = answer(s, lease.RequestResult{ID: s.Job.Request, Outcome: lease.Failed, Message: "a later order took its place"})
 	}
 	s.ID = cmp.Or(s.ID, fresh.Journal)

@@ -21,6 +21,9 @@ func onPower(f Facts, o lease.PowerOrder, fresh Fresh) journal.State {
 		return refuse("the journal is damaged, so nothing could keep the order from running twice; use the BMC directly")
 	case s.Job.Phase.Staging():
 		return refuse("the host is about to write an image, and a power cut then would leave it without a system; wait, or delete its Machine")
+	case o.Verb() == lease.Shutdown && s.Job.Phase.Working():
+		return refuse("the host is being provisioned or cleaned; wait for that to end")
+	case o.Verb() == lease.Shutdown: // which needs no BMC
 	case state == lease.BMCAbsent, state == lease.BMCForeign, state == lease.BMCUnproven:
 		return refuse(f.BMC.Problem)
 	}
@@ -28,12 +31,16 @@ func onPower(f Facts, o lease.PowerOrder, fresh Fresh) journal.State {
 	return answer(s, lease.RequestResult{ID: o.Request, Outcome: lease.Running})
 }
 
-// OnPowerResult returns the state once the BMC has answered. failure is empty
+// OnPowerResult returns the state once the BMC or systemd has answered. failure is empty
 // if it accepted the command.
 func OnPowerResult(s journal.State, failure string) journal.State {
 	switch {
 	case failure != "":
 		return endPower(s, lease.Failed, failure)
+	case RebootsForBIOS(s):
+		return endPower(s, lease.Done, "the system is rebooting")
+	case s.Power.Verb == lease.Shutdown:
+		return endPower(s, lease.Unconfirmed, "the system is shutting down; a host cannot see its own power-off")
 	case s.Power.Verb == lease.PowerOff:
 		return endPower(s, lease.Unconfirmed, "the BMC accepted the order; a host cannot see its own power-off")
 	}
@@ -50,6 +57,7 @@ func OnPowerDoubt(s journal.State, cause string) journal.State {
 // an order to write an image outlast the agent that took it. Stored messages are
 // bounded like new ones.
 func OnStart(s journal.State, bootID journal.BootID) journal.State {
+	s = dropSystemErase(s, bootID)
 	s.Job.Failure, s.Requests = message(s.Job.Failure), slices.Clone(s.Requests)
 	for i, r := range s.Requests {
 		s.Requests[i].Message = message(r.Message)
@@ -61,7 +69,7 @@ func OnStart(s journal.State, bootID journal.BootID) journal.State {
 		s.Job.Phase, s.Job.BootID = journal.Download, ""
 	}
 	if s.Power.BootID == bootID {
-		return endPower(s, lease.Unconfirmed, "the agent was restarted before the BMC answered, and the host has not restarted since")
+		return endPower(s, lease.Unconfirmed, "the agent was restarted before its command was answered, and the host has not restarted since")
 	}
 	return endPower(s, lease.Done, "the host has restarted since")
 }
@@ -70,6 +78,12 @@ func endPower(s journal.State, outcome lease.Outcome, message string) journal.St
 	id := s.Power.Request
 	s.Power = journal.Power{}
 	return answer(s, lease.RequestResult{ID: id, Outcome: outcome, Message: message})
+}
+
+// offOrdered says that the host is on its way off, whatever its BMC last said.
+func offOrdered(f Facts) bool {
+	verb := f.Journal.Power.Verb
+	return verb == lease.PowerOff || verb == lease.Shutdown || f.GoingDown && f.ShutDown
 }
 
 // claim is the bid of a host that is free.
@@ -85,6 +99,8 @@ func claim(f Facts, r lease.Report) (_ *lease.Claim, remark string) {
 		return nil, fmt.Sprintf("the host %s, but it can take no image: %v", ImageOnly, f.NoRoom)
 	case f.Imaged && f.Room == lease.Room{}:
 		return nil, "the host " + ImageOnly + ", but image.disk is not set; set it, and restart the agent"
+	case biosHold(r.BIOS) != "":
+		return nil, biosHold(r.BIOS)
 	case f.AwaitingBMC:
 		return nil, "waiting a moment for the BMC's word on the host's health"
 	}

@@ -23,6 +23,7 @@ func withBMC(state lease.BMCState) Facts {
 
 func TestOnPowerOrder(t *testing.T) {
 	ready, cycle := withBMC(lease.BMCReady), powerOrder(lease.ActionCycle, "new", time.Minute)
+	shutdown := powerOrder(lease.ActionShutdown, "new", time.Minute)
 	for name, tc := range map[string]struct {
 		facts Facts
 		order lease.Order
@@ -35,12 +36,28 @@ func TestOnPowerOrder(t *testing.T) {
 		"no BMC":                         {withBMC(lease.BMCAbsent), cycle, lease.Refused},
 		"another server's BMC":           {withBMC(lease.BMCForeign), cycle, lease.Refused},
 		"an unproven BMC":                {withBMC(lease.BMCUnproven), cycle, lease.Refused},
+		"a shutdown needs no BMC":        {withBMC(lease.BMCAbsent), shutdown, lease.Running},
+		"but cuts no bootstrap short":    {in(journal.Bootstrap), shutdown, lease.Refused},
+		"nor a cleaning":                 {in(journal.Removal), shutdown, lease.Refused},
+		"and lapses too":                 {ready, powerOrder(lease.ActionShutdown, "new", -time.Second), lease.Refused},
 		"no journal to remember it":      {Facts{Damage: errors.New("torn"), BMC: ready.BMC}, cycle, lease.Refused},
 	} {
 		s := OnOrder(tc.facts, tc.order, Fresh{Now: now})
 		if gistOf(s).Request != tc.want || (s.Power.Request != "") != (tc.want == lease.Running) || s.Job != tc.facts.Journal.Job {
 			t.Errorf("%s: got %+v, want %s and the job as it was", name, s, tc.want)
 		}
+	}
+}
+
+func TestAShutdownShowsUntilTheHostIsGone(t *testing.T) {
+	f := withBMC(lease.BMCAbsent)
+	f.Journal = OnOrder(f, powerOrder(lease.ActionShutdown, "new", time.Minute), Fresh{Now: now})
+	if r, _ := Report(f); r.BMC.Power != lease.PowerOffOrdered {
+		t.Errorf("once taken, the power is %q", r.BMC.Power)
+	}
+	f.Journal, f.GoingDown, f.ShutDown = OnPowerResult(f.Journal, ""), true, true
+	if r, _ := Report(f); r.BMC.Power != lease.PowerOffOrdered || r.Request.Outcome != lease.Unconfirmed {
+		t.Errorf("once systemd has it, the power is %q and the request %+v", r.BMC.Power, r.Request)
 	}
 }
 

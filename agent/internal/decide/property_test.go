@@ -61,16 +61,20 @@ func (w *world) turn(n int) error {
 	reinstall.Image = image
 	o := []lease.Order{
 		provision(b), reinstall, deprovision(b), deprovision(b), clean(id, b, time.Minute), clean(id, "", -time.Minute),
-		lease.WriteImageOrder{Binding: b},
-	}[w.IntN(7)]
+		lease.WriteImageOrder{Binding: b}, lease.EraseOrder{OneShot: lease.OneShot{Request: id, Expires: now}, System: w.IntN(2) == 0},
+	}[w.IntN(8)]
 	w.facts.Journal = OnOrder(w.facts, o, Fresh{Now: now, Job: journal.JobID(fmt.Sprint(n))})
 	repeated := w.requested[lease.RequestOf(o)]
-	w.requested[lease.RequestOf(o)] = repeated || before.Phase != journal.Reinstall // which takes no order
+	w.requested[lease.RequestOf(o)] = repeated || before.Phase != journal.Reinstall && before.Phase != journal.EraseSystem // which take no order
 
 	switch job := w.facts.Journal.Job; {
 	case job.Phase == journal.Reinstall && before.Phase != job.Phase && (o.Verb() != lease.WriteImage || lease.BindingOf(o) != job.Binding):
 		return errors.New("the write began without its own order")
 	case job.ID == before.ID:
+	case job.Phase.Erasing():
+		if o.Verb() != lease.Erase || repeated || w.dirty != "" || len(w.facts.Evidence) > 0 {
+			return errors.New("an erase began without a new order, or on a host that is not clean")
+		}
 	case job.Phase.Provisioning():
 		if w.dirty != "" || len(w.facts.Evidence) > 0 || w.started[job.Binding] {
 			return errors.New("provisioning began on a host that is not clean, or for a second time")

@@ -26,6 +26,8 @@ var reported = map[journal.Phase]struct {
 	journal.DeprovisionHook:    {lease.Deprovisioning, "running the deprovision hook"},
 	journal.Removal:            {lease.Deprovisioning, "cleaning"},
 	journal.Reboot:             {lease.Deprovisioning, "rebooting"},
+	journal.EraseDisks:         {lease.Deprovisioning, "erasing clean.wipeDisks"},
+	journal.EraseSystem:        {lease.Deprovisioning, "shutting down to erase the system"},
 	journal.CleaningFailed:     {state: lease.CleaningFailed},
 }
 
@@ -37,7 +39,7 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 		Journal: s.ID, State: reported[job.Phase].state, Binding: job.Binding,
 		Deprovisioned: s.Deprovisioned, Stopped: job.Stopped, Untouched: job.Phase == journal.Refused, Message: progress(job),
 		Timings: s.Timings, Staged: job.Phase == journal.Staged, KeptFor: s.KeptFor, Verbs: lease.Verbs(),
-		Leftovers: lease.Lines(f.Leftovers, lease.MaxLines), LastTenant: s.LastTenant,
+		Leftovers: lease.Lines(f.Leftovers, lease.MaxLines), LastTenant: s.LastTenant, Answered: s.Answered, BIOS: biosReport(f),
 	}
 	if job.Phase.Staging() { // or the tenant before could pass this binding off as its own
 		r.LastTenant = &job.Tenant
@@ -45,7 +47,7 @@ func Report(f Facts) (lease.Report, *lease.Claim) {
 	if job.Phase == journal.Download && f.Progress != "" {
 		r.Message += ", " + f.Progress
 	}
-	if r.BMC = f.BMC; s.Power.Verb == lease.PowerOff {
+	if r.BMC = f.BMC; offOrdered(f) {
 		r.BMC.Power = lease.PowerOffOrdered
 	}
 	if n := len(s.Requests); n > 0 {

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/journal"
@@ -32,11 +33,22 @@ type Result struct {
 // message bounds what the journal stores, and makes it safe to show.
 func message(text string) string { return lease.Message(text, lease.MaxMessageBytes) }
 
+// withoutOutput keeps what a tenant printed out of a clean host's journal.
+func withoutOutput(requests []lease.RequestResult) []lease.RequestResult {
+	requests = slices.Clone(requests)
+	for i, r := range requests {
+		requests[i].Message = lease.Headline(r.Message)
+	}
+	return requests
+}
+
 // OnResult returns the state after the step of the current job.
 func OnResult(s journal.State, r Result) journal.State {
 	job := s.Job
 	r.Failure = message(r.Failure)
 	switch failed := r.Failure != ""; {
+	case job.Phase.Erasing():
+		return endErase(s, r.Failure)
 	case failed && job.Phase.Staging():
 		s.Job.Phase, s.Job.Failure, s.Job.BootID = journal.Refused, "the disk is unchanged: "+r.Failure, ""
 	case failed && job.Phase.Provisioning():
@@ -65,6 +77,7 @@ func OnResult(s journal.State, r Result) journal.State {
 		if s.Job = (journal.Job{}); !job.KeepDisks {
 			s.KeptFor = ""
 		}
+		s.Requests = withoutOutput(s.Requests)
 		s = finish(finish(s, job.Binding), job.RequestBinding)
 		s = answer(s, lease.RequestResult{ID: job.Request, Outcome: lease.Done})
 	}

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -73,5 +74,17 @@ func TestARefusalNamesNoOtherPool(t *testing.T) {
 	f.Journal.KeptFor = "secret-project"
 	if r, _ := Report(obey(f, provision("a"))); !r.Untouched || strings.Contains(r.Message, "secret-project") {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestAChallengeChangesNothingButItsAnswer(t *testing.T) {
+	f := Facts{Journal: journal.State{ID: "j", Deprovisioned: "b", KeptFor: "p", LastTenant: &lease.Tenant{Namespace: "a"}}}
+	want := f.Journal
+	want.Answered = "c"
+	if f.Journal = OnOrder(f, lease.ChallengeOrder{Request: "c"}, Fresh{}); !reflect.DeepEqual(f.Journal, want) {
+		t.Errorf("the journal is %+v", f.Journal)
+	}
+	if r, _ := Report(f); r.Answered != "c" || r.Deprovisioned != "b" {
+		t.Errorf("the report is %+v", r)
 	}
 }

@@ -26,6 +26,7 @@ var quiet, noTools = ghw.WithDisableWarnings(), ghw.WithDisableTools()
 func Gather(root string) lease.Inventory {
 	inv := machine()
 	inv.Accelerators, inv.EphemeralBytes = accelerators(root), ephemeralBytes(root)
+	inv.Firmware, inv.SecureBoot = ownFirmware(root)
 	if _, err := os.Stat(filepath.Join(root, "sys/class/net")); err != nil {
 		root = "/"
 	}

@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ type State struct {
 	Job Job `json:"job,omitzero"`
 	// Deprovisioned is the last binding of which nothing is left.
 	Deprovisioned lease.BindingID `json:"deprovisioned,omitempty"`
+	// Answered is as in [lease.Report]. It is kept so that a restart costs no new challenge.
+	Answered lease.RequestID `json:"answered,omitempty"`
 	// Finished lists the bindings that must never run again, newest last.
 	Finished []lease.BindingID `json:"finished,omitempty"`
 	// Requests lists the one-shot orders that were taken. The last is reported.
@@ -28,6 +31,7 @@ type State struct {
 	LastTenant *lease.Tenant `json:"lastTenant"`
 	// Power is set from a power order's arrival until the BMC has answered.
 	Power Power `json:"power,omitzero"`
+	BIOS  BIOS  `json:"bios,omitzero"`
 	// Timings are as in [lease.Report]. StepStarted is when the job's step began.
 	Timings     []lease.Timing `json:"timings,omitempty"`
 	StepStarted time.Time      `json:"stepStarted,omitzero"`
@@ -41,6 +45,13 @@ type Power struct {
 	Request lease.RequestID `json:"request"`
 	Verb    lease.Verb      `json:"verb"`
 	BootID  BootID          `json:"bootID"`
+}
+
+// BIOS is what the Host's spec.bios wants.
+type BIOS struct {
+	Wanted lease.BIOSSettings `json:"wanted,omitempty"`
+	// Settled says that they have had their reboot, or have held, since the last tenant came.
+	Settled bool `json:"settled,omitempty"`
 }
 
 // JobID is random. It keeps what one job's steps leave on disk from being
@@ -115,13 +126,14 @@ func (p Phase) Staging() bool { return p == Download || p == Staged || p == Rein
 func (p Phase) Cleaning() bool { return p == DeprovisionHook || p == Removal || p == Reboot }
 
 // Working reports whether the phase has a step to run.
-func (p Phase) Working() bool { return p.Provisioning() || p.Cleaning() }
+func (p Phase) Working() bool { return p.Provisioning() || p.Cleaning() || p.Erasing() }
 
 // Equal reports whether two states say the same.
 func (s State) Equal(other State) bool {
 	return s.ID == other.ID && s.Job == other.Job && s.Power == other.Power && s.Deprovisioned == other.Deprovisioned && s.KeptFor == other.KeptFor &&
-		slices.Equal(s.Finished, other.Finished) && slices.Equal(s.Requests, other.Requests) &&
-		slices.Equal(s.Timings, other.Timings) && s.StepStarted.Equal(other.StepStarted) && reflect.DeepEqual(s.LastTenant, other.LastTenant)
+		s.Answered == other.Answered && slices.Equal(s.Finished, other.Finished) && slices.Equal(s.Requests, other.Requests) &&
+		slices.Equal(s.Timings, other.Timings) && s.StepStarted.Equal(other.StepStarted) && reflect.DeepEqual(s.LastTenant, other.LastTenant) &&
+		s.BIOS.Settled == other.BIOS.Settled && maps.Equal(s.BIOS.Wanted, other.BIOS.Wanted)
 }
 
 func (s State) validate() error {

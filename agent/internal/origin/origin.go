@@ -5,7 +5,6 @@
 package origin
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,8 +20,10 @@ import (
 
 const version = 1
 
+// ErrOtherServer means that the disk is a copy, or that the mainboard is new.
+var ErrOtherServer = errors.New("was made on another server")
+
 type note struct {
-	Version     int    `json:"version"`
 	UUID        string `json:"uuid,omitempty"`
 	Serial      string `json:"serial,omitempty"`
 	BoardSerial string `json:"boardSerial,omitempty"`
@@ -42,21 +43,23 @@ func file(c *config.Config) string { return filepath.Join(c.StateDir, "server.js
 
 // Note records this server, unless one is recorded or its firmware names none.
 func Note(c *config.Config) error {
-	id := ownbmc.Identity(c.Root)
-	ours := note{version, id.UUID, id.Serial, id.BoardSerial}
 	if _, err := os.Stat(file(c)); err == nil || ownbmc.Server(c.Root) == (lease.Server{}) {
 		return nil
 	}
-	data, err := json.Marshal(ours)
-	if err != nil {
-		return err
-	}
-	return durable.WriteFile(file(c), append(data, '\n'), 0o600)
+	return Accept(c)
 }
+
+// Accept records this server in the place of any other.
+func Accept(c *config.Config) error {
+	return durable.WriteJSON(file(c), version, note(ownbmc.Identity(c.Root)))
+}
+
+// ByHand is the way out where no gate can approve a server.
+func ByHand(c *config.Config) string { return "remove only " + file(c) + " and start the agent again" }
 
 // Check returns a [config.Error] unless the state folder may be this server's.
 func Check(c *config.Config) error {
-	const wayOut = "remove only this file and start the agent again"
+	wayOut := "remove only this file and start the agent again"
 	n, err := durable.ReadJSON[note](file(c), version, version)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -64,8 +67,11 @@ func Check(c *config.Config) error {
 	case err != nil:
 		err = fmt.Errorf("it cannot be read: %w. Unless this disk is a copy, %s", err, wayOut)
 	case n.conflicts(ownbmc.Identity(c.Root)):
-		err = fmt.Errorf("the state of host %s was made on another server. If this disk is a copy, remove %s and enrol this server under a name of its own. "+
-			"If it is the original, as after a change of mainboard, %s", c.Name, c.StateDir, wayOut)
+		if !c.Etcd.Plain() {
+			wayOut = "run 'hostlease-coordinator host approve " + c.Name + "'"
+		}
+		err = fmt.Errorf("the state of host %s %w. If this disk is a copy, remove %s and enrol this server under a name of its own. "+
+			"If it is the original, as after a change of mainboard, %s", c.Name, ErrOtherServer, c.StateDir, wayOut)
 	default:
 		return nil
 	}

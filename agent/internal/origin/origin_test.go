@@ -29,7 +29,7 @@ func TestOnlyAnotherServerIsRefused(t *testing.T) {
 		"a serial number that was lost":       {[]firmware{{one, "A"}, {one, "Default string"}}, false},
 		"the first name counts":               {[]firmware{{}, {one, ""}, {}, {two, ""}}, true},
 	} {
-		c := &config.Config{Root: t.TempDir(), StateDir: t.TempDir()}
+		c := &config.Config{Root: t.TempDir(), StateDir: t.TempDir(), Etcd: config.Etcd{Endpoints: []string{"https://gate:2379"}}}
 		dmi := filepath.Join(c.Root, "sys/class/dmi/id")
 		if err := os.MkdirAll(dmi, 0o755); err != nil {
 			t.Fatal(err)

@@ -4,6 +4,7 @@ package status
 
 import (
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -51,7 +52,7 @@ func (b *Board) Post(s Status) { b.latest.Store(&posting{s, time.Now()}) }
 var release string
 
 // Version is the version of this program.
-func Version() string {
+var Version = sync.OnceValue(func() string {
 	if release != "" {
 		return release
 	}
@@ -59,4 +60,4 @@ func Version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
+})

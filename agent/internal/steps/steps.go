@@ -95,13 +95,15 @@ func (s *Steps) Run(ctx context.Context, job journal.Job) (r decide.Result) {
 		err = s.inPlace.Step(ctx, job)
 	case phase == journal.DeprovisionHook, phase == journal.Removal, phase == journal.Reboot:
 		r = s.Cleaner.Step(ctx, job)
+	case phase.Erasing():
+		err = s.erase(ctx, job)
 	default:
 		err = fmt.Errorf("phase %q has no step", phase)
 	}
 	if err != nil {
 		r = decide.Result{Failure: err.Error()}
 	}
-	if phase := job.Phase; phase == journal.Removal || phase == journal.Reboot || phase.Staging() {
+	if phase := job.Phase; phase == journal.Removal || phase == journal.Reboot || phase.Staging() || phase.Erasing() {
 		// These quote no program's output, so a newline may be from a file's name.
 		r.Failure = lease.Printable(r.Failure)
 	}

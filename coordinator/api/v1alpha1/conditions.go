@@ -23,6 +23,9 @@ const (
 	// Provisioned, on Machines and bound Hosts, is true once the bootstrap
 	// data has been applied.
 	Provisioned ConditionType = "Provisioned"
+	// HostReachable, on provisioned Machines, exists while the host is off, or
+	// its agent is silent and its Node is not Ready.
+	HostReachable ConditionType = "HostReachable"
 	// SpecValid, on running Machines and their Hosts, exists while an edit has made the Machine's spec invalid.
 	// On a HostleaseCluster it is about that object's own spec.
 	SpecValid ConditionType = "SpecValid"
@@ -41,6 +44,13 @@ const (
 
 // Reason is the stable code of a condition.
 type Reason string
+
+// Reasons of Released, for a secure erase.
+const (
+	ReasonErasing       Reason = "Erasing"
+	ReasonErasingSystem Reason = "ErasingSystem"
+	ReasonEraseFailed   Reason = "EraseFailed"
+)
 
 // Reasons of AgentConnected.
 const (
@@ -67,11 +77,18 @@ const (
 	ReasonOff            Reason = "Off"
 	ReasonFencingOpen    Reason = "FencingOpen"
 
-	// These four are quarantines.
-	ReasonJournalDamaged Reason = "JournalDamaged"
-	ReasonJournalChanged Reason = "JournalChanged"
-	ReasonUnknownBinding Reason = "UnknownBinding"
-	ReasonCleaningFailed Reason = "CleaningFailed"
+	// These five are quarantines.
+	ReasonJournalDamaged   Reason = "JournalDamaged"
+	ReasonJournalChanged   Reason = "JournalChanged"
+	ReasonUnknownBinding   Reason = "UnknownBinding"
+	ReasonCleaningFailed   Reason = "CleaningFailed"
+	ReasonRepeatedFailures Reason = "RepeatedFailures"
+)
+
+// Reasons of HostReachable.
+const (
+	ReasonHostOff         Reason = "HostOff"
+	ReasonHostUnreachable Reason = "HostUnreachable"
 )
 
 // Reasons of BMCReady.

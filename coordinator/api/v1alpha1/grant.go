@@ -53,6 +53,7 @@ type HostGrantSpec struct {
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, size(e.key) > 0 && size(e.key) <= 317)",message="a key in matchExpressions is empty or too long; write a label's key, such as rack or example.com/rack"
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchLabels) || self.matchLabels.all(k, k.matches('^([a-z0-9.-]+/)?[[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?$'))",message="a key in matchLabels is one that no label can have; write it like rack or example.com/rack"
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchLabels) || self.matchLabels.all(k, size(self.matchLabels[k]) <= 63)",message="a value in matchLabels is longer than a label's 63 characters; copy it from the Host"
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchLabels) || size(self.matchLabels) > 0",message="matchLabels is empty, as when a label has no value, and would select every Host; write the value, or leave matchLabels out"
 	HostSelector *metav1.LabelSelector `json:"hostSelector,omitempty"`
 	// MaxHosts is how many the namespace may hold. A host counts until it is clean, and while it keeps a pool's data.
 	// +optional

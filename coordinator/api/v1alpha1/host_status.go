@@ -7,7 +7,7 @@ import (
 
 // Phase sums up a Host for people. Programs should read the conditions.
 //
-// +kubebuilder:validation:Enum=Pending;Enrolled;Available;InUse;Provisioning;Provisioned;Deprovisioning;Lost;Quarantined;Off
+// +kubebuilder:validation:Enum=Pending;Enrolled;Available;InUse;Provisioning;Provisioned;Failed;Unreachable;Deprovisioning;Lost;Quarantined;Off;Maintenance;Installing
 type Phase string
 
 // The phases.
@@ -18,10 +18,13 @@ const (
 	PhaseInUse          Phase = "InUse"
 	PhaseProvisioning   Phase = "Provisioning"
 	PhaseProvisioned    Phase = "Provisioned"
+	PhaseFailed         Phase = "Failed"
+	PhaseUnreachable    Phase = "Unreachable"
 	PhaseDeprovisioning Phase = "Deprovisioning"
 	PhaseLost           Phase = "Lost"
 	PhaseQuarantined    Phase = "Quarantined"
 	PhaseOff            Phase = "Off"
+	PhaseMaintenance    Phase = "Maintenance"
 )
 
 // Power is a host's power state, as its BMC gave it.
@@ -76,9 +79,23 @@ type HostStatus struct {
 	// +listType=atomic
 	PendingKeys []PendingKey `json:"pendingKeys,omitempty"`
 
+	// PendingBoards are mainboards that wait for 'host approve'.
+	// +optional
+	// +listType=atomic
+	PendingBoards []PendingBoard `json:"pendingBoards,omitempty"`
+
+	// ForeignBoards are the fingerprints of mainboards that fencers found at the BMC while the agent ran on another. They cannot be approved.
+	// +optional
+	// +listType=atomic
+	ForeignBoards []string `json:"foreignBoards,omitempty"`
+
 	// LastRequest is how the latest spec.request stands.
 	// +optional
 	LastRequest *RequestStatus `json:"lastRequest,omitempty"`
+
+	// Step is what the host is at, once that has lasted 15 seconds.
+	// +optional
+	Step *RunningStep `json:"step,omitempty"`
 
 	// Steps say where the time went in the latest provisioning and cleaning.
 	// +optional
@@ -114,6 +131,10 @@ type HostStatus struct {
 	// Cleaning is what the agent's config makes of a release.
 	// +optional
 	Cleaning Cleaning `json:"cleaning,omitzero"`
+
+	// Erasure is what the agent says of secure erases.
+	// +optional
+	Erasure Erasure `json:"erasure,omitzero"`
 
 	// Leftovers are what cleaning could not undo, such as a Pod's writable hostPath. They block nothing.
 	// +optional
@@ -179,6 +200,16 @@ type Offer struct {
 	HoldsBMCPasswords bool `json:"holdsBMCPasswords,omitempty"`
 }
 
+// RunningStep is a long step of provisioning or cleaning.
+type RunningStep struct {
+	// Name is in the agent's words.
+	Name string `json:"name"`
+	// StartedAt is when the coordinator first saw it.
+	StartedAt metav1.Time `json:"startedAt"`
+	// Over is how long it has run at least. It is written each time that it has doubled.
+	Over metav1.Duration `json:"over"`
+}
+
 // StepTiming is how long a step took on the host.
 type StepTiming struct {
 	Name     string          `json:"name"`
@@ -239,6 +270,11 @@ type Inventory struct {
 	// Accelerators are GPUs and other processing accelerators.
 	// +listType=atomic
 	Accelerators []Accelerator `json:"accelerators,omitempty"`
+	// Firmware has the BIOS's version, and up to 63 more from the host's own Redfish BMC.
+	// +listType=atomic
+	Firmware []Firmware `json:"firmware,omitempty"`
+	// SecureBoot is Enabled or Disabled for the current boot.
+	SecureBoot string `json:"secureBoot,omitempty"`
 }
 
 // Disk is a physical block device.

@@ -24,6 +24,8 @@ type HostFacts struct {
 	// Agent is read before anything in Fresh, and never again.
 	Agent     lease.Agent
 	Admission Admission
+	// NoEntry is why no fencer gets the entry of spec.bmc, if that is so.
+	NoEntry *Condition
 	// Etcd is nil while etcd is writable.
 	Etcd error
 	// BrieflyAway says that agent or etcd went away too recently to be worth a write.
@@ -102,7 +104,7 @@ func (f *HostFacts) Disconnected() *Condition {
 	case f.Agent.Problem != nil:
 		return False(connected, v1alpha1.ReasonUnreadableRecord, "%s", Quote(f.Agent.Problem.Error()))
 	case f.Agent.Report == nil:
-		return cmp.Or(f.shutOut(), False(connected, v1alpha1.ReasonDisconnected, "No agent named %s holds a lease. Run 'hostlease-agent status' on the host", f.Key.Name))
+		return cmp.Or(f.shutOut(), f.silence())
 	}
 	return nil
 }

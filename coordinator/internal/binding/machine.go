@@ -73,7 +73,8 @@ type Machine struct {
 	// HasHooks says that it has such a hook whose owner may need the host running.
 	HasHooks bool
 	// Unhealthy says that OpenShift's health check has annotated it for a power cycle.
-	Unhealthy bool
+	Unhealthy    bool
+	HealthChecks HealthChecks
 
 	// Object is for the adapter that made this. Decisions never look at it.
 	Object runtime.Object
@@ -176,7 +177,7 @@ type MachineStatus struct {
 
 // Outdated lists the types of our conditions that the Machine must no longer have.
 func (s MachineStatus) Outdated() []v1alpha1.ConditionType {
-	return slices.DeleteFunc([]v1alpha1.ConditionType{v1alpha1.Provisioned, v1alpha1.Released, v1alpha1.AgentConnected, v1alpha1.Remediated, v1alpha1.NodeLinked, v1alpha1.SpecValid, v1alpha1.Unreadable}, func(t v1alpha1.ConditionType) bool {
+	return slices.DeleteFunc([]v1alpha1.ConditionType{v1alpha1.Provisioned, v1alpha1.Released, v1alpha1.AgentConnected, v1alpha1.Remediated, v1alpha1.NodeLinked, v1alpha1.SpecValid, v1alpha1.Unreadable, v1alpha1.HostReachable}, func(t v1alpha1.ConditionType) bool {
 		return t == v1alpha1.AgentConnected && s.KeepAgentCondition || slices.ContainsFunc(s.Conditions, func(c Condition) bool { return c.Type == t })
 	})
 }

@@ -16,6 +16,8 @@ type Node struct {
 	IPs                   []string
 	MachineID, SystemUUID string
 	Ready, Deleting       bool
+	// InMaintenance says that it has had the step HoldNode.
+	Cordoned, InMaintenance bool
 	// ReadySince is by the kubelet's clock.
 	ReadySince   time.Time
 	OutOfService Taint
@@ -44,6 +46,8 @@ const (
 type Drain struct {
 	Done    bool
 	Problem string
+	// Maintenance is its plan's.
+	Maintenance bool
 }
 
 // DrainStage is one part of a drain.
@@ -56,7 +60,11 @@ type DrainStage struct {
 }
 
 // DrainPlan evicts a Node's Pods, and then waits for its volumes to detach.
-type DrainPlan struct{ Evict, Detach DrainStage }
+type DrainPlan struct {
+	Evict, Detach DrainStage
+	// Maintenance says that the Node is to come back.
+	Maintenance bool
+}
 
 // DrainPolicy is what a Machine API adds to a plain drain.
 type DrainPolicy struct {

@@ -2,12 +2,8 @@ package binding
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lease"
 )
 
@@ -58,29 +54,3 @@ func PoolOf(stored lease.Pool, hostNamespace string) (p Pool) {
 	}
 	return Pool{Namespace: hostNamespace, Name: string(stored)}
 }
-
-// releasedAnnotation, on a Host that has kept a pool's data or served a team, has its UID and the
-// binding that it was last cleaned of. With the UID, a copy from an old backup holds nothing up.
-const releasedAnnotation = "hostlease.io/released"
-
-// NoteRelease records on h what the agent's report says was last cleaned. That report
-// must answer the Host's own binding or request.
-func (f *HostFacts) NoteRelease(h *v1alpha1.Host) {
-	r := f.Agent.Report
-	if r == nil {
-		return
-	}
-	if team := r.LastTenant != nil && r.LastTenant.Namespace != ""; team || r.KeptFor != "" || metav1.HasAnnotation(h.ObjectMeta, releasedAnnotation) {
-		metav1.SetMetaDataAnnotation(&h.ObjectMeta, releasedAnnotation, string(h.UID)+"/"+releaseOf(r))
-	}
-}
-
-// ReportPredatesRelease finds a claim from an old snapshot of etcd. It may not tell of
-// the kept data or the last tenant, and the Machine of another pool or namespace that it won would fail.
-func (f *HostFacts) ReportPredatesRelease() bool {
-	uid, released, noted := strings.Cut(f.Host.Annotations[releasedAnnotation], "/")
-	return noted && uid == string(f.Host.UID) && released != releaseOf(f.Agent.Report)
-}
-
-// releaseOf tells two cleanings of one binding apart, if only one of them left data.
-func releaseOf(r *lease.Report) string { return fmt.Sprintf("%s/%t", r.Deprovisioned, r.KeptFor != "") }

@@ -86,7 +86,7 @@ func (f *HostFacts) RequestStatus(refusal string) *v1alpha1.RequestStatus {
 	case a != nil:
 		s.State, s.Message = StateOf(a.Outcome), Quote(a.Message)
 	// What an agent has taken is never sent again, whatever a restored etcd says.
-	case taken && (lapsed || req.Action == v1alpha1.ActionPowerOff && f.Agent.Report == nil && f.Etcd == nil):
+	case taken && (lapsed || req.Action.TurnsOff() && f.Agent.Report == nil && f.Etcd == nil):
 		s.State, s.Message = v1alpha1.RequestUnconfirmed, "The agent took the order, and has not told of it since"
 	case taken:
 		return last

@@ -46,6 +46,15 @@ const (
 	SetFencing     Action = "SetFencing"
 	SetRemediation Action = "SetRemediation"
 
+	SetInstallation Action = "SetInstallation"
+	AllowWrite      Action = "AllowWrite" // is that, and gives the Host to the new system
+
+	// These hold health checks off for a maintenance, and undo that. ReleaseNode also undoes the drain's cordon.
+	HoldMachine    Action = "HoldMachine"
+	HoldNode       Action = "HoldNode"
+	ReleaseNode    Action = "ReleaseNode"
+	ReleaseMachine Action = "ReleaseMachine"
+
 	// The scheduler alone takes these two.
 	ReserveHost Action = "ReserveHost"
 	WakeHost    Action = "WakeHost"
@@ -82,6 +91,8 @@ type Step struct {
 
 	Fencing     *v1alpha1.Fencing     // for SetFencing; for CloseRequest, with a Journal
 	Remediation *v1alpha1.Remediation // for SetRemediation
+
+	Installation *v1alpha1.Installation // for SetInstallation and AllowWrite, with Fencing
 
 	// Wait says what is waited for, and what ends the wait.
 	Wait *Condition

@@ -45,9 +45,11 @@ func (u Unread) Condition() *Condition {
 		"%s %s is left alone, because %s. Mend it with 'kubectl -n %s edit %s %s'", kind, u.name, u.problem, u.namespace, strings.ToLower(u.kind), u.name)}
 }
 
+var hostGroupKind = "Host." + v1alpha1.GroupVersion.Group
+
 func (f *HostFacts) HostUnread() Unread {
 	if f.Host == nil || len(f.Host.Annotations) == 0 { // the report is one of them
 		return Unread{}
 	}
-	return UnreadOf("Host."+v1alpha1.GroupVersion.Group, f.Host)
+	return UnreadOf(hostGroupKind, f.Host)
 }

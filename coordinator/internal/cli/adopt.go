@@ -37,6 +37,7 @@ A refusal changes nothing, and an adoption that was cut short can be repeated.`,
 			}
 			return nil
 		},
+		ValidArgsFunction: target.completeHosts,
 		RunE: target.run(func(cmd *cobra.Command, c apiClient, _ []string) error {
 			r.Namespace = c.namespace
 			text, err := c.host(r.Name).adopt(cmd.Context(), r, dryRun, wait)

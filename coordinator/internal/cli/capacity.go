@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/scheduling"
 	"github.com/hostlease/hostlease/coordinator/internal/grants"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 	"github.com/hostlease/hostlease/lease"
@@ -31,7 +31,10 @@ const (
 	ungrouped = "(none)"
 )
 
-type capacityOptions struct{ by, output string }
+type capacityOptions struct {
+	by     string
+	output outputFlag
+}
 
 func newCapacity(target *Cluster) *cobra.Command {
 	var o capacityOptions
@@ -41,14 +44,12 @@ func newCapacity(target *Cluster) *cobra.Command {
 		Long: `Count the hosts with their CPUs, memory and GPUs. A bound host has a Machine, or keeps
 a pool's data. A free one is Available. All others are unavailable.
 
-For a grant, a host that another namespace holds or has reserved is unavailable.
+For a grant, a host that another namespace holds or has reserved is unavailable,
+and so is one that no team gets, such as a fencer.
 Grants may overlap, so their rows can add up to more than the total.`,
 		Example: `  hostlease-coordinator capacity --namespace fleet
   hostlease-coordinator capacity --by rack -o json --namespace fleet`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if o.output != "table" && o.output != "json" {
-				return fmt.Errorf("--output is %.100q; write table or json", o.output)
-			}
 			if cmd.Flags().Changed("by") && len(validation.IsQualifiedName(o.by)) > 0 {
 				return fmt.Errorf("--by is %.100q; write grant, or one label's key, such as rack", o.by)
 			}
@@ -57,7 +58,7 @@ Grants may overlap, so their rows can add up to more than the total.`,
 		RunE: target.run(o.run),
 	}
 	cmd.Flags().StringVar(&o.by, "by", "", "group by grant, or by the values of a `label` (default: grant, if there are grants)")
-	cmd.Flags().StringVarP(&o.output, "output", "o", "table", "`format`: table or json")
+	o.output.addTo(cmd, "table")
 	return cmd
 }
 
@@ -74,7 +75,10 @@ func (o *capacityOptions) run(cmd *cobra.Command, c apiClient, _ []string) error
 		report.Total.add(&h)
 	}
 	if o.by != "" && o.by != byGrant {
-		report.groupByLabel(hosts)
+		if report.groupByLabel(hosts); len(report.Groups) == 1 && report.Groups[0].Name == ungrouped {
+			cmd.PrintErrf("No Host has the label %s. Letter case counts, and hardware labels start with %s; see 'kubectl -n %s get hosts.hostlease.io --show-labels'.\n",
+				o.by, v1alpha1.HardwareLabelPrefix, c.namespace)
+		}
 	} else if all, err := o.listGrants(cmd, c); err != nil {
 		return err
 	} else if len(all) > 0 || o.by == byGrant {
@@ -84,10 +88,8 @@ func (o *capacityOptions) run(cmd *cobra.Command, c apiClient, _ []string) error
 		}
 		report.groupByGrant(hosts, gs, problems)
 	}
-	if o.output == "json" {
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(report)
+	if o.output.json {
+		return writeJSON(cmd.OutOrStdout(), report)
 	}
 	return report.writeTable(cmd.OutOrStdout())
 }
@@ -184,7 +186,7 @@ func (r *capacityReport) groupByGrant(hosts []v1alpha1.Host, gs binding.Grants, 
 				group.Bound.add(&h)
 			case !g.Selects(&h):
 				continue
-			case holder != "" || !gs.Offered(g.Namespace, &h):
+			case holder != "" || !gs.Offered(g.Namespace, &h) || g.Namespace != h.Namespace && scheduling.ForNoTeam(&h):
 				group.Unavailable.add(&h)
 			default:
 				group.add(&h)

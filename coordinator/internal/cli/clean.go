@@ -17,8 +17,19 @@ import (
 
 // checkClean refuses at once what a coordinator would refuse, also while none is
 // running. The coordinator has the last word.
-func checkClean(ctx context.Context, c client.WithWatch, host *v1alpha1.Host) (err error) {
-	var f lifecycle.Facts
+func checkClean(ctx context.Context, c client.WithWatch, host *v1alpha1.Host) error {
+	f, err := readUsers(ctx, c, host)
+	if err != nil {
+		return err
+	}
+	if why := f.CleanRefusal(); why != "" {
+		return errors.New("refused: " + why)
+	}
+	return nil
+}
+
+// readUsers finds the host's Machine and Node.
+func readUsers(ctx context.Context, c client.WithWatch, host *v1alpha1.Host) (f lifecycle.Facts, err error) {
 	f.Key, f.Host = client.ObjectKeyFromObject(host), host
 	ref := binding.MachineOf(host)
 	for _, a := range []machineapi.Adapter{openshift.New(c, ref.Namespace), clusterapi.New(c, ref.Namespace)} {
@@ -27,17 +38,12 @@ func checkClean(ctx context.Context, c client.WithWatch, host *v1alpha1.Host) (e
 		}
 		m, err := a.Read(ctx, ref.Name)
 		if err != nil {
-			return err
+			return f, err
 		}
 		if m != nil && m.Is(ref) {
 			f.Machine = m
 		}
 	}
-	if f.Node, err = node.NewCluster(c, nil, nil).Search(ctx, f.Server()); err != nil {
-		return err
-	}
-	if why := f.CleanRefusal(); why != "" {
-		return errors.New("refused: " + why)
-	}
-	return nil
+	f.Node, err = node.NewCluster(c, nil, nil).Search(ctx, f.Server())
+	return f, err
 }

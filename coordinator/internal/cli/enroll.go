@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/hostlease/hostlease/coordinator/internal/enroll"
+	"github.com/hostlease/hostlease/coordinator/internal/pki"
 )
 
 func newEnroll(target *Cluster) *cobra.Command {
@@ -44,7 +45,7 @@ It is safe to repeat: valid credentials and an existing agent.yaml are kept.`,
 	flags.StringVar(&r.Dir, "out", "", "`folder` for the hosts' files")
 	flags.StringToStringVar(&r.Labels, "label", nil, "`key=value` to label each Host with")
 	flags.BoolVar(&r.Rotate, "rotate", false, "revoke the hosts' keys at once, and make new ones; nothing is cleaned")
-	flags.DurationVar(&r.Lifetime, "certificate-lifetime", 365*24*time.Hour, "how long a certificate lasts; the agent renews it at two thirds")
+	flags.DurationVar(&r.Lifetime, "certificate-lifetime", pki.HostLifetime, "how long a certificate lasts; the agent renews it at two thirds")
 	flags.StringSliceVar(&r.GateURLs, "advertise-url", nil, "`URL` of the gate (default: those of 'gate list')")
 	return cmd
 }

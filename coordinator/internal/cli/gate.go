@@ -27,7 +27,7 @@ func newGate(target *Cluster) *cobra.Command {
 		Use: "gate", Short: "Show and change the addresses at which agents look for the gate",
 		Example: "  hostlease-coordinator gate list --namespace fleet",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return errors.New("name a command: announce, list or withdraw") },
+		RunE:    nameOneOf,
 	}
 	cmd.AddCommand(newAnnounce(target), newGateList(target), newWithdraw(target))
 	return cmd

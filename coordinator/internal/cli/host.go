@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,20 +17,23 @@ func newHost(target *Cluster) *cobra.Command {
 		Use:     "host",
 		Short:   "Act on Hosts",
 		Example: "  hostlease-coordinator host cordon worker-0 --namespace fleet",
-		RunE: func(*cobra.Command, []string) error {
-			return errors.New("name one of: approve, cordon, uncordon, clean, power, keep, retire, reclaim")
-		},
+		RunE:    nameOneOf,
 	}
 	cmd.AddCommand(
 		newCordon(target, "cordon", "Keep a host from taking a Machine; it keeps the one it has", true),
 		newCordon(target, "uncordon", "Let a cordoned host take Machines again", false),
-		newApprove(target), newClean(target), newPower(target), newKeep(target), newRetire(target), newReclaim(target),
+		newApprove(target), newInstall(target), newLogs(target), newMaintain(target), newResume(target), newClean(target), newPower(target), newKeep(target), newRetire(target), newReclaim(target),
 	)
+	for _, sub := range cmd.Commands() {
+		if !sub.HasSubCommands() {
+			sub.ValidArgsFunction = target.completeHosts
+		}
+	}
 	return cmd
 }
 
 func newCordon(target *Cluster, verb, short string, cordoned bool) *cobra.Command {
-	return hostCommand(target, verb, short, func(ctx context.Context, h hostClient) (string, error) {
+	return hostsCommand(target, verb, short, func(ctx context.Context, h hostClient) (string, error) {
 		_, err := h.edit(ctx, func(host *v1alpha1.Host) error {
 			host.Spec.Cordoned = cordoned
 			return nil
@@ -40,52 +42,11 @@ func newCordon(target *Cluster, verb, short string, cordoned bool) *cobra.Comman
 	})
 }
 
-// hostAction returns what is printed after the Host's name.
-type hostAction func(context.Context, hostClient) (string, error)
-
-// hostCommand makes "host PATH NAME".
-func hostCommand(target *Cluster, path, short string, act hostAction) *cobra.Command {
-	cmd := hostsCommand(target, path, short, act)
-	cmd.Use, cmd.Args = strings.TrimSuffix(cmd.Use, "..."), oneHost
-	return cmd
-}
-
 func oneHost(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return errors.New("name one Host")
 	}
 	return checkHostName(args[0])
-}
-
-// hostsCommand makes "host PATH NAME...". One Host's failure does not stop the others.
-func hostsCommand(target *Cluster, path, short string, act hostAction) *cobra.Command {
-	verb := path[strings.LastIndex(path, " ")+1:]
-	return &cobra.Command{
-		Use: verb + " NAME...", Short: short,
-		Example: "  hostlease-coordinator host " + path + " worker-0 --namespace fleet",
-		Args: func(_ *cobra.Command, args []string) (err error) {
-			if len(args) == 0 {
-				return errors.New("name at least one Host")
-			}
-			for _, name := range args {
-				err = errors.Join(err, checkHostName(name))
-			}
-			return err
-		},
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-			return hostNames(cmd.Context(), target, args), cobra.ShellCompDirectiveNoFileComp
-		},
-		RunE: target.run(func(cmd *cobra.Command, c apiClient, names []string) (errs error) {
-			for _, name := range names {
-				result, err := act(cmd.Context(), c.host(name))
-				if err == nil {
-					_, err = fmt.Fprintf(cmd.OutOrStdout(), "Host %s %s\n", name, result)
-				}
-				errs = errors.Join(errs, err)
-			}
-			return errs
-		}),
-	}
 }
 
 func checkHostName(name string) error {
@@ -101,16 +62,4 @@ func checkHostNames(names []string) (err error) {
 		err = cmp.Or(err, checkHostName(name))
 	}
 	return err
-}
-
-func hostNames(ctx context.Context, target *Cluster, given []string) (names []string) {
-	c, err := target.connect()
-	if len(given) > 0 || err != nil {
-		return nil
-	}
-	hosts, _ := c.hosts(ctx) // completion has no place for an error
-	for _, host := range hosts {
-		names = append(names, host.Name)
-	}
-	return names
 }

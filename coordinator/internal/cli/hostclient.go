@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -35,10 +36,14 @@ func (c apiClient) hosts(ctx context.Context) ([]v1alpha1.Host, error) {
 	return list.Items, err
 }
 
+func (c apiClient) noHosts() error {
+	return fmt.Errorf("namespace %s has no Host; see 'kubectl get hosts.hostlease.io -A', and pass --namespace or --context", c.namespace)
+}
+
 type noSuchHost struct{ client.ObjectKey }
 
 func (e noSuchHost) Error() string {
-	return fmt.Sprintf("there is no Host %s in namespace %s; see 'kubectl get hosts.hostlease.io -A', and pass --namespace", e.Name, e.Namespace)
+	return fmt.Sprintf("there is no Host %s in namespace %s; see 'kubectl get hosts.hostlease.io -A', and pass --namespace or --context", e.Name, e.Namespace)
 }
 
 func (h hostClient) get(ctx context.Context) (*v1alpha1.Host, error) {
@@ -84,27 +89,43 @@ func (h hostClient) edit(ctx context.Context, change func(*v1alpha1.Host) error)
 }
 
 // watch follows the Host until done, and returns it as it was last seen, or nil if it
-// went. An error only ends the wait early: what was written stands.
+// went. It outlasts a restart of the API server, and --request-timeout.
 func (h hostClient) watch(ctx context.Context, host *v1alpha1.Host, limit time.Duration, done func(*v1alpha1.Host) bool) *v1alpha1.Host {
 	if done(host) {
 		return host
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	changes, err := h.Watch(ctx, &v1alpha1.HostList{}, client.InNamespace(host.Namespace), client.MatchingFields{"metadata.name": host.Name},
-		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: host.ResourceVersion}})
-	if err != nil {
-		return host
-	}
-	_, _ = watchtools.UntilWithoutRetry(ctx, changes, func(e watch.Event) (bool, error) {
-		if e.Type == watch.Deleted {
+	uid := host.UID
+	see := func(e watch.Event) (bool, error) {
+		seen, ok := e.Object.(*v1alpha1.Host)
+		switch {
+		case e.Type == watch.Deleted, ok && seen.UID != uid:
 			host = nil
 			return true, nil
-		}
-		if seen, ok := e.Object.(*v1alpha1.Host); ok {
+		case ok:
 			host = seen
 		}
-		return done(host), nil
+		return ok && done(host), nil
+	}
+	crewOf(ctx).idle(func() {
+		_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+			changes, err := h.Watch(ctx, &v1alpha1.HostList{}, client.InNamespace(h.key.Namespace), client.MatchingFields{"metadata.name": h.key.Name},
+				&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: host.ResourceVersion}})
+			if err == nil {
+				_, err = watchtools.UntilWithoutRetry(ctx, changes, see)
+			}
+			if err == nil {
+				return true, nil
+			}
+			switch now, err := h.get(ctx); {
+			case errors.As(err, &noSuchHost{}):
+				return see(watch.Event{Type: watch.Deleted})
+			case err == nil:
+				return see(watch.Event{Object: now})
+			}
+			return false, nil
+		})
 	})
 	return host
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,43 +24,34 @@ import (
 const keepTimeout = time.Minute
 
 func newKeep(target *Cluster) *cobra.Command {
-	cmd := hostsCommand(target, "keep", "Take back the deletion of Hosts that wait for their Machines", keep)
+	b := batch{act: keep}
+	cmd := b.command(target, "keep", "Take back the deletion of Hosts that wait for their Machines")
 	cmd.Long = cmd.Short + `.
 
 Kubernetes cannot undo a deletion, so each Host is made anew, as it was. Nothing
 changes on its server. Put its manifest back first, or GitOps prunes it again.
 A free Host is gone at once: apply it again, and run 'host approve'.`
-	all, named, run := cmd.Flags().Bool("all", false, "keep every Host that is being deleted, and not retired"), cmd.Args, cmd.RunE
+	all := cmd.Flags().Bool("all", false, "keep every Host that is being deleted, and not retired")
+	cmd.MarkFlagsMutuallyExclusive("all", "selector")
 	cmd.Args = func(cmd *cobra.Command, names []string) error {
 		if *all {
+			b.choose = keepable
 			return cobra.NoArgs(cmd, names)
 		}
-		return named(cmd, names)
-	}
-	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
-		if *all {
-			if names, err = keepable(cmd.Context(), target); err != nil {
-				return Failed(err)
-			}
-			if len(names) == 0 {
-				cmd.PrintErrln("No Host in this namespace is being deleted.")
-			}
-		}
-		return run(cmd, names)
+		return b.checkArgs(cmd, names)
 	}
 	return cmd
 }
 
-func keepable(ctx context.Context, target *Cluster) (names []string, _ error) {
-	c, err := target.connect()
-	if err != nil {
-		return nil, err
-	}
-	hosts, err := c.hosts(ctx)
+func keepable(cmd *cobra.Command, c apiClient, _ []string) (names []string, _ error) {
+	hosts, err := c.hosts(cmd.Context())
 	for _, host := range hosts {
 		if host.DeletionTimestamp != nil && !retiring(&host) {
 			names = append(names, host.Name)
 		}
+	}
+	if err == nil && len(names) == 0 {
+		cmd.PrintErrf("No Host in namespace %s is being deleted.\n", c.namespace)
 	}
 	return names, err
 }
@@ -128,6 +120,7 @@ func (h hostClient) recreate(ctx context.Context, kept *v1alpha1.Host) error {
 		switch mine, theirs := kept.Spec, host.Spec; {
 		case theirs.Binding == nil && theirs.EnrollmentID == "" && theirs.JournalID == "":
 			mine.Cordoned, mine.Fencer, mine.IgnoreBMCHealth = mine.Cordoned || theirs.Cordoned, mine.Fencer || theirs.Fencer, theirs.IgnoreBMCHealth
+			mine.BMC = cmp.Or(theirs.BMC, mine.BMC)
 			mine.Revision = max(mine.Revision, theirs.Revision)
 			host.Spec = mine
 			host.Spec.Revise()

@@ -1,16 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,11 +21,9 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-// checksAtOnce spares the API server: each Host's check lists the Nodes.
-const checksAtOnce = 8
-
 type reclaimOptions struct {
 	confirmation
+	batch
 	from   string
 	dryRun bool
 	wait   time.Duration
@@ -31,22 +31,24 @@ type reclaimOptions struct {
 
 func newReclaim(target *Cluster) *cobra.Command {
 	var o reclaimOptions
-	cmd := &cobra.Command{
-		Use:   "reclaim --from NAMESPACE",
-		Short: "Return the hosts of a deleted namespace to the pool",
-		Long: `Give the order of 'host clean' to every host that is bound to a Machine of a deleted
-namespace, or keeps the data of one of its pools. That data is wiped.
+	o.batch = batch{act: o.reclaim, choose: o.held}
+	cmd := o.command(target, "reclaim", "Return the hosts of a deleted namespace to the pool")
+	cmd.Use = "reclaim --from NAMESPACE [NAME... | -l SELECTOR]"
+	cmd.Long = `Give the order of 'host clean' to every host that is bound to a Machine of a deleted
+namespace, or keeps the data of one of its pools. That data is wiped. Names or a
+selector narrow that down.
 
 It is refused while the namespace exists and is not being deleted. One Host's failure
-stops no other, and the command can be repeated.`,
-		Example: "  hostlease-coordinator host reclaim --from team-a --namespace fleet --dry-run",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(validation.IsDNS1123Label(o.from)) > 0 {
-				return fmt.Errorf("--from must name the deleted namespace, and %.100q cannot be one", o.from)
-			}
-			return cobra.NoArgs(cmd, args)
-		},
-		RunE: target.run(o.run),
+stops no other, and the command can be repeated.`
+	cmd.Example = "  hostlease-coordinator host reclaim --from team-a --namespace fleet --dry-run"
+	cmd.Args = func(cmd *cobra.Command, names []string) error {
+		if len(validation.IsDNS1123Label(o.from)) > 0 {
+			return fmt.Errorf("--from must name the deleted namespace, and %.100q cannot be one", o.from)
+		}
+		if len(names) == 0 {
+			return nil
+		}
+		return o.checkArgs(cmd, names)
 	}
 	o.addTo(cmd)
 	cmd.Flags().StringVar(&o.from, "from", "", "the deleted `namespace`")
@@ -55,58 +57,34 @@ stops no other, and the command can be repeated.`,
 	return cmd
 }
 
-// reclaimed is a Host on its way through the command. An error ends that way.
-type reclaimed struct {
-	hostClient
-	host   *v1alpha1.Host
-	status v1alpha1.RequestStatus
-	err    error
-}
-
-func (o *reclaimOptions) run(cmd *cobra.Command, c apiClient, _ []string) error {
-	ctx := cmd.Context()
-	if err := o.checkDeleted(ctx, c); err != nil {
-		return err
+// held returns the Hosts that the deleted namespace holds.
+func (o *reclaimOptions) held(cmd *cobra.Command, c apiClient, given []string) (names []string, _ error) {
+	if err := o.checkDeleted(cmd.Context(), c); err != nil || len(given) > 0 {
+		return given, err
 	}
-	all, err := c.hosts(ctx)
+	all, err := c.hosts(cmd.Context())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var held []*reclaimed
+	if len(all) == 0 {
+		return nil, c.noHosts()
+	}
+	holders := sets.New[string]()
 	for _, host := range all {
-		if binding.Holder(&host) == o.from {
-			held = append(held, &reclaimed{hostClient: c.host(host.Name), host: &host})
+		holder := binding.Holder(&host)
+		if holders.Insert(holder); holder == o.from && (!o.selector.given() || o.selector.Matches(labels.Set(host.Labels))) {
+			names = append(names, host.Name)
 		}
 	}
-	if len(held) == 0 {
-		cmd.PrintErrf("Namespace %s holds no Host of namespace %s.\n", o.from, c.namespace)
-		return nil
+	switch {
+	case len(names) > 0:
+	case o.selector.given():
+		return nil, fmt.Errorf("namespace %s holds no Host that matches %s; leave --selector out, and pass --dry-run", o.from, &o.selector)
+	default:
+		teams := cmp.Or(strings.Join(sets.List(holders.Delete("", c.namespace)), ", "), "none")
+		cmd.PrintErrf("Namespace %s holds no Host of namespace %s. Teams that hold some: %s.\n", o.from, c.namespace, lease.Printable(teams))
 	}
-	together(held, checksAtOnce, func(r *reclaimed) error {
-		if err := checkUnpaused(r.host); err != nil {
-			return err
-		}
-		return checkClean(ctx, c.WithWatch, r.host)
-	})
-	if n := o.list(held); n > 0 && !o.dryRun {
-		if err := o.ask(fmt.Sprintf("Erase the Kubernetes data of these hosts (%d), and wipe their clean.wipeDisks?", n)); err != nil {
-			return err
-		}
-		if err := o.checkDeleted(ctx, c); err != nil { // the answer may have taken long
-			return err
-		}
-		o.clean(ctx, held)
-	}
-	var failures []error
-	for _, r := range held {
-		if r.err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", r.key.Name, r.err))
-		}
-	}
-	if len(failures) > 0 {
-		return fmt.Errorf("%d of %d Hosts cannot be reclaimed; run the command again once that is mended:\n%w", len(failures), len(held), errors.Join(failures...))
-	}
-	return nil
+	return names, nil
 }
 
 func (o *reclaimOptions) checkDeleted(ctx context.Context, c apiClient) error {
@@ -124,69 +102,50 @@ func (o *reclaimOptions) checkDeleted(ctx context.Context, c apiClient) error {
 	return nil
 }
 
-// list prints the Hosts that have passed their checks, and counts them.
-func (o *reclaimOptions) list(held []*reclaimed) (n int) {
-	for _, r := range unfailed(held) {
-		if b := r.host.Spec.Binding; b != nil {
-			fmt.Fprintf(o.cmd.OutOrStdout(), "Host %s is bound to Machine %s\n", r.key.Name, lease.Printable(machineName(b)))
-		} else {
-			fmt.Fprintf(o.cmd.OutOrStdout(), "Host %s keeps the data of %q\n", r.key.Name, r.host.Spec.LastKnown.KeptFor)
-		}
-		n++
+func (o *reclaimOptions) reclaim(ctx context.Context, h hostClient) (string, error) {
+	notHeld := "is not held by namespace " + o.from
+	meant, err := h.getUnpaused(ctx)
+	if err != nil {
+		return "", err
 	}
-	return n
+	if binding.Holder(meant) != o.from {
+		return notHeld, nil
+	}
+	if err := checkClean(ctx, h.WithWatch, meant); err != nil || o.dryRun {
+		return holding(meant), err
+	}
+	if err := o.ask(fmt.Sprintf("Host %s %s. Erase its Kubernetes data, and wipe its clean.wipeDisks?", meant.Name, holding(meant))); err != nil {
+		return "", err
+	}
+	if err := o.checkDeleted(ctx, apiClient{h.WithWatch, h.key.Namespace}); err != nil { // the answer may have taken long
+		return "", err
+	}
+	host, err := h.edit(ctx, func(host *v1alpha1.Host) error {
+		if running := runningRequest(host); running != nil && running.Action == v1alpha1.ActionClean {
+			return nil // from an earlier run
+		}
+		if binding.Holder(host) != o.from {
+			return errReturned
+		}
+		return h.setRequest(ctx, v1alpha1.ActionClean, meant, host)
+	})
+	if errors.Is(err, errReturned) {
+		return notHeld, nil
+	}
+	if err != nil {
+		return "", err
+	}
+	status, err := h.outcome(ctx, host, o.wait)
+	return h.describe(v1alpha1.ActionClean, status), err
 }
 
-// clean gives all orders before it waits for any.
-func (o *reclaimOptions) clean(ctx context.Context, held []*reclaimed) {
-	together(held, checksAtOnce, func(r *reclaimed) (err error) {
-		meant := r.host
-		r.host, err = r.edit(ctx, func(host *v1alpha1.Host) error {
-			if running := runningRequest(host); running != nil && running.Action == v1alpha1.ActionClean {
-				return nil // from an earlier run
-			}
-			if binding.Holder(host) != o.from {
-				return errReturned
-			}
-			return r.setRequest(ctx, v1alpha1.ActionClean, meant, host)
-		})
-		if errors.Is(err, errReturned) {
-			r.host, err = nil, nil
-		}
-		return err
-	})
-	together(held, len(held), func(r *reclaimed) (err error) {
-		if r.host != nil {
-			r.status, err = r.outcome(ctx, r.host, o.wait)
-		}
-		return err
-	})
-	for _, r := range unfailed(held) {
-		result := "is no longer held by namespace " + o.from
-		if r.host != nil {
-			result = r.describe(v1alpha1.ActionClean, r.status)
-		}
-		fmt.Fprintln(o.cmd.OutOrStdout(), "Host", r.key.Name, result)
-	}
-}
-
-// errReturned spares a Host that has left the namespace since it was listed.
+// errReturned spares a Host that has left the namespace since it was read.
 var errReturned = errors.New("the Host has returned")
 
-func unfailed(held []*reclaimed) []*reclaimed {
-	return slices.DeleteFunc(slices.Clone(held), func(r *reclaimed) bool { return r.err != nil })
-}
-
-// together takes a step for each Host that has not failed, at most limit at once.
-func together(held []*reclaimed, limit int, step func(*reclaimed) error) {
-	var steps sync.WaitGroup
-	slots := make(chan struct{}, limit)
-	for _, r := range unfailed(held) {
-		slots <- struct{}{}
-		steps.Go(func() {
-			r.err = step(r)
-			<-slots
-		})
+// holding says how a namespace holds the Host.
+func holding(h *v1alpha1.Host) string {
+	if b := h.Spec.Binding; b != nil {
+		return "is bound to Machine " + machineName(b)
 	}
-	steps.Wait()
+	return fmt.Sprintf("keeps the data of %q", h.Spec.LastKnown.KeptFor)
 }

@@ -32,7 +32,7 @@ var questions = map[v1alpha1.Action]string{
 }
 
 func (o *requestOptions) command(target *Cluster, path, short string) *cobra.Command {
-	cmd := hostCommand(target, path, short, o.run)
+	cmd := hostsCommand(target, path, short, o.run)
 	o.addTo(cmd)
 	cmd.Flags().DurationVar(&o.wait, "wait", 10*time.Second, "how long to wait for the outcome; the order stands either way")
 	return cmd
@@ -42,19 +42,34 @@ func requestCommand(target *Cluster, path, short string, action v1alpha1.Action)
 	return (&requestOptions{action: action}).command(target, path, short)
 }
 
+const staggerFlag = "stagger"
+
+// startCommand is for an action that starts hosts.
+func startCommand(target *Cluster, path, short string, action v1alpha1.Action) *cobra.Command {
+	cmd := requestCommand(target, path, short, action)
+	stagger := cmd.Flags().Duration(staggerFlag, defaultStagger, "time between the orders for several hosts, which spares their power supply")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *stagger < 0 {
+			return errors.New("--stagger is negative: give a time such as 5s, or 0 for all at once")
+		}
+		return nil
+	}
+	return cmd
+}
+
 func newPower(target *Cluster) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "power on|off|cycle NAME", Short: "Power a host on or off, through a fencer or its own agent",
+		Use: "power on|off|cycle NAME...", Short: "Power a host on or off, through a fencer or its own agent",
 		Long: `Power a host on or off. A fencer does it if there is one, and sees the result;
 otherwise the host's own agent does. Nothing is drained first. The order runs once,
 and lapses if no agent has taken it within 10 minutes.`,
 		Example: "  hostlease-coordinator host power cycle worker-0 --namespace fleet",
-		RunE:    func(*cobra.Command, []string) error { return errors.New("name one of: on, off, cycle") },
+		RunE:    nameOneOf,
 	}
 	cmd.AddCommand(
-		requestCommand(target, "power on", "Start a host; that takes a fencer", v1alpha1.ActionPowerOn),
+		startCommand(target, "power on", "Start a host; that takes a fencer", v1alpha1.ActionPowerOn),
 		requestCommand(target, "power off", "Cut a host's power; only a fencer can confirm that", v1alpha1.ActionPowerOff),
-		requestCommand(target, "power cycle", "Cut a host's power and restore it", v1alpha1.ActionPowerCycle),
+		startCommand(target, "power cycle", "Cut a host's power and restore it", v1alpha1.ActionPowerCycle),
 	)
 	return cmd
 }
@@ -82,14 +97,8 @@ func (o *requestOptions) run(ctx context.Context, h hostClient) (string, error) 
 	if err == nil && o.action.Cleans() { // so that nobody is asked for what would be refused
 		err = checkClean(ctx, h.WithWatch, host)
 	}
-	if question := questions[o.action]; err == nil && question != "" {
-		if pool := keptFor(host); pool != "" && o.action == v1alpha1.ActionClean {
-			o.cmd.PrintErrf("Host %s keeps the data of %q, which this wipes.\n", host.Name, pool)
-		}
-		if b := host.Spec.Binding; b != nil && b.Machine.Namespace != "" {
-			o.cmd.PrintErrf("Host %s is bound to Machine %s.\n", host.Name, machineName(b))
-		}
-		err = o.ask(fmt.Sprintf(question, host.Name))
+	if err == nil && questions[o.action] != "" {
+		err = o.confirm(host)
 	}
 	if err != nil {
 		return "", err
@@ -99,6 +108,41 @@ func (o *requestOptions) run(ctx context.Context, h hostClient) (string, error) 
 		return "", err
 	}
 	return h.describe(o.action, status), nil
+}
+
+func (o *requestOptions) confirm(host *v1alpha1.Host) error {
+	pool := keptFor(host)
+	wipesPool := pool != "" && o.action == v1alpha1.ActionClean
+	if wipesPool {
+		o.cmd.PrintErrf("Host %s keeps the data of %q, which this wipes.\n", host.Name, pool)
+	}
+	b := host.Spec.Binding
+	if b != nil && b.Machine.Namespace != "" {
+		o.cmd.PrintErrf("Host %s is bound to Machine %s.\n", host.Name, machineName(b))
+	}
+	q := question{text: fmt.Sprintf(questions[o.action], host.Name), grave: wipesPool || mayRunNode(host)}
+	switch {
+	case o.action.Cleans():
+		return o.put(q)
+	case b != nil:
+		q.text += " It may run a Ready Node, for Machine " + machineName(b) + "."
+	case q.grave:
+		q.text += " It may run a Ready Node."
+	}
+	q.text += fencerWarning(host)
+	return o.put(q)
+}
+
+func fencerWarning(h *v1alpha1.Host) string {
+	if h.Spec.Fencer {
+		return " It is a fencer, and powers no other host while it is down."
+	}
+	return ""
+}
+
+// mayRunNode is true in doubt, since the Node may be in a cluster that the operator's kubeconfig does not reach.
+func mayRunNode(h *v1alpha1.Host) bool {
+	return h.Spec.Binding != nil || h.Status.Offer == nil || h.Status.Phase != v1alpha1.PhaseAvailable && h.Status.Phase != v1alpha1.PhaseOff
 }
 
 // describe words a request that has not failed.
@@ -116,6 +160,11 @@ func (h hostClient) describe(action v1alpha1.Action, status v1alpha1.RequestStat
 
 // request gives a one-shot order, and returns its outcome.
 func (h hostClient) request(ctx context.Context, action v1alpha1.Action, meant *v1alpha1.Host, wait time.Duration) (v1alpha1.RequestStatus, error) {
+	if action == v1alpha1.ActionPowerOn || action == v1alpha1.ActionPowerCycle {
+		if err := crewOf(ctx).awaitStart(ctx); err != nil {
+			return v1alpha1.RequestStatus{}, fmt.Errorf("no order was given: %w", err)
+		}
+	}
 	host, err := h.edit(ctx, func(host *v1alpha1.Host) error { return h.setRequest(ctx, action, meant, host) })
 	if err != nil {
 		return v1alpha1.RequestStatus{}, err
@@ -127,6 +176,10 @@ func (h hostClient) request(ctx context.Context, action v1alpha1.Action, meant *
 func (h hostClient) setRequest(ctx context.Context, action v1alpha1.Action, meant, host *v1alpha1.Host) error {
 	if err := sameTenant(meant, host); err != nil {
 		return err
+	}
+	if host.Spec.Installation.Running() {
+		return fmt.Errorf("Host %s is being installed; wait for that to end. Until it writes, this ends it: "+
+			`kubectl -n %s patch hosts.hostlease.io %[1]s --type merge -p '{"spec":{"request":null}}'`, host.Name, host.Namespace)
 	}
 	if running := runningRequest(host); running != nil {
 		return fmt.Errorf("Host %s is still running a %s request; wait for it to end", host.Name, running.Action)

@@ -15,17 +15,18 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
+	"github.com/hostlease/hostlease/lease"
 )
 
 type retireOptions struct {
 	confirmation
-	force bool
-	wait  time.Duration
+	force, erase bool
+	wait         time.Duration
 }
 
 func newRetire(target *Cluster) *cobra.Command {
 	var o retireOptions
-	cmd := hostCommand(target, "retire", "Drain and clean a host, fail its Machine, and delete the Host", o.run)
+	cmd := hostsCommand(target, "retire", "Drain and clean a host, fail its Machine, and delete the Host", o.run)
 	cmd.Long = cmd.Short + `.
 
 The host's key is revoked, so it must be enrolled again to return. The Machine's
@@ -33,22 +34,33 @@ hooks and disruption budgets hold the cleaning. A plain deletion of the Host doe
 none of this.
 
 --force is your word that the server is off. If its agent is silent, the Node is
-then removed with no drain, its Pods start elsewhere, and nothing is cleaned.`
+then removed with no drain, its Pods start elsewhere, and nothing is cleaned.
+
+--erase then destroys all on the server's clean.wipeDisks, image.disk and
+image.wipeDisks, its system too, and powers it off. That may take hours.`
 	o.addTo(cmd)
 	cmd.Flags().BoolVar(&o.force, "force", false, "wait for no agent: the server is off")
+	cmd.Flags().BoolVar(&o.erase, "erase", false, "also erase the data disks and the system securely, and power the server off")
+	cmd.MarkFlagsMutuallyExclusive("force", "erase")
 	cmd.Flags().DurationVar(&o.wait, "wait", 30*time.Second, "how long to wait for the Host to go")
 	return cmd
 }
 
 func (o *retireOptions) run(ctx context.Context, h hostClient) (string, error) {
 	meant, err := h.getUnpaused(ctx)
+	if err == nil && o.erase {
+		err = checkErase(meant)
+	}
 	if err != nil {
 		return "", err
+	}
+	if !o.erase && orderedErase(meant) != "" {
+		o.cmd.PrintErrf("Host %s has an order to erase it. Without --erase, this takes back what has not begun; its disks may be erased already, so look at the server.\n", meant.Name)
 	}
 	if pool := keptFor(meant); pool != "" {
 		o.cmd.PrintErrf("The disks of host %s keep the data of %q. Only 'host clean', on the free Host, wipes that.\n", meant.Name, pool)
 	}
-	if err := o.ask(o.question(meant)); err != nil {
+	if err := o.put(question{text: o.question(meant), grave: o.erase || mayRunNode(meant)}); err != nil {
 		return "", err
 	}
 	if err := o.cleanIfFree(ctx, h, meant); err != nil {
@@ -64,16 +76,26 @@ func (o *retireOptions) run(ctx context.Context, h hostClient) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if o.erase && host != nil {
+		return o.awaitErase(ctx, h, host)
+	}
 	if host == nil { // no finalizer held it, so the coordinator had no turn
 		if err := pki.RevokeHost(context.WithoutCancel(ctx), h, meant); err != nil {
 			return "", fmt.Errorf("Host %s is deleted, but its key is not revoked: %w; apply the Host and retire it again", meant.Name, err)
+		}
+		if o.erase {
+			return "", eraseUnseen(h)
 		}
 		return "retired", nil
 	}
 	if host = h.watch(ctx, host, o.wait, func(*v1alpha1.Host) bool { return false }); host == nil {
 		return "retired", nil
 	}
-	return fmt.Sprintf("is being retired, and the order stands (%s)", conditionMessage(host, v1alpha1.Released)), nil
+	return stillRetiring(host), nil
+}
+
+func stillRetiring(h *v1alpha1.Host) string {
+	return fmt.Sprintf("is being retired, and the order stands (%s)", conditionMessage(h, v1alpha1.Released))
 }
 
 func conditionMessage(h *v1alpha1.Host, kind v1alpha1.ConditionType) string {
@@ -88,6 +110,9 @@ func (o *retireOptions) question(h *v1alpha1.Host) string {
 	if b := h.Spec.Binding; b != nil {
 		question = "Drain and clean host " + h.Name + ", fail Machine " + machineName(b) + ", and delete the Host?"
 	}
+	if o.erase {
+		question += eraseQuestion(h)
+	}
 	if o.force {
 		question += " If its agent is silent, nothing is drained or cleaned, and you vouch that the server is off."
 	}
@@ -98,7 +123,7 @@ func (o *retireOptions) question(h *v1alpha1.Host) string {
 func (o *retireOptions) cleanIfFree(ctx context.Context, h hostClient, host *v1alpha1.Host) error {
 	s, action := host.Status, v1alpha1.ActionClean
 	switch {
-	case host.Spec.Binding != nil, s.Offer != nil, !connected(host) && o.force:
+	case host.Spec.Binding != nil, s.Offer != nil, !connected(host) && o.force, connected(host) && orderedErase(host) != "":
 		return nil
 	case len(s.PendingKeys) > 0:
 		return fmt.Errorf("Host %s cannot be cleaned while its key waits; run 'host approve' first, or pass --force to forget the host as it is", host.Name)
@@ -118,7 +143,7 @@ func (o *retireOptions) cleanIfFree(ctx context.Context, h hostClient, host *v1a
 		return fmt.Errorf("Host %s is not retired: %w", host.Name, err)
 	}
 	if err != nil {
-		o.cmd.PrintErrf("Host %s is not clean: %v\n", host.Name, err)
+		o.cmd.PrintErrf("Host %s is not clean: %s\n", host.Name, advise(o.cmd, err.Error()))
 	}
 	return nil
 }
@@ -128,7 +153,9 @@ func connected(h *v1alpha1.Host) bool {
 }
 
 // machineName puts a team's namespace before the name.
-func machineName(b *v1alpha1.Binding) string { return path.Join(b.Machine.Namespace, b.Machine.Name) }
+func machineName(b *v1alpha1.Binding) string {
+	return lease.Printable(path.Join(b.Machine.Namespace, b.Machine.Name))
+}
 
 // keptFor is the pool whose data stays on the server, or "".
 func keptFor(h *v1alpha1.Host) string {
@@ -141,8 +168,14 @@ func keptFor(h *v1alpha1.Host) string {
 // order deletes the Host, and only then marks it: a mark that a cut-short command
 // left behind would make an order of a later prune. It returns nil once the Host is gone.
 func (o *retireOptions) order(ctx context.Context, h hostClient, meant *v1alpha1.Host) (host *v1alpha1.Host, err error) {
+	var erase string
+	get := h.get
+	if o.erase {
+		erase = eraseID(meant)
+		get = func(ctx context.Context) (*v1alpha1.Host, error) { return holdForErase(ctx, h, meant, erase) }
+	}
 	err = retry.RetryOnConflict(conflictBackoff, func() error {
-		now, err := h.get(ctx)
+		now, err := get(ctx)
 		if err == nil {
 			err = sameTenant(meant, now)
 		}
@@ -162,7 +195,7 @@ func (o *retireOptions) order(ctx context.Context, h hostClient, meant *v1alpha1
 		if d := host.Spec.Deletion; o.force || d != nil && d.HostUID == host.UID && d.Mode == v1alpha1.DeletionForce {
 			mode = v1alpha1.DeletionForce
 		}
-		host.Spec.Deletion = &v1alpha1.Deletion{Mode: mode, HostUID: host.UID}
+		host.Spec.Deletion = &v1alpha1.Deletion{Mode: mode, HostUID: host.UID, EraseID: erase}
 		host.Spec.Revise()
 		return nil
 	})

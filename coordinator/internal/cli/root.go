@@ -1,4 +1,4 @@
-// Package cli is the command line of hostlease-coordinator.
+// Package cli is the command line of hostlease-coordinator, and of the same program as kubectl-hostlease.
 package cli
 
 import (
@@ -7,24 +7,26 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-
-	"github.com/hostlease/hostlease/coordinator/internal/kube"
 )
 
 const (
 	exitFailed = 1
 	exitUsage  = 2
+)
+
+const (
+	programName = "hostlease-coordinator"
+	// pluginFile is the name under which kubectl finds the program, for pluginName.
+	pluginFile = "kubectl-hostlease"
+	pluginName = "kubectl hostlease"
 )
 
 // failure is an error of the work itself. Any other is one of usage.
@@ -45,13 +47,13 @@ func Main(ctx context.Context, args []string, newRun func(*Cluster) *cobra.Comma
 	klog.SetSlogLogger(slog.Default())
 	ctrllog.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
 
-	root := newRoot(newRun)
+	root := newRoot(filepath.Base(os.Args[0]), newRun)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	root.PrintErrf("%s: %v\n", root.Name(), err)
+	root.PrintErrf("%s: %v\n", root.DisplayName(), advise(root, err.Error()))
 	if errors.As(err, &failure{}) {
 		return exitFailed
 	}
@@ -59,27 +61,51 @@ func Main(ctx context.Context, args []string, newRun func(*Cluster) *cobra.Comma
 	return exitUsage
 }
 
-func newRoot(newRun func(*Cluster) *cobra.Command) *cobra.Command {
-	var target Cluster
+func newRoot(file string, newRun func(*Cluster) *cobra.Command) *cobra.Command {
 	root := &cobra.Command{
-		Use:   "hostlease-coordinator",
+		Use:   programName,
 		Short: "Give Kubernetes Machines real servers, and take them back",
-		Example: `  hostlease-coordinator run --namespace fleet --advertise-url https://leases.example:2379
+		Example: `  hostlease-coordinator status --namespace fleet
   hostlease-coordinator enroll worker-0 --namespace fleet --out enrolled
-  hostlease-coordinator host cordon worker-0 --namespace fleet`,
+  hostlease-coordinator host cordon -l rack=r1 --context prod --namespace fleet`,
 		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.PersistentFlags().StringVar(&target.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as kubectl, else the Pod's service account)")
-	root.PersistentFlags().StringVarP(&target.namespace, "namespace", "n", "", "namespace of the Hosts and Machines (default: the kubeconfig's, else the Pod's)")
-	root.AddCommand(newRun(&target), newEnroll(&target), newHost(&target), newCapacity(&target), newGate(&target), newAdopt(&target), newUninstall(&target), &cobra.Command{
+	target := newCluster(root)
+	root.AddCommand(newRun(target), newStatus(target), newEnroll(target), newToken(target), newHost(target), newCapacity(target), newGate(target), newAdopt(target), newUninstall(target), newVersion())
+	if strings.HasPrefix(file, pluginFile) {
+		root.Use, root.Annotations = pluginFile, map[string]string{cobra.CommandDisplayNameAnnotation: pluginName}
+		respellHelp(root)
+	}
+	return root
+}
+
+func respellHelp(cmd *cobra.Command) {
+	cmd.Long, cmd.Example = respell(cmd, cmd.Long), strings.ReplaceAll(cmd.Example, programName+" ", pluginName+" ")
+	for _, sub := range cmd.Commands() {
+		respellHelp(sub)
+	}
+}
+
+// nameOneOf is the RunE of a command that only groups others.
+func nameOneOf(cmd *cobra.Command, _ []string) error {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() {
+			names = append(names, sub.Name())
+		}
+	}
+	return errors.New("name one of: " + strings.Join(names, ", "))
+}
+
+func newVersion() *cobra.Command {
+	return &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  hostlease-coordinator version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "hostlease-coordinator", version())
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), cmd.Root().DisplayName(), version())
 			return Failed(err)
 		},
-	})
-	return root
+	}
 }
 
 // release is set by the linker in the image.
@@ -93,54 +119,4 @@ func version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
-
-// Cluster is where a command acts.
-type Cluster struct{ kubeconfig, namespace string }
-
-// Load reads the kubeconfig.
-func (c *Cluster) Load() (config *rest.Config, namespace string, err error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = c.kubeconfig
-	overrides := &clientcmd.ConfigOverrides{}
-	overrides.Context.Namespace = c.namespace
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
-	if config, err = loader.ClientConfig(); err == nil {
-		namespace, _, err = loader.Namespace()
-	}
-	if err != nil {
-		return nil, "", fmt.Errorf("find the cluster: %w; name a kubeconfig with --kubeconfig or KUBECONFIG", err)
-	}
-	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
-		return nil, "", fmt.Errorf("--namespace %q: %s", namespace, strings.Join(problems, "; "))
-	}
-	config.UserAgent = "hostlease-coordinator/" + strings.Trim(version(), "()")
-	config.QPS = -1 // the workers are few, and the API server has its own fairness
-	return config, namespace, nil
-}
-
-// apiClient acts in one namespace.
-type apiClient struct {
-	client.WithWatch
-	namespace string
-}
-
-func (c *Cluster) connect() (apiClient, error) {
-	config, namespace, err := c.Load()
-	if err != nil {
-		return apiClient{}, err
-	}
-	connected, err := kube.NewClient(config)
-	return apiClient{connected, namespace}, err
-}
-
-// run makes a command's RunE. All that fails in work is a failure, so check the usage in Args.
-func (c *Cluster) run(work func(*cobra.Command, apiClient, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		api, err := c.connect()
-		if err != nil {
-			return err
-		}
-		return Failed(work(cmd, api, args))
-	}
 }

@@ -31,6 +31,9 @@ API drain and remove its Node.`,
 			if u.DryRun {
 				verb = "would be " + verb
 			}
+			if !u.Undo {
+				warnOfMaintenances(cmd, c)
+			}
 			count := 0
 			err := u.Run(cmd.Context(), c, func(object string) {
 				count++
@@ -45,4 +48,15 @@ API drain and remove its Node.`,
 	cmd.Flags().BoolVar(&u.DryRun, "dry-run", false, "only list the objects")
 	cmd.Flags().BoolVar(&u.Undo, "undo", false, "hand the objects back to the coordinator")
 	return cmd
+}
+
+// warnOfMaintenances refuses nothing, since uninstall must work with no coordinator left.
+func warnOfMaintenances(cmd *cobra.Command, c apiClient) {
+	hosts, _ := c.hosts(cmd.Context()) // the uninstall itself tells of that
+	for _, h := range hosts {
+		if h.Spec.Maintenance != nil || maintenanceStep(&h) != "" {
+			cmd.PrintErrln(advise(cmd, fmt.Sprintf("Host %s is in maintenance, and an uninstall leaves its Node cordoned and its health checks off. "+
+				"Before it, or after --undo, run '%s host resume %[1]s --namespace %[3]s'.", h.Name, programName, h.Namespace)))
+		}
+	}
 }

@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
@@ -18,6 +20,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/kube"
+	"github.com/hostlease/hostlease/coordinator/internal/logs"
 	"github.com/hostlease/hostlease/coordinator/internal/node"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/coordinator/internal/reconcile"
@@ -54,6 +57,7 @@ type Controller struct {
 	config    Config
 	client    *store.Monitor
 	clientset kubernetes.Interface
+	metadata  metadata.Interface
 	events    record.EventRecorder
 	metrics   *metrics
 
@@ -66,10 +70,14 @@ type Controller struct {
 	nodes         *node.Cluster
 	mirror        *lease.Mirror
 	discovery     *discovery
+	logs          *logs.Collector
 
-	loop                        *reconcile.Loop
-	queue                       workqueue.TypedRateLimitingInterface[binding.Key]
-	scheduler, publisher, usage wakeable
+	loop             *reconcile.Loop
+	queue            workqueue.TypedRateLimitingInterface[binding.Key]
+	scheduler        wakeable
+	publisher, usage *backlog
+	// gathering is set while fleetChanged waits for more news.
+	gathering atomic.Bool
 	// writeSlots bounds the writes that run beside the workers.
 	writeSlots      chan struct{}
 	nodeSubscribers node.Subscribers
@@ -93,26 +101,31 @@ func New(config Config) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
+	metadataClient, err := metadata.NewForConfig(config.REST)
+	if err != nil {
+		return nil, err
+	}
 	c := &Controller{
-		config: config, client: watched, clientset: clientset,
+		config: config, client: watched, clientset: clientset, metadata: metadataClient,
 		hosts:     newHostStore(watched, config.Namespace),
 		grants:    newGrantStore(plain, config.Namespace),
 		discovery: newDiscovery(watched, config.Namespace, config.GateServices),
 		nodes:     node.NewCluster(watched, clientset, config.StripNodeFinalizers),
-		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[binding.Key](10*time.Millisecond, 10*time.Second)),
-		scheduler: newWakeable(), publisher: newWakeable(), usage: newWakeable(), writeSlots: make(chan struct{}, reconcile.Workers),
+		scheduler: newWakeable(), publisher: newBacklog(), usage: newBacklog(), writeSlots: make(chan struct{}, reconcile.Workers),
 		heardEtcd: make(chan struct{}), synced: make(chan struct{}),
 	}
+	c.queue = c.newQueue()
 	c.teams.wakeable, c.teams.running, c.teams.elections = newWakeable(), map[string]team{}, map[string]election{}
 	c.own, c.drains = c.newNamespace(config.Namespace), node.NewDrains(c.queue.Add)
 	c.mirror = lease.NewMirror(config.Etcd, lease.MirrorConfig{
 		ProbeInterval: min(5*time.Second, config.LostHostTimeout/4),
-		OnChange:      func(host string) { c.loop.AgentChanged(host) },
+		OnChange:      func(host string) { c.loop.AgentChanged(host); c.logs.AgentChanged(host) },
 		OnHealth:      c.etcdChanged,
 	})
+	c.logs = logs.NewCollector(config.Namespace, plain, c.hosts, c.mirror, func() binding.Grants { return c.loop.Grants() })
 	c.loop = reconcile.New(config.Config, reconcile.IO{
 		Hosts: hostsIO{c.hosts}, Machines: machinesIO{c}, Clusters: clustersIO{c}, Drains: drainsIO{c.drains, c}, Remediations: remediationsIO{c},
-		Agents: c.mirror, Gate: gateIO{c}, Queue: c.queue, Process: processIO{c},
+		Agents: c.mirror, Entries: entriesIO{c.mirror, c.own.secrets}, Gate: gateIO{c}, Queue: c.queue, Process: processIO{c},
 	})
 	c.metrics = newMetrics(c)
 	return c, nil

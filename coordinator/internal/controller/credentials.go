@@ -9,7 +9,10 @@ import (
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/power"
 	"github.com/hostlease/hostlease/coordinator/internal/gate"
+	"github.com/hostlease/hostlease/coordinator/internal/install"
+	"github.com/hostlease/hostlease/coordinator/internal/join"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/lease"
 )
@@ -20,6 +23,12 @@ func (c *Controller) Enrolment(host string) (id string, hostExists bool) {
 		return h.Spec.EnrollmentID, true
 	}
 	return "", false
+}
+
+// AdmitsBoard says whether an agent with the Host's key may run on that server.
+func (c *Controller) AdmitsBoard(host string, s lease.Server, isNew bool) bool {
+	h := c.hosts.Get(host)
+	return h != nil && power.AdmitsBoard(h, s, isNew)
 }
 
 func identityOf(h *v1alpha1.Host) pki.Identity {
@@ -41,14 +50,23 @@ func (c gateIO) Admission(h *v1alpha1.Host) binding.Admission {
 	}
 	trust, named := c.config.Keeper.Trust(), identityOf(h)
 	a := binding.Admission{Authority: trust.ID, Unenrolled: named.Enrolment == "", Revoked: trust.Revoked.Covers(named), ForeignCA: trust.Foreign(h), Outnumbered: trust.Outnumbered(h)}
+	a.Refusals = c.mirror.Refusals(h.Name)
 	if !trust.Open(named) {
+		for _, k := range a.Refusals {
+			if s := k.Server.Server(); k.Cause == lease.NewBoard && !power.AdmitsBoard(h, s, true) {
+				b := power.BoardOf(h, s)
+				b.Address = k.Address
+				a.Boards = append(a.Boards, b)
+			}
+		}
 		return a
 	}
 	for _, k := range c.mirror.Knocks(h.Name) {
 		if len(a.Pending) < gate.MaxKnocks && trust.Revoked.MayKnock(pki.Identity{Host: h.Name, Enrolment: k.Enrolment}, k.Fingerprint) {
-			a.Pending = append(a.Pending, v1alpha1.PendingKey{Fingerprint: k.Fingerprint, EnrollmentID: k.Enrolment, Address: k.Address, Identity: v1alpha1.Identity(k.Server)})
+			a.Pending = append(a.Pending, keyOf(k))
 		}
 	}
+	a.Pending = join.WithJoinedKey(a.Pending, h, trust.Revoked)
 	return a
 }
 
@@ -68,6 +86,14 @@ func (c gateIO) Inform(ctx context.Context, h *v1alpha1.Host, a lease.Agent) err
 
 func (c gateIO) Revoke(ctx context.Context, h *v1alpha1.Host) error {
 	return pki.RevokeHost(ctx, c.client, h)
+}
+
+func (c gateIO) Ticket(h *v1alpha1.Host) lease.Ticket {
+	if c.config.Keeper == nil {
+		return lease.Ticket{} // no fencer takes it
+	}
+	trust := c.config.Keeper.Trust()
+	return install.Ticket(h, trust.Authority, trust.GateURLs)
 }
 
 func (c gateIO) Expel(host string) {

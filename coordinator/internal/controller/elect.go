@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-)
 
-const electionLease = "hostlease-coordinator"
+	"github.com/hostlease/hostlease/coordinator/internal/kube"
+)
 
 // Elect runs Lead once this process holds the namespace's Lease. Losing that is
 // an error: the process should end and start afresh.
@@ -22,7 +22,7 @@ func (c *Controller) Elect(ctx context.Context) error {
 	hostname, _ := os.Hostname() // only for people to read
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: uninstallLock{&resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: c.config.Namespace, Name: electionLease},
+			LeaseMeta:  metav1.ObjectMeta{Namespace: c.config.Namespace, Name: kube.ElectionLease},
 			Client:     c.clientset.CoordinationV1(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: hostname + "_" + rand.Text()},
 		}},

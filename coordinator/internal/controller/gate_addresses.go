@@ -37,7 +37,7 @@ func (c *Controller) discover(context.Context) error {
 
 // ownNodeChanged is for the Nodes of the coordinator's own cluster.
 func (c *Controller) ownNodeChanged(before, after *corev1.Node) {
-	store.Both(c.nodeChanged)(before, after)
+	store.Both(c.own.nodeChanged)(before, after)
 	if address.Differ(before, after) {
 		c.discovery.wake()
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,36 +25,38 @@ func newGrantStore(c client.WithWatch, namespace string) *grantStore {
 	return store.New(store.Config[*v1alpha1.HostGrant]{Client: c, Namespace: namespace, List: &v1alpha1.HostGrantList{}})
 }
 
+func (c *Controller) probeGrants(ctx context.Context) error {
+	return c.client.List(ctx, &v1alpha1.HostGrantList{}, client.InNamespace(c.config.Namespace), client.Limit(1))
+}
+
 func (c *Controller) watchGrants(ctx context.Context) error {
-	if err := c.client.List(ctx, &v1alpha1.HostGrantList{}, client.InNamespace(c.config.Namespace), client.Limit(1)); err != nil {
-		return err
-	}
-	return c.grants.Start(ctx, func(_, _ *v1alpha1.HostGrant) {
+	return c.grants.Start(ctx, store.Both(func(o *v1alpha1.HostGrant) {
 		c.teams.wake()
-		c.usage.wake()
-	})
+		c.usage.add(o.Spec.Namespace)
+	}))
 }
 
 // applyGrants gives the loop those in force, if they have changed. A namespace with Hosts of its own gets none.
 func (c *Controller) applyGrants() {
 	all, versions := c.grants.All(), map[string]string{}
+	for _, o := range all {
+		versions[o.Name] = fmt.Sprint(o.UID, o.Generation, o.DeletionTimestamp, c.teams.hasHosts(o.Spec.Namespace))
+	}
+	if maps.Equal(versions, c.grantVersions) {
+		return
+	}
 	inForce, _ := grants.Read(all) // showUsage tells of the others
 	for _, o := range all {
-		elsewhere := c.teams.hasHosts(o.Spec.Namespace)
-		if versions[o.Name] = fmt.Sprint(o.UID, o.Generation, o.DeletionTimestamp, elsewhere); elsewhere && inForce[o.Spec.Namespace] != nil {
+		if c.teams.hasHosts(o.Spec.Namespace) {
 			// What they reserve stays reserved.
 			inForce[grants.Nobody] = append(inForce[grants.Nobody], inForce[o.Spec.Namespace]...)
 			delete(inForce, o.Spec.Namespace)
 		}
 	}
-	if maps.Equal(versions, c.grantVersions) {
-		return
-	}
 	before := c.loop.Grants()
 	c.grantVersions = versions
 	c.loop.SetGrants(inForce)
-	c.usage.wake()
-	c.publisher.wake()
+	c.fleetChanged()
 	for _, ns := range c.namespaces() {
 		if (len(before[ns.name]) > 0) != (len(inForce[ns.name]) > 0) {
 			go ns.wakeAll() // it may have Secrets to read
@@ -61,11 +64,15 @@ func (c *Controller) applyGrants() {
 	}
 }
 
-// showUsage writes the status of each HostGrant.
+// showUsage writes the status of the HostGrants for the namespaces with news.
 func (c *Controller) showUsage(ctx context.Context) error {
-	hosts := c.hosts.All()
-	inForce, problems := grants.Read(c.grants.All())
+	due, hosts := c.usage.take(), c.hosts.All()
+	outdated := slices.DeleteFunc(c.grants.All(), func(o *v1alpha1.HostGrant) bool { return !due.Has(o.Spec.Namespace) })
+	inForce, problems := grants.Read(outdated)
 	err := c.grants.Each(ctx, func(ctx context.Context, o *v1alpha1.HostGrant) error {
+		if !slices.Contains(outdated, o) { // a newer version has its own round
+			return nil
+		}
 		_, err := c.grants.PatchStatus(ctx, o, func(o *v1alpha1.HostGrant) {
 			accepted := metav1.Condition{Type: string(v1alpha1.Accepted), Status: metav1.ConditionFalse, ObservedGeneration: o.Generation}
 			switch {
@@ -91,6 +98,9 @@ func (c *Controller) showUsage(ctx context.Context) error {
 		})
 		return err
 	})
+	if err != nil {
+		c.usage.keep(due.UnsortedList()...)
+	}
 	select {
 	case <-ctx.Done():
 	case <-time.After(usageInterval):

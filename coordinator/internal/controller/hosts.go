@@ -22,18 +22,13 @@ func (s hostsIO) Find(index reconcile.HostIndex, value string) []*v1alpha1.Host 
 	return s.Store.Find(store.Index(index), value)
 }
 
-const byTeam store.Index = "team"
+const byTenant store.Index = "tenant"
 
-// teamOf is the namespace of the Host's Machine, unless that is its own. h may be nil.
-func teamOf(h *v1alpha1.Host) string {
-	if h == nil || h.Spec.Binding == nil {
-		return ""
-	}
-	return h.Spec.Binding.Machine.Namespace
-}
+// tenantOf is the namespace of the Host's Machine, or "". h may be nil.
+func tenantOf(h *v1alpha1.Host) string { return binding.MachineOf(h).Namespace }
 
 func newHostStore(c client.WithWatch, namespace string) *store.Store[v1alpha1.Host, *v1alpha1.Host] {
-	indexes := map[store.Index]func(*v1alpha1.Host) string{byTeam: teamOf}
+	indexes := map[store.Index]func(*v1alpha1.Host) string{byTenant: tenantOf}
 	for name, value := range reconcile.HostIndexes {
 		indexes[store.Index(name)] = value
 	}
@@ -45,17 +40,16 @@ func (c *Controller) hostChanged(before, after *v1alpha1.Host) {
 		c.config.OnHost(cmp.Or(after, before).Name)
 	}
 	c.loop.HostChanged(before, after)
-	if teamOf(before) != teamOf(after) {
+	if tenantOf(before) != tenantOf(after) {
 		c.teams.wake()
 		// A Host that gets its binding back may be all that entitles its team.
-		if ns := c.namespace(teamOf(after)); ns != nil && !ns.granted() {
+		if ns := c.namespace(tenantOf(after)); ns != nil && !ns.granted() {
 			go ns.wakeAll()
 		}
 	}
-	if before == nil || after == nil || binding.Holder(before) != binding.Holder(after) || !maps.Equal(before.Labels, after.Labels) {
-		c.usage.wake()
-	}
 	if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) || !equality.Semantic.DeepEqual(before.Status.Inventory, after.Status.Inventory) {
-		c.publisher.wake()
+		c.fleetChanged()
+	} else if was, is := binding.Holder(before), binding.Holder(after); was != is {
+		c.usage.add(was, is)
 	}
 }

@@ -27,10 +27,12 @@ func (c *Controller) Lead(ctx context.Context) {
 
 	var running sync.WaitGroup
 	schedule := func(ctx context.Context) error { c.loop.Schedule(ctx); return nil }
+	publish := func(ctx context.Context) error { return c.publisher.each(ctx, c.publish) }
 	running.Go(func() { c.runRounds(ctx, c.scheduler, "reserve a Host", schedule) })
-	running.Go(func() { c.runRounds(ctx, c.publisher, "publish capacity or failure domains", c.publish) })
-	running.Go(func() { c.runRounds(ctx, c.usage, "show the use of HostGrants", c.showUsage) })
+	running.Go(func() { c.runRounds(ctx, c.publisher.wakeable, "publish capacity or failure domains", publish) })
+	running.Go(func() { c.runRounds(ctx, c.usage.wakeable, "show the use of HostGrants", c.showUsage) })
 	running.Go(func() { c.timeSilences(ctx) })
+	running.Go(func() { c.logs.Run(ctx) })
 	for range reconcile.Workers {
 		running.Go(func() {
 			for c.work(ctx) {

@@ -8,9 +8,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/lifecycle"
+	"github.com/hostlease/hostlease/coordinator/internal/grants"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi/clusterapi"
 	"github.com/hostlease/hostlease/coordinator/internal/machineapi/openshift"
@@ -57,11 +60,11 @@ func (c *namespace) granted() bool { return c.loop.Granted(c.name) }
 // entitled says that the coordinator may read its Secrets and dial its clusters. Any namespace can write our annotations.
 func (c *namespace) entitled() bool { return c.granted() || len(c.loop.HeldBy(c.name)) > 0 }
 
-// serves says that a HostleaseMachine is this coordinator's, and no other's.
+// serves says that a HostleaseMachine is this coordinator's, if it has no other's stamp.
 func (c *namespace) serves(o metav1.Object) bool {
 	a := o.GetAnnotations()
-	if stamp := a[v1alpha1.HostNamespaceAnnotation]; stamp != "" || c.isOwn() {
-		return stamp == "" || stamp == c.config.Namespace
+	if a[v1alpha1.HostNamespaceAnnotation] != "" || c.isOwn() {
+		return true
 	}
 	// With no stamp, an ID or a host that is not ours is from a coordinator in that namespace, whose Hosts may be in mid-restore.
 	if host := a[v1alpha1.HostAnnotation]; host != "" {
@@ -75,7 +78,7 @@ func (c *namespace) serves(o metav1.Object) bool {
 func (c *namespace) watches() []machineapi.Watch {
 	watches := []machineapi.Watch{c.remediationWatch()}
 	for _, a := range c.adapters {
-		watches = append(watches, a.Watches(c.machineChanged, c.publisher.wake)...)
+		watches = append(watches, a.Watches(c.machineChanged, c.republish)...)
 	}
 	return watches
 }
@@ -105,12 +108,31 @@ func (c *namespace) wakeAll() {
 			c.machineChanged(m)
 		}
 	}
+	c.wakeStored()
 	for _, h := range c.hosts.All() {
-		if binding.Holder(h) == c.name || h.Spec.Binding == nil && h.Status.Phase != v1alpha1.PhaseAvailable {
+		if binding.Holder(h) == c.name || h.Spec.Binding == nil && c.concerns(h.Name) {
 			c.loop.WakeHost(h.Name)
 		}
 	}
-	c.publisher.wake()
+	c.republish()
+}
+
+// wakeStored includes the Machines that are no longer this coordinator's, so that the scheduler forgets them.
+func (c *namespace) wakeStored() {
+	for _, o := range c.clusterAPI.Store.All() {
+		c.loop.Changed(binding.Key{Kind: c.clusterAPI.Kind(), NamespacedName: client.ObjectKeyFromObject(o)})
+	}
+}
+
+// concerns says that its Machines and Nodes count if they name the host. A team
+// can write any host's name, and must not have the others' looked at.
+func (c *namespace) concerns(host string) bool {
+	if c.isOwn() {
+		return true
+	}
+	var f lifecycle.Facts
+	f.Key.Namespace, f.Host, f.Agent = c.config.Namespace, c.hosts.Get(host), c.mirror.Agent(host)
+	return f.Host != nil && slices.Contains(f.Namespaces(), c.name)
 }
 
 func (c *namespace) machineChanged(m *binding.Machine) {
@@ -118,21 +140,26 @@ func (c *namespace) machineChanged(m *binding.Machine) {
 		c.secrets.load(m.Cluster+node.KubeconfigSuffix, c.entitled())
 		c.workloads.Get(m.Cluster) // so that its Nodes are known before a host is chosen
 	}
+	if m.Host != "" && !c.concerns(m.Host) {
+		m = &binding.Machine{Ref: m.Ref}
+	}
 	c.loop.MachineChanged(m)
 }
 
-// publish tells each Machine API's pools and clusters of the Hosts that they may get.
-func (c *namespace) publish(ctx context.Context, hosts []*v1alpha1.Host) error {
-	if !c.isOwn() && c.teams.hasHosts(c.name) {
+func (c *namespace) republish() { c.publisher.add(c.name) }
+
+// publish tells a namespace's pools and clusters of the Hosts that they may get.
+func (c *Controller) publish(ctx context.Context, namespace string) error {
+	ns := c.namespace(namespace)
+	if ns == nil || c.teams.hasHosts(namespace) {
 		return nil
 	}
-	grants := c.loop.Grants()
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h *v1alpha1.Host) bool { return !grants.Offered(c.name, h) })
+	hosts := grants.Offered(c.loop.Grants(), namespace, c.hosts.All())
 	var errs []error
-	if c.entitled() {
-		errs = append(errs, c.answerUnmatchedRemediations(ctx))
+	if ns.entitled() {
+		errs = append(errs, ns.answerUnmatchedRemediations(ctx))
 	}
-	for _, a := range c.adapters {
+	for _, a := range ns.adapters {
 		errs = append(errs, a.Publish(ctx, hosts))
 	}
 	return errors.Join(errs...)

@@ -55,11 +55,8 @@ func (c *namespace) clusterChanged(cluster string) {
 		c.workloads.Refresh(cluster)
 	}
 	for _, h := range c.hosts.All() {
-		// A team cannot have the whole fleet looked at.
-		if !c.isOwn() && teamOf(h) != c.name && (h.Spec.Binding != nil || h.Status.Phase == v1alpha1.PhaseAvailable) {
-			continue
-		}
-		if b := h.Spec.Binding; b == nil || b.Cluster == cluster || b.Stage == v1alpha1.StageReserved || h.Spec.Request != nil {
+		b := h.Spec.Binding
+		if (b == nil || b.Cluster == cluster || b.Stage == v1alpha1.StageReserved || h.Spec.Request != nil) && c.concerns(h.Name) {
 			c.loop.WakeHost(h.Name)
 		}
 	}
@@ -68,9 +65,12 @@ func (c *namespace) clusterChanged(cluster string) {
 	}
 }
 
-func (c *Controller) nodeChanged(n *corev1.Node) {
+// nodeChanged is for a Node in one of the namespace's clusters.
+func (c *namespace) nodeChanged(n *corev1.Node) {
 	for _, k := range c.nodeSubscribers.Of(n) {
-		c.loop.Changed(k)
+		if c.isOwn() || k.Namespace == c.name || k.Kind == binding.HostKind && c.concerns(k.Name) {
+			c.loop.Changed(k)
+		}
 	}
 }
 

@@ -3,13 +3,13 @@ package controller
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/reconcile"
 	"github.com/hostlease/hostlease/lease"
@@ -48,6 +48,9 @@ func logged(k binding.Key) string {
 
 func (c processIO) Record(k binding.Key, bindingID string, step binding.Step) {
 	c.metrics.steps.WithLabelValues(string(step.Action)).Inc()
+	if step.Failure != nil && step.Failure.Reason == v1alpha1.ReasonProvisioningFailed {
+		c.metrics.failedBootstraps.Inc()
+	}
 	log := slog.With("object", logged(k), "binding", bindingID)
 	switch {
 	case step.Fencer != nil:
@@ -71,9 +74,9 @@ func (c processIO) Announce(subject runtime.Object, e binding.Event) {
 	if e.Warning {
 		kind = corev1.EventTypeWarning
 	}
-	headline, _, cut := strings.Cut(e.Message, "\n")
-	if cut {
-		headline = strings.TrimSuffix(headline, "; its output ends:") + "; the status has its output"
+	headline := lease.Headline(e.Message)
+	if headline != e.Message {
+		headline += "; the status has its output"
 	}
 	c.events.Event(subject, kind, e.Reason, headline)
 }

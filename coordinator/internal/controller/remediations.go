@@ -55,7 +55,7 @@ func (c *namespace) remediationChanged(o *infra.HostleaseRemediation) {
 		c.machineChanged(m)
 	}
 	if len(machines) == 0 || unreadable(o) != nil || timedOut(o) {
-		c.publisher.wake()
+		c.republish()
 	}
 }
 
@@ -215,13 +215,13 @@ func (c *namespace) whyUnmatched(o *infra.HostleaseRemediation) string {
 		return ""
 	case timedOut(o):
 		return "Its NodeHealthCheck has timed it out"
-	case slices.ContainsFunc(c.hosts.All(), func(h *v1alpha1.Host) bool { return sourceOf(h) == string(o.UID) }):
+	case slices.ContainsFunc(c.loop.HeldBy(c.name), func(h *v1alpha1.Host) bool { return sourceOf(h) == string(o.UID) }):
 		return ""
 	case targetNode(o) != "" && !c.isOwn():
 		return "Only one in the coordinator's namespace can name a Node. Name the object after its Machine"
 	case targetNode(o) != "":
 		return c.whyNoHostRuns(o)
-	case len(c.machinesNamed(o.Name)) == 0:
+	case len(c.machinesNamed(o.Name)) == 0 && !c.clusterAPI.OfAnotherFleet(o.Name):
 		return "No Machine of Hostlease has this name. Name the object after its Machine"
 	}
 	return ""

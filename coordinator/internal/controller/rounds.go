@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/hostlease/hostlease/coordinator/internal/bulkhead"
@@ -41,12 +40,4 @@ func (c *Controller) runRounds(ctx context.Context, w wakeable, what string, rou
 			retry, pause = nil, firstRetry
 		}
 	}
-}
-
-func (c *Controller) publish(ctx context.Context) (errs error) {
-	hosts := c.hosts.All()
-	for _, ns := range c.namespaces() {
-		errs = errors.Join(errs, ns.publish(ctx, hosts))
-	}
-	return errs
 }

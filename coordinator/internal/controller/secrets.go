@@ -17,6 +17,8 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/bootstrap"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/entries"
+	"github.com/hostlease/hostlease/coordinator/internal/logs"
 	"github.com/hostlease/hostlease/coordinator/internal/node"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
@@ -30,9 +32,12 @@ type secrets interface {
 	load(name string, needed bool)
 }
 
-func trimSecret(s *corev1.Secret) {
+// ownKeys are what is kept of a Secret beside the Hosts.
+var ownKeys = slices.Concat(bootstrap.Keys, entries.Keys)
+
+func trimSecret(s *corev1.Secret, keys []string) {
 	s.Annotations, s.ManagedFields = nil, nil // kubectl keeps a copy of the data there
-	maps.DeleteFunc(s.Data, func(k string, _ []byte) bool { return !slices.Contains(bootstrap.Keys, k) })
+	maps.DeleteFunc(s.Data, func(k string, _ []byte) bool { return !slices.Contains(keys, k) })
 }
 
 // ownSecrets watches the coordinator's namespace, which also has the CA.
@@ -45,7 +50,7 @@ func newOwnSecrets(c client.WithWatch, namespace string) ownSecrets {
 		Client: c, Namespace: namespace, List: &corev1.SecretList{},
 		Trim: func(s *corev1.Secret) {
 			if !pki.IsSecret(s.Name) {
-				trimSecret(s)
+				trimSecret(s, ownKeys)
 			}
 		},
 	})}
@@ -126,7 +131,7 @@ func (s *teamSecrets) load(name string, needed bool) {
 		defer cancel()
 		secret := &corev1.Secret{}
 		err := s.client.Get(ctx, client.ObjectKeyFromObject(current), secret)
-		if trimSecret(secret); err == nil {
+		if trimSecret(secret, bootstrap.Keys); err == nil {
 			s.loaded.Store(name, secret)
 		} else if !store.Absent(err) && s.watching.Err() == nil {
 			slog.Error("cannot read a Secret; will try again", "namespace", current.Namespace, "name", name, "error", err)
@@ -141,14 +146,17 @@ func (c *namespace) wantsBootstrap(m *binding.Machine) bool {
 
 // needs says that a Secret has bootstrap data that is still to be sent, or leads to Nodes of ours.
 func (c *namespace) needs(secret string) bool {
-	if cluster, ok := strings.CutSuffix(secret, node.KubeconfigSuffix); ok && c.entitled() {
-		bound := slices.ContainsFunc(c.loop.HeldBy(c.name), func(h *v1alpha1.Host) bool { return h.Spec.Binding != nil && h.Spec.Binding.Cluster == cluster })
-		served := slices.ContainsFunc(c.clusterAPI.InCluster(cluster), func(m *binding.Machine) bool { return c.granted() || m.Host != "" })
-		if bound || served || c.granted() && c.clusterAPI.Ours(cluster) {
-			return true
-		}
+	if cluster, ok := strings.CutSuffix(secret, node.KubeconfigSuffix); ok && c.entitled() && c.hasNodesIn(cluster) {
+		return true
 	}
 	return slices.ContainsFunc(c.clusterAPI.Using(secret), c.wantsBootstrap)
+}
+
+// hasNodesIn counts those that are still to come. The cheapest test is first.
+func (c *namespace) hasNodesIn(cluster string) bool {
+	bound := func(h *v1alpha1.Host) bool { return h.Spec.Binding != nil && h.Spec.Binding.Cluster == cluster }
+	served := func(m *binding.Machine) bool { return c.granted() || m.Host != "" }
+	return c.granted() && c.clusterAPI.Ours(cluster) || slices.ContainsFunc(c.loop.HeldBy(c.name), bound) || slices.ContainsFunc(c.clusterAPI.InCluster(cluster), served)
 }
 
 func (c *namespace) secretChanged(name string) {
@@ -157,6 +165,12 @@ func (c *namespace) secretChanged(name string) {
 	}
 	if c.isOwn() && pki.IsSecret(name) {
 		c.authorityChanged(c.secrets.Get(name))
+	}
+	if c.isOwn() {
+		c.loop.SecretChanged(name)
+	}
+	if logs.IsRequest(name) && (c.isOwn() || c.entitled()) {
+		c.logs.RequestChanged(client.ObjectKey{Namespace: c.name, Name: name})
 	}
 	for _, a := range c.adapters {
 		for _, m := range a.Using(name) {

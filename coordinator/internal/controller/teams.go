@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -16,22 +15,21 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infra "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
-	"github.com/hostlease/hostlease/coordinator/internal/binding"
-	"github.com/hostlease/hostlease/coordinator/internal/store"
+	"github.com/hostlease/hostlease/coordinator/internal/kube"
 )
 
 var (
 	hostResource    = v1alpha1.GroupVersion.WithResource("hosts")
 	machineResource = infra.GroupVersion.WithResource("hostleasemachines")
 	clusterResource = infra.GroupVersion.WithResource("hostleaseclusters")
+
+	watchedElsewhere = []schema.GroupVersionResource{hostResource, machineResource, clusterResource}
 )
 
 const byOurStamp = "ours"
@@ -108,7 +106,8 @@ func (c *Controller) namespaces() []*namespace {
 
 // watchTeams returns once the teams that there are now are listed, or have had their time.
 func (c *Controller) watchTeams(ctx context.Context) error {
-	if err := errors.Join(c.whenAllowed(ctx, "HostGrants", c.watchGrants), c.whenAllowed(ctx, "other namespaces", c.watchElsewhere)); err != nil {
+	err := errors.Join(whenAllowed(ctx, "HostGrants", c.probeGrants, c.watchGrants), whenAllowed(ctx, "other namespaces", c.probeElsewhere, c.watchElsewhere))
+	if err != nil {
 		return err
 	}
 	c.applyGrants()
@@ -129,40 +128,31 @@ func (c *Controller) watchTeams(ctx context.Context) error {
 	return nil
 }
 
-// whenAllowed starts a watch now, or once the cluster has its kinds and the coordinator the permissions.
-func (c *Controller) whenAllowed(ctx context.Context, what string, start func(context.Context) error) error {
-	err := start(ctx)
-	if !store.Absent(err) && !apierrors.IsForbidden(err) {
-		return err
+func (c *Controller) otherNamespaces() string {
+	return fields.OneTermNotEqualSelector("metadata.namespace", c.config.Namespace).String()
+}
+
+func (c *Controller) probeElsewhere(ctx context.Context) error {
+	for _, resource := range watchedElsewhere {
+		if _, err := c.metadata.Resource(resource).List(ctx, metav1.ListOptions{FieldSelector: c.otherNamespaces(), Limit: 1}); err != nil {
+			return err
+		}
 	}
-	slog.Info("cannot watch "+what+"; that starts by itself once it can", "error", err)
-	go func() {
-		_ = wait.PollUntilContextCancel(ctx, discoveryInterval, false, func(context.Context) (bool, error) { return start(ctx) == nil, nil }) // it fails only when ctx ends
-	}()
 	return nil
 }
 
 func (c *Controller) watchElsewhere(ctx context.Context) error {
-	api, err := metadata.NewForConfig(c.config.REST)
-	if err != nil {
-		return err
-	}
-	others := fields.OneTermNotEqualSelector("metadata.namespace", c.config.Namespace).String()
-	informers := map[schema.GroupVersionResource]cache.SharedIndexInformer{}
-	for _, resource := range []schema.GroupVersionResource{hostResource, machineResource, clusterResource} {
-		if _, err := api.Resource(resource).List(ctx, metav1.ListOptions{FieldSelector: others, Limit: 1}); err != nil {
-			return err
+	ourStamp := func(o any) ([]string, error) {
+		if m := o.(metav1.Object); m.GetAnnotations()[v1alpha1.HostNamespaceAnnotation] == c.config.Namespace {
+			return []string{m.GetNamespace()}, nil
 		}
-		indexes := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc, byOurStamp: func(o any) ([]string, error) {
-			if m := o.(metav1.Object); m.GetAnnotations()[v1alpha1.HostNamespaceAnnotation] == c.config.Namespace {
-				return []string{m.GetNamespace()}, nil
-			}
-			return nil, nil
-		}}
-		informers[resource] = metadatainformer.NewFilteredMetadataInformer(api, resource, metav1.NamespaceAll, 0, indexes, func(o *metav1.ListOptions) { o.FieldSelector = others }).Informer()
+		return nil, nil
 	}
+	narrow := func(o *metav1.ListOptions) { o.FieldSelector = c.otherNamespaces() }
 	indexers := map[schema.GroupVersionResource]cache.Indexer{}
-	for resource, informer := range informers {
+	for _, resource := range watchedElsewhere {
+		indexes := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc, byOurStamp: ourStamp}
+		informer := metadatainformer.NewFilteredMetadataInformer(c.metadata, resource, metav1.NamespaceAll, 0, indexes, narrow).Informer()
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { c.teams.wake() }, DeleteFunc: func(any) { c.teams.wake() }})
 		if err := errors.Join(err, informer.SetTransform(keepStamp)); err != nil {
 			return err
@@ -175,7 +165,7 @@ func (c *Controller) watchElsewhere(ctx context.Context) error {
 	}
 	c.teams.elsewhere.Store(&indexers)
 	c.teams.wake()
-	c.usage.wake()
+	c.fleetChanged()
 	return nil
 }
 
@@ -193,7 +183,7 @@ func (c *Controller) wantedTeams(ctx context.Context) (sets.Set[string], error) 
 	if t.elsewhere.Load() == nil { // it could not tell which have a coordinator of their own
 		return nil, nil
 	}
-	wanted := sets.KeySet(c.loop.Grants()).Insert(t.namespacesWith(machineResource, byOurStamp)...).Insert(c.hosts.Values(byTeam)...)
+	wanted := sets.KeySet(c.loop.Grants()).Insert(t.namespacesWith(machineResource, byOurStamp)...).Insert(c.hosts.Values(byTenant)...)
 	asking := sets.New(t.namespacesWith(machineResource, cache.NamespaceIndex)...).Insert(t.namespacesWith(clusterResource, cache.NamespaceIndex)...)
 	maps.DeleteFunc(t.elections, func(name string, e election) bool {
 		return !asking.Has(name) || !e.held && time.Since(e.seen) > discoveryInterval
@@ -201,7 +191,7 @@ func (c *Controller) wantedTeams(ctx context.Context) (sets.Set[string], error) 
 	var errs error
 	for name := range asking.Difference(wanted).Delete(t.namespacesWith(hostResource, cache.NamespaceIndex)...) {
 		if _, known := t.elections[name]; !known {
-			_, err := c.clientset.CoordinationV1().Leases(name).Get(ctx, electionLease, metav1.GetOptions{})
+			_, err := c.clientset.CoordinationV1().Leases(name).Get(ctx, kube.ElectionLease, metav1.GetOptions{})
 			if client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
 				errs = errors.Join(errs, err)
 				continue
@@ -226,10 +216,7 @@ func (c *Controller) syncTeams(ctx context.Context) error {
 		if !wanted.Has(name) {
 			t.stop()
 			delete(c.teams.running, name)
-			// So that the scheduler forgets them.
-			for _, o := range t.clusterAPI.Store.All() {
-				c.loop.Changed(binding.Key{Kind: t.clusterAPI.Kind(), NamespacedName: client.ObjectKeyFromObject(o)})
-			}
+			t.wakeStored()
 		}
 	}
 	for name := range wanted.Difference(sets.KeySet(c.teams.running)) {

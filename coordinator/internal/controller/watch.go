@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -59,7 +59,7 @@ func (c *Controller) Watch(ctx context.Context) error {
 
 // startWatch follows a Machine API's kinds now, or from when the cluster has them.
 func (c *Controller) startWatch(ctx context.Context, w machineapi.Watch) error {
-	discover := func() error {
+	discover := func(context.Context) error {
 		for _, kind := range w.Kinds {
 			if _, err := c.client.RESTMapper().RESTMapping(kind); err != nil {
 				return err
@@ -67,22 +67,30 @@ func (c *Controller) startWatch(ctx context.Context, w machineapi.Watch) error {
 		}
 		return nil
 	}
-	switch err := discover(); {
-	case w.Optional:
+	if w.Optional {
+		go startLater(ctx, discover, w.Start)
+		return nil
+	}
+	return whenAllowed(ctx, "the Machines of "+w.Kinds[0].Group, discover, w.Start)
+}
+
+// whenAllowed starts a watch now, or once the probe finds its kinds and the permissions.
+func whenAllowed(ctx context.Context, what string, probe, start func(context.Context) error) error {
+	switch err := probe(ctx); {
 	case err == nil:
-		return w.Start(ctx)
-	case meta.IsNoMatchError(err):
-		slog.Info("one of the two Machine APIs is absent; it is served if it appears", "missing", err)
+		return start(ctx)
+	case store.Absent(err) || apierrors.IsForbidden(err):
+		slog.Info("not watching "+what+"; that starts by itself once it can", "cause", err)
+		go startLater(ctx, probe, start)
+		return nil
 	default:
 		return err
 	}
-	go func() {
-		found := func(context.Context) (bool, error) { return discover() == nil, nil }
-		if wait.PollUntilContextCancel(ctx, discoveryInterval, true, found) == nil {
-			_ = w.Start(ctx) // fails only when ctx ends
-		}
-	}()
-	return nil
+}
+
+func startLater(ctx context.Context, probe, start func(context.Context) error) {
+	started := func(context.Context) (bool, error) { return probe(ctx) == nil && start(ctx) == nil, nil }
+	_ = wait.PollUntilContextCancel(ctx, discoveryInterval, true, started) // it fails only when ctx ends
 }
 
 func (c *Controller) etcdChanged(err error) {

@@ -7,6 +7,8 @@
 package decide
 
 import (
+	"cmp"
+
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/decide/lifecycle"
@@ -19,6 +21,8 @@ import (
 type Facts struct {
 	lifecycle.Facts
 	power.Peers
+	// OtherHost is [power.OtherHostOf], while an install is asked for or runs.
+	OtherHost string
 }
 
 // Next returns the next step.
@@ -30,7 +34,11 @@ func (f *Facts) Next() binding.Step {
 	if step, ok := p.Next(); ok {
 		return step
 	}
-	return f.Facts.Next()
+	step := f.Facts.Next()
+	if step.Action == binding.Wait {
+		return f.nextForBIOS(step)
+	}
+	return step
 }
 
 // ForPower also gives the lifecycle the host's power.
@@ -40,7 +48,11 @@ func (f *Facts) ForPower() *power.Facts {
 		Lost: f.ClockRanOut(), MayBeWriting: f.MayBeWriting(), ReinstallTimeout: f.ReinstallTimeout,
 		Node: f.Node, RunsNode: f.RunsNode(), KubeletSilent: f.KubeletSilent(), NodesDown: f.NodesDown, Stateful: f.Stateful,
 	}}
+	if f.InstallRequested() || f.Installation().Running() {
+		p.Rescue = power.Rescue{InUse: cmp.Or(f.InstallRefusal(), f.OtherHost), Unlisted: f.UnlistedCluster != "", Keeps: f.KeptByInstall()}
+	}
 	f.Power = p.State()
+	p.Maintenance = f.Maintenance()
 	return p
 }
 

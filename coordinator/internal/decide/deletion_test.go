@@ -28,6 +28,7 @@ func TestDeletingAHost(t *testing.T) {
 		"a dead host's Machine fails":           {given(hostDeleted, dead), "Fail HostDeleted"},
 		"its Node goes, with no order to clean": {given(hostDeleted, dead, failedMachine), "RemoveNode"},
 		"and then the Host":                     {given(hostDeleted, dead, failedMachine, noNode), "RemoveHostFinalizer"},
+		"even if it never got past Reserved":    {given(hostDeleted, reserved, silent, lost, opened("r", 0)), "Fail HostDeleted"},
 		"not on a cache's word":                 {given(hostDeleted, dead, cached(binding.NodePods)), "Read"},
 		"not with state at stake":               {given(hostDeleted, dead, stateful), ""},
 		"not with a Ready kubelet":              {given(hostDeleted, silent, lost), ""},
@@ -47,6 +48,15 @@ func TestDeletingAHost(t *testing.T) {
 	} {
 		if got := brief(next(tc.facts)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestAnUninstallSkipsTheDrainOfADeadHost(t *testing.T) {
+	uninstalling := func(f *Facts) { f.MachinesUninstalling = true }
+	for _, origin := range []binding.Origin{binding.Native, binding.Reinitialized, binding.RestoredOrphan} {
+		if got := brief(next(given(from(origin), uninstalling, ownerDeleting, noHost, silent, deadNode, lost))); got != "SkipDrain" {
+			t.Errorf("origin %d: got %q", origin, got)
 		}
 	}
 }

@@ -96,12 +96,38 @@ func TestSchedulerKeepsNoHistory(t *testing.T) {
 		}
 		wins, waits := scheduler.Match(machines)
 		wantWins, wantWaits := matchAnew(machines, slices.Collect(maps.Values(hosts)))
-		if !slices.Equal(wins, wantWins) || !maps.Equal(waits, wantWaits) {
+		sameChoice := func(a, b scheduling.Assignment) bool {
+			return a.Machine == b.Machine && a.Host == b.Host && a.Wake == b.Wake && a.EraseSeconds == b.EraseSeconds && a.Provisional == b.Provisional && a.InPlaceAfter == b.InPlaceAfter
+		}
+		if !slices.EqualFunc(wins, wantWins, sameChoice) || !maps.Equal(waits, wantWaits) {
 			t.Fatalf("step %d: got %v and %v, want %v and %v", step, wins, waits, wantWins, wantWaits)
 		}
 		won += len(wins)
 	}
 	if won == 0 {
 		t.Error("no Machine ever won")
+	}
+}
+
+// countingSelector selects all, and counts the hosts that it is asked about.
+type countingSelector struct {
+	labels.Selector
+	asked *int
+}
+
+func (s countingSelector) Matches(labels.Labels) bool {
+	*s.asked++
+	return true
+}
+
+func TestServingAMachineLooksAtNoBusyHost(t *testing.T) {
+	hosts := []Facts{claiming("free", 1)}
+	for i := range 100 {
+		hosts = append(hosts, claiming(fmt.Sprint("cordoned-", i), 0, func(f *Facts) { f.Host.Spec.Cordoned = true }))
+	}
+	m, asked := waitingFor("m", 0), 0
+	m.Selector = countingSelector{labels.Everything(), &asked}
+	if wins, _ := matchAnew([]*binding.Machine{m}, hosts); len(wins) != 1 || asked != 1 {
+		t.Errorf("%d Machines were served after a look at %d hosts, want 1 and 1", len(wins), asked)
 	}
 }

@@ -38,7 +38,7 @@ func grantsOf(all ...*binding.Grant) binding.Grants {
 }
 
 func shared(name string, place int64, edits ...edit) Facts {
-	return claiming(name, place, append([]edit{func(f *Facts) { f.Agent.Claim.RecordsTenant = true }}, edits...)...)
+	return claiming(name, place, append([]edit{recordsTenant, proven}, edits...)...)
 }
 
 func ofTeam(namespace, name string, age time.Duration) *binding.Machine {
@@ -114,7 +114,7 @@ func TestWhatATeamGets(t *testing.T) {
 		"no BMC's password":                         {grantsOf(a), []Facts{shared("h", 1, func(f *Facts) { f.Agent.Claim.HoldsBMCPasswords = true })}, false, "1 HoldsBMCPasswords"},
 		"no host whose agent cannot tell":           {grantsOf(a), []Facts{claiming("h", 1)}, false, "1 AgentTooOldForTeams"},
 		"its own last host":                         {grantsOf(a), []Facts{shared("h", 1, after("a"))}, false, "m=h"},
-		"not another's in place":                    {grantsOf(a, b), []Facts{shared("h", 1, after("b"))}, false, "1 NeedsReinstall"},
+		"not another's in place":                    {grantsOf(a, b), []Facts{shared("h", 1, after("b"))}, false, "1 NeedsReinstall. A host that has served another namespace needs"},
 		"nor the operators'":                        {grantsOf(grant("a", unlimited, inPlace)), []Facts{shared("h", 1, after(""))}, false, "1 NeedsReinstall"},
 		"nor if only the Host remembers":            {grantsOf(a, b), []Facts{shared("h", 1, recorded)}, false, "1 NeedsReinstall"},
 		"nor by a claim from before that":           {grantsOf(a, b), []Facts{shared("h", 1, after("a"), releasedSince)}, false, "1 NotClaiming"},
@@ -157,6 +157,14 @@ func TestNamespacesTakeTurns(t *testing.T) {
 	if served != "a1=1 b1=2 a2=3 " {
 		t.Errorf("with one host at a time: %s", served)
 	}
+
+	free := shared("4", 1)
+	s.Update(free.ForScheduling())
+	lost, _ := s.Match(machines)
+	s.ReturnTurn(lost[0])
+	if again, _ := s.Match(machines); hostsOf(lost) != "b2=4" || hostsOf(again) != "b2=4" {
+		t.Errorf("%s lost a conflict, and then came %s", hostsOf(lost), hostsOf(again))
+	}
 }
 
 func TestHardwareAndSpread(t *testing.T) {
@@ -185,7 +193,7 @@ func TestHardwareAndSpread(t *testing.T) {
 func TestAWaitCountsBySelectorFirst(t *testing.T) {
 	m := waitingFor("m", 0)
 	m.Selector = labels.SelectorFromSet(labels.Set{"typo": "x"})
-	if _, waits := matchAnew([]*binding.Machine{m}, []Facts{given(), claiming("free", 1)}); !strings.Contains(waits[m.Ref].Message, ": 2 SelectorMismatch.") {
+	if _, waits := matchAnew([]*binding.Machine{m}, []Facts{given(), claiming("free", 1)}); !strings.Contains(waits[m.Ref].Message, ": 2 SelectorMismatch. Compare hostSelector") {
 		t.Errorf("got %q", waits[m.Ref].Message)
 	}
 }

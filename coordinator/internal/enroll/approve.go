@@ -20,46 +20,32 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
 
-// revocationWait is how long an approval waits for the coordinator to see a revocation.
-const revocationWait = 10 * time.Second
+// statusWait is how long an approval waits for the coordinator to see what it wrote.
+const statusWait = 10 * time.Second
 
-// Approval lets in keys that wait on their Hosts.
+// Approval lets in the keys and the new mainboards that wait on their Hosts.
 type Approval struct {
 	Namespace string
-	// Selector counts if there are no Names. It skips the Hosts on which no such key waits.
-	Names    []string
+	// Selector, if set, is how the Hosts were chosen. No mainboard is then approved.
 	Selector labels.Selector
-	// Fingerprint, if set, is the only key to approve.
+	// Fingerprint, if set, is the only key or mainboard to approve.
 	Fingerprint string
 }
 
-// Run approves all that it can, and calls done for each.
-func (a Approval) Run(ctx context.Context, c client.Client, done func(name, result string)) error {
+func (a Approval) loadCA(ctx context.Context, c client.Client) (pki.Stored, error) {
 	ca, err := pki.Load(ctx, c, a.Namespace, nil)
 	if errors.Is(err, pki.ErrMissing) {
-		return fmt.Errorf("%w; check --namespace, and that its coordinator runs", err)
+		err = fmt.Errorf("%w; check --namespace, and that its coordinator runs", err)
 	}
-	if err != nil {
-		return err
-	}
-	names := a.Names
-	if len(names) == 0 {
-		if names, err = a.selected(ctx, c, ca); err != nil {
-			return err
-		}
-	}
-	var errs []error
-	for _, name := range names {
-		if result, err := a.approve(ctx, c, ca, client.ObjectKey{Namespace: a.Namespace, Name: name}); err != nil {
-			errs = append(errs, fmt.Errorf("Host %s is not approved: %w", name, err))
-		} else {
-			done(name, result)
-		}
-	}
-	return errors.Join(errs...)
+	return ca, err
 }
 
-func (a Approval) selected(ctx context.Context, c client.Client, ca pki.Stored) (names []string, _ error) {
+// Selected returns the Hosts of the Selector on which such a key waits. To find none is an error.
+func (a Approval) Selected(ctx context.Context, c client.Client) (names []string, _ error) {
+	ca, err := a.loadCA(ctx, c)
+	if err != nil {
+		return nil, err
+	}
 	var hosts v1alpha1.HostList
 	if err := c.List(ctx, &hosts, client.InNamespace(a.Namespace), client.MatchingLabelsSelector{Selector: a.Selector}); err != nil {
 		return nil, err
@@ -70,13 +56,15 @@ func (a Approval) selected(ctx context.Context, c client.Client, ca pki.Stored) 
 		}
 	}
 	if len(names) == 0 {
-		return nil, fmt.Errorf("no such key waits on any of the %d Hosts that match; see 'kubectl -n %s get hosts.hostlease.io' for those that are Pending", len(hosts.Items), a.Namespace)
+		return nil, fmt.Errorf("no such key waits on any of the %d Hosts that match; see 'kubectl -n %s get hosts.hostlease.io' for those that are Pending. A new mainboard is approved only by its Host's name", len(hosts.Items), a.Namespace)
 	}
 	return names, nil
 }
 
-func (a Approval) allows(k v1alpha1.PendingKey) bool {
-	return a.Fingerprint == "" || strings.EqualFold(a.Fingerprint, k.Fingerprint)
+func (a Approval) allows(k v1alpha1.PendingKey) bool { return a.names(k.Fingerprint) }
+
+func (a Approval) names(fingerprint string) bool {
+	return a.Fingerprint == "" || strings.EqualFold(a.Fingerprint, fingerprint)
 }
 
 // enrolled says that the Host names an enrolment that counts.
@@ -91,14 +79,26 @@ func waiting(h *v1alpha1.Host, ca pki.Stored) []v1alpha1.PendingKey {
 	})
 }
 
-func (a Approval) approve(ctx context.Context, c client.Client, ca pki.Stored, host client.ObjectKey) (string, error) {
+// Run approves what waits on one Host, and says what that was.
+func (a Approval) Run(ctx context.Context, c client.Client, name string) (string, error) {
 	var h v1alpha1.Host
-	if err := c.Get(ctx, host, &h); apierrors.IsNotFound(err) {
+	ca, caErr := a.loadCA(ctx, c)
+	switch err := c.Get(ctx, client.ObjectKey{Namespace: a.Namespace, Name: name}, &h); {
+	case len(h.Status.PendingBoards) > 0, enrolled(&h, ca) && caErr == nil: // --insecure-etcd has fencers, but no CA
+		return a.approveBoard(ctx, c, &h)
+	case caErr != nil:
+		return "", caErr
+	case apierrors.IsNotFound(err):
 		return "", fmt.Errorf("there is no such Host in namespace %s; apply it, or pass --namespace", a.Namespace)
-	} else if err != nil {
+	case err != nil:
 		return "", err
 	}
-	chosen, err := a.choose(&h, ca)
+	return a.approveKey(ctx, c, ca, &h)
+}
+
+func (a Approval) approveKey(ctx context.Context, c client.Client, ca pki.Stored, h *v1alpha1.Host) (string, error) {
+	host := client.ObjectKeyFromObject(h)
+	chosen, err := a.choose(h, ca)
 	if err != nil {
 		return "", err
 	}
@@ -106,7 +106,7 @@ func (a Approval) approve(ctx context.Context, c client.Client, ca pki.Stored, h
 
 	// A Host names an enrolment, not a key. So the other keys of that one go first.
 	var others []string
-	for _, k := range waiting(&h, ca) {
+	for _, k := range waiting(h, ca) {
 		if k.EnrollmentID == chosen.EnrollmentID && k.Fingerprint != chosen.Fingerprint {
 			others = append(others, k.Fingerprint)
 			result += fmt.Sprintf("; the key %s from %s shared its enrolment, and is revoked", k.Fingerprint, k.Address)
@@ -135,10 +135,8 @@ func (a Approval) choose(h *v1alpha1.Host, ca pki.Stored) (none v1alpha1.Pending
 	keys := waiting(h, ca)
 	i := slices.IndexFunc(keys, a.allows)
 	switch {
-	case enrolled(h, ca):
-		return none, errors.New("it is enrolled already, so no key waits")
 	case len(keys) == 0:
-		return none, errors.New("no key waits. Try again once it is Pending; 'hostlease-agent status' on the server says why it is not")
+		return none, errors.New("no key waits. Try again once it is Pending; its condition AgentConnected says why it is not")
 	case i < 0:
 		return none, fmt.Errorf("no key with that fingerprint waits; these do:%s", listKeys(keys))
 	case len(keys) > 1 && a.Fingerprint == "":
@@ -155,15 +153,21 @@ func revokeKeys(ctx context.Context, c client.Client, host client.ObjectKey, fin
 	if err := (pki.Revocations{Keys: fingerprints}).Store(ctx, c, host.Namespace); err != nil {
 		return err
 	}
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, revocationWait, false, func(ctx context.Context) (bool, error) {
-		var h v1alpha1.Host
-		err := c.Get(ctx, host, &h)
-		return !slices.ContainsFunc(h.Status.PendingKeys, func(k v1alpha1.PendingKey) bool { return slices.Contains(fingerprints, k.Fingerprint) }), err
+	err := awaitStatus(ctx, c, host, func(s v1alpha1.HostStatus) bool {
+		return !slices.ContainsFunc(s.PendingKeys, func(k v1alpha1.PendingKey) bool { return slices.Contains(fingerprints, k.Fingerprint) })
 	})
 	if err != nil {
 		return fmt.Errorf("the other keys of its enrolment are revoked, but no coordinator has seen that: %w; run the command again once one runs", err)
 	}
 	return nil
+}
+
+func awaitStatus(ctx context.Context, c client.Client, host client.ObjectKey, done func(v1alpha1.HostStatus) bool) error {
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, statusWait, false, func(ctx context.Context) (bool, error) {
+		var h v1alpha1.Host
+		err := c.Get(ctx, host, &h)
+		return done(h.Status), err
+	})
 }
 
 func listKeys(keys []v1alpha1.PendingKey) string {

@@ -2,18 +2,16 @@ package gate
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/credentials"
-
-	"github.com/hostlease/hostlease/coordinator/internal/pki"
 )
 
 // A host's limits, over all its connections. An agent needs one connection, two
@@ -45,10 +43,15 @@ func newLimits(enrolment string) *limits {
 // callers are the open connections, by host.
 type callers struct {
 	Config
+	knocks *knocks
 
 	mu          sync.Mutex
 	connections map[string][]*connection
 	limits      map[string]*limits
+}
+
+func newCallers(c Config) *callers {
+	return &callers{Config: c, knocks: newKnocks(c.Etcd), connections: map[string][]*connection{}, limits: map[string]*limits{}}
 }
 
 // add judges a new connection.
@@ -89,6 +92,15 @@ func (cs *callers) remove(c *connection) {
 	defer cs.mu.Unlock()
 	c.closing.Stop()
 	cs.forget(c)
+}
+
+// turnAway ends an admitted connection, which then takes up none of its host's.
+func (cs *callers) turnAway(c *connection, why error) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.forget(c)
+	c.end(why)
+	c.closeAfter(refusedGrace)
 }
 
 func (cs *callers) forget(c *connection) {
@@ -133,40 +145,6 @@ func (cs *callers) endOutdated(host string) {
 	}
 }
 
-// serverCredentials is TLS, by the Authority of the moment, and the step from a certificate to its verdict.
-type serverCredentials struct {
-	credentials.TransportCredentials
-	callers *callers
-}
-
-func (i serverCredentials) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	trust := i.callers.Trust()
-	secured, info, err := credentials.NewTLS(serverConfig(trust)).ServerHandshake(raw)
-	if err != nil {
-		return nil, nil, err
-	}
-	leaf := info.(credentials.TLSInfo).State.PeerCertificates[0]
-	c := &connection{Conn: secured, AuthInfo: info, notAfter: leaf.NotAfter, callers: i.callers}
-	c.ended, c.end = context.WithCancelCause(context.Background())
-	if c.key, err = keyOf(leaf, trust.Authority); err == nil {
-		err = i.callers.add(c)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return c, c, nil
-}
-
-// serverConfig leaves a certificate's expiry to judge: an alert from TLS often
-// loses the race with the close, and the host would not learn the cause.
-func serverConfig(trust *pki.Trust) *tls.Config {
-	return &tls.Config{
-		Certificates: []tls.Certificate{trust.Gate}, MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true,
-		ClientAuth:       tls.RequireAnyClientCert,
-		VerifyConnection: func(s tls.ConnectionState) error { return trust.CheckSigned(s.PeerCertificates[0]) },
-	}
-}
-
 // connection is one from a host, and also its calls' AuthInfo.
 type connection struct {
 	net.Conn
@@ -178,6 +156,8 @@ type connection struct {
 	// verdict is that at the handshake. Only an admitted connection has limits.
 	verdict verdict
 	*limits
+	// introduced says that its server is known to be the Host's.
+	introduced atomic.Bool
 	// ended has the refusal as its cause.
 	ended   context.Context
 	end     context.CancelCauseFunc

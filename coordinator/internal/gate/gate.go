@@ -3,7 +3,8 @@
 // It speaks etcd's client protocol behind mutual TLS. A certificate reaches its
 // own host's records and lease, within limits, and only while its Host has the
 // enrolment that it names. A key whose Host names none knocks, and waits for
-// approval. Whatever the gate does not know, it refuses.
+// approval. A server with no certificate gets only to the door, with a token or a ticket.
+// Whatever the gate does not know, it refuses.
 package gate
 
 import (
@@ -21,6 +22,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
+	"github.com/hostlease/hostlease/lease"
 )
 
 const (
@@ -36,22 +38,25 @@ type Config struct {
 	Etcd      *clientv3.Client
 	Namespace string
 	Trust     func() *pki.Trust
+	Join      JoinFunc
+	Install   InstallFunc
 	// Enrolment returns a Host's enrolment ID, which may be empty.
 	Enrolment func(host string) (id string, hostExists bool)
+	// AdmitsBoard says whether an agent with a Host's key may run on that server.
+	AdmitsBoard func(host string, s lease.Server, isNew bool) bool
 }
 
 // Gate serves agents.
 type Gate struct {
 	server *grpc.Server
 	*callers
-	knocks *knocks
 }
 
 // New returns a Gate that is yet to serve.
 func New(c Config) *Gate {
-	callers, knocks := &callers{Config: c, connections: map[string][]*connection{}, limits: map[string]*limits{}}, newKnocks(c.Etcd)
+	callers := newCallers(c)
 	server := grpc.NewServer(
-		grpc.Creds(serverCredentials{credentials.NewTLS(nil), callers}),
+		grpc.Creds(serverCredentials{credentials.NewTLS(nil), callers, newDoor(c.Join, c.Install)}),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxCallsOnConnection),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
@@ -60,9 +65,9 @@ func New(c Config) *Gate {
 		grpc.ReadBufferSize(4<<10), grpc.WriteBufferSize(4<<10),
 		// A window that adapts costs a ping for each renewal.
 		grpc.StaticStreamWindowSize(maxRequestBytes), grpc.StaticConnWindowSize(maxRequestBytes),
-		grpc.UnknownServiceHandler(newRelay(c.Etcd.ActiveConnection(), knocks).serve),
+		grpc.UnknownServiceHandler(newRelay(c.Etcd.ActiveConnection()).serve),
 	)
-	return &Gate{server, callers, knocks}
+	return &Gate{server, callers}
 }
 
 // Serve returns when ctx ends, or with an error if the listener fails.

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// MaxKnocks is the most keys that are kept for one Host.
+	// MaxKnocks is the most knocks of one cause that are kept for one Host.
 	MaxKnocks = 8
 	// knockTTL is how long a knock counts.
 	knockTTL = 30 * time.Second
@@ -23,8 +23,8 @@ const (
 	knockPause = 200 * time.Millisecond
 )
 
-// knocks passes the keys that wait for approval on to etcd. Knocking only touches
-// memory. One writer stores each key at most three times in a TTL, however often it knocks.
+// knocks passes the callers that are kept out on to etcd. Knocking only touches
+// memory. One writer stores each at most three times in a TTL, however often it knocks.
 type knocks struct {
 	etcd *clientv3.Client
 	ttl  time.Duration
@@ -43,24 +43,32 @@ func newKnocks(etcd *clientv3.Client) *knocks {
 	return &knocks{etcd: etcd, ttl: knockTTL, wake: make(chan struct{}, 1), byHost: map[string][]*knock{}}
 }
 
-func (ks *knocks) record(c *connection, said lease.Introduction) {
+func (ks *knocks) record(from net.Conn, heard lease.Knock) {
 	ks.mu.Lock()
 	defer ks.mu.Unlock()
-	known := ks.byHost[c.Host]
-	i := slices.IndexFunc(known, func(k *knock) bool { return k.Fingerprint == c.fingerprint })
-	if i < 0 {
-		if i = len(known); i >= MaxKnocks {
+	var k *knock
+	alike := 0
+	for _, other := range ks.byHost[heard.Host] {
+		if other.Cause == heard.Cause {
+			if alike++; other.Fingerprint == heard.Fingerprint {
+				k = other
+			}
+		}
+	}
+	if k == nil {
+		if alike >= MaxKnocks {
 			return
 		}
-		ks.byHost[c.Host] = append(known, &knock{})
+		k = &knock{}
+		ks.byHost[heard.Host] = append(ks.byHost[heard.Host], k)
 	}
-	k := ks.byHost[c.Host][i]
 	// Not every call has an introduction. The first is worth a write of its own.
-	if none := (lease.Introduction{}); k.Server == none && said != none {
+	if none := (lease.Introduction{}); k.Server == none && heard.Server != none {
 		k.written = time.Time{}
 	}
-	address, _, _ := net.SplitHostPort(c.RemoteAddr().String()) // one without a port is not shown
-	k.Knock = lease.Knock{Host: c.Host, Fingerprint: c.fingerprint, Enrolment: c.Enrolment, Address: address, Server: cmp.Or(said, k.Server)}
+	heard.Address, _, _ = net.SplitHostPort(from.RemoteAddr().String()) // one without a port is not shown
+	heard.Server = cmp.Or(heard.Server, k.Server)
+	k.Knock = heard
 	if k.heard = time.Now(); ks.due(k) {
 		select {
 		case ks.wake <- struct{}{}:

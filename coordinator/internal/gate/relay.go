@@ -29,12 +29,11 @@ const (
 // caches and shares nothing, so a host sees etcd's failures as they are.
 type relay struct {
 	etcd           *grpc.ClientConn
-	knocks         *knocks
 	joining, calls *semaphore.Weighted
 }
 
-func newRelay(etcd *grpc.ClientConn, knocks *knocks) relay {
-	return relay{etcd, knocks, semaphore.NewWeighted(maxJoining), semaphore.NewWeighted(maxCalls)}
+func newRelay(etcd *grpc.ClientConn) relay {
+	return relay{etcd, semaphore.NewWeighted(maxJoining), semaphore.NewWeighted(maxCalls)}
 }
 
 // serve handles every call, so that there is no way around its checks.
@@ -46,10 +45,7 @@ func (r relay) serve(_ any, down grpc.ServerStream) error {
 	if name == pb.Lease_LeaseGrant_FullMethodName || name == pb.KV_Range_FullMethodName {
 		_ = down.SetHeader(lease.TellTime()) // fails only once a header is sent
 	}
-	if conn.verdict == pending {
-		r.knocks.record(conn, lease.IntroductionOf(down.Context()))
-	}
-	if err := conn.admit(); err != nil {
+	if err := conn.admitCall(down.Context()); err != nil {
 		return err
 	}
 	if !known {
@@ -66,6 +62,12 @@ func (r relay) serve(_ any, down grpc.ServerStream) error {
 		return err
 	}
 	response := m.response.ProtoReflect().New().Interface()
+	if !conn.introduced.Load() {
+		if said, giveBack := lease.IntroductionIn(conn.Host, request); giveBack != nil && !conn.admitBoard(said, false) {
+			_ = r.invoke(ctx, name, giveBack, response) // it tries again, and so does this
+			return conn.admit()
+		}
+	}
 	if err := r.invoke(ctx, name, request, response); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ func TestABurstDoesNotJamTheConnectionToEtcd(t *testing.T) {
 	r := newRig(t)
 	key := strings.Repeat("k", 2000)
 	must(r.direct.Put(t.Context(), key, strings.Repeat("v", 4000)))
-	upstream := newRelay(r.direct.ActiveConnection(), r.gate.knocks)
+	upstream := newRelay(r.direct.ActiveConnection())
 	var calls errgroup.Group
 	for range 5000 {
 		calls.Go(func() error {

@@ -21,6 +21,7 @@ type rig struct {
 	*testing.T
 	ca      *pki.Authority
 	trust   atomic.Pointer[pki.Trust]
+	board   atomic.Pointer[lease.Server]
 	gate    *Gate
 	url     string
 	direct  *clientv3.Client
@@ -54,6 +55,10 @@ func newRig(t *testing.T) *rig {
 			id, exists := r.enrolments[host]
 			return id, exists
 		},
+		AdmitsBoard: func(_ string, s lease.Server, isNew bool) bool {
+			approved := r.board.Load()
+			return approved == nil && !isNew || approved != nil && *approved == s
+		},
 	})
 	r.gate.knocks.ttl = 3 * time.Second
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
@@ -65,8 +70,13 @@ func newRig(t *testing.T) *rig {
 		}
 	}})
 	r.background(r.mirror.Run)
-	r.background(func(ctx context.Context) { _ = r.gate.Serve(ctx, listener) })
+	r.serve(listener)
 	return r
+}
+
+func (r *rig) serve(listener net.Listener) {
+	gate := r.gate // which a test may replace
+	r.background(func(ctx context.Context) { _ = gate.Serve(ctx, listener) })
 }
 
 func (r *rig) background(f func(context.Context)) {

@@ -59,9 +59,13 @@ func judge(k key, trust *pki.Trust, enrolment string, hostExists bool) verdict {
 	return superseded
 }
 
+func approveCommand(host, namespace string) string {
+	return "'hostlease-coordinator host approve " + host + " --namespace " + namespace + "'"
+}
+
 // explain returns what a connection is told that has this verdict, or has just come to it.
 func (s verdict) explain(k key, namespace string) error {
-	approve := "'hostlease-coordinator host approve " + k.Host + " --namespace " + namespace + "'"
+	approve := approveCommand(k.Host, namespace)
 	switch s {
 	case pending:
 		return refused("this host is pending approval; run %s. Its key has the fingerprint %s", approve, k.fingerprint)

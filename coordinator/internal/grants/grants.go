@@ -81,6 +81,17 @@ func readablePart(s *metav1.LabelSelector) labels.Selector {
 	return labels.NewSelector().Add(readable...)
 }
 
+// Offered returns the Hosts that a namespace may have, room aside.
+func Offered(gs binding.Grants, namespace string, hosts []*v1alpha1.Host) []*v1alpha1.Host {
+	relevant := binding.Grants{}
+	for name, own := range gs {
+		if name == namespace || slices.ContainsFunc(own, func(g *binding.Grant) bool { return g.Reserved }) {
+			relevant[name] = own
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(hosts), func(h *v1alpha1.Host) bool { return !relevant.Offered(namespace, h) })
+}
+
 // Usage counts the Hosts that count against g's maximum, and those that it selects.
 func Usage(gs binding.Grants, g *binding.Grant, hosts []*v1alpha1.Host) (used, selected int) {
 	for _, h := range hosts {

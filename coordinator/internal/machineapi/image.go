@@ -14,8 +14,8 @@ import (
 
 const maxURLBytes = 8 << 10
 
-// readImage never quotes the URL, which may hold credentials.
-func readImage(in *v1alpha1.Image) (*binding.Image, error) {
+// ReadImage never quotes the URL, which may hold credentials.
+func ReadImage(in *v1alpha1.Image) (*binding.Image, error) {
 	if in == nil {
 		return nil, nil
 	}

@@ -124,16 +124,23 @@ func (s Objects[T, P]) Commit(ctx context.Context, m *binding.Machine, host, bin
 }
 
 func (s Objects[T, P]) annotate(ctx context.Context, m *binding.Machine, annotations map[string]string) (*binding.Machine, error) {
-	if s.HostNamespace != "" && s.HostNamespace != m.Ref.Namespace {
-		annotations[v1alpha1.HostNamespaceAnnotation] = s.HostNamespace
-	}
 	return s.ViewOf(s.Store.Patch(ctx, m.Object.(P), func(o P) {
 		controllerutil.AddFinalizer(o, s.finalizer)
 		o.SetAnnotations(labels.Merge(o.GetAnnotations(), annotations))
+		s.Stamp(o)
 		if m.Host == "" && hostOf(o) != "" && s.OnCommit != nil {
 			s.OnCommit(o)
 		}
 	}))
+}
+
+// Stamp notes whose Hosts o waits for, or has one of. o must have annotations.
+func (s Objects[T, P]) Stamp(o P) {
+	if annotations := o.GetAnnotations(); s.HostNamespace == "" || s.HostNamespace == o.GetNamespace() {
+		delete(annotations, v1alpha1.HostNamespaceAnnotation)
+	} else {
+		annotations[v1alpha1.HostNamespaceAnnotation] = s.HostNamespace
+	}
 }
 
 // Do carries out the actions that every Machine API has.

@@ -28,7 +28,7 @@ const (
 // Requirements checks the fields that say what host a Machine wants. Its errors name the field.
 func Requirements(hostSelector *metav1.LabelSelector, minimum *v1alpha1.Minimum, spreadBy string, image *v1alpha1.Image, hostReuse bool) (w binding.Requirements, err error) {
 	w.HostReuse = hostReuse
-	if w.Image, err = readImage(image); err != nil {
+	if w.Image, err = ReadImage(image); err != nil {
 		return w, err
 	}
 	if w.Selector, err = Selector("hostSelector", hostSelector); err != nil {

@@ -36,8 +36,18 @@ func NewCluster(c client.WithWatch, clientset kubernetes.Interface, strip []stri
 	return &Cluster{client: c, clientset: clientset, strip: strip, nodes: store.New(store.Config[*corev1.Node]{
 		Client: c, List: &corev1.NodeList{},
 		Indexes: indexes,
-		Trim:    func(n *corev1.Node) { n.Status.Images = nil },
+		Trim:    trim,
 	})}
+}
+
+// trim keeps what is read of a Node's status. Nothing here writes that.
+func trim(n *corev1.Node) {
+	s := n.Status
+	n.Status = corev1.NodeStatus{
+		Addresses: s.Addresses, Conditions: []corev1.NodeCondition{readyCondition(n)},
+		NodeInfo:        corev1.NodeSystemInfo{MachineID: s.NodeInfo.MachineID, SystemUUID: s.NodeInfo.SystemUUID},
+		VolumesAttached: s.VolumesAttached, VolumesInUse: s.VolumesInUse,
+	}
 }
 
 // Start watches the Nodes. onChange gets each before and after it changes; one may be nil.
@@ -62,6 +72,7 @@ func (c *Cluster) Describe(n *corev1.Node) *binding.Node {
 		IPs: ipsOf(n), MachineID: n.Status.NodeInfo.MachineID, SystemUUID: n.Status.NodeInfo.SystemUUID,
 		Ready: readiness(n) == corev1.ConditionTrue, Deleting: n.DeletionTimestamp != nil,
 		ReadySince: readyCondition(n).LastTransitionTime.Time, OutOfService: taintOf(n),
+		Cordoned: n.Spec.Unschedulable, InMaintenance: inMaintenance(n),
 		Strippable: len(held) < len(n.Finalizers), Held: held, Object: n,
 	}
 }

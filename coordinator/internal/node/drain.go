@@ -18,13 +18,13 @@ var controlPlaneLabels = []string{"node-role.kubernetes.io/control-plane", "node
 
 // evict cordons the Node and evicts its Pods in their order, within their
 // disruption budgets. It calls blocked as soon as an eviction is refused.
-func (c *Cluster) evict(ctx context.Context, seen *corev1.Node, rules RuleSource, blocked func(why string)) error {
-	n, err := c.cordon(ctx, seen)
+func (c *Cluster) evict(ctx context.Context, job Job, blocked func(why string)) error {
+	n, err := c.cordon(ctx, job.Node, job.Plan.Maintenance)
 	if n == nil || err != nil {
 		return err
 	}
 	helper := c.helper(ctx, n, blocked)
-	due, err := c.duePods(helper, n, rules)
+	due, err := c.duePods(helper, n, job.Rules)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (c *Cluster) evict(ctx context.Context, seen *corev1.Node, rules RuleSource
 			}
 		}
 		// Pods are listed by the Node's name, which may be the next tenant's by now.
-		if n, err := c.same(ctx, seen); n == nil || err != nil {
+		if n, err := c.same(ctx, job.Node); n == nil || err != nil {
 			return err
 		}
 		if err := helper.DeleteOrEvictPods(batch); err != nil {
@@ -83,7 +83,7 @@ func (c *Cluster) same(ctx context.Context, seen *corev1.Node) (*corev1.Node, er
 	return n, nil
 }
 
-func (c *Cluster) cordon(ctx context.Context, seen *corev1.Node) (*corev1.Node, error) {
+func (c *Cluster) cordon(ctx context.Context, seen *corev1.Node, forMaintenance bool) (*corev1.Node, error) {
 	if IsControlPlane(seen) {
 		c.cordoning.Lock()
 		defer c.cordoning.Unlock()
@@ -92,6 +92,9 @@ func (c *Cluster) cordon(ctx context.Context, seen *corev1.Node) (*corev1.Node, 
 	if n == nil || n.Spec.Unschedulable {
 		return n, err
 	}
+	if forMaintenance && !inMaintenance(n) { // nothing would undo the cordon
+		return nil, errors.New("the maintenance is over")
+	}
 	if IsControlPlane(n) {
 		for _, other := range c.nodes.All() {
 			if other.Spec.Unschedulable && IsControlPlane(other) {
@@ -99,7 +102,7 @@ func (c *Cluster) cordon(ctx context.Context, seen *corev1.Node) (*corev1.Node, 
 			}
 		}
 	}
-	return c.nodes.Patch(ctx, n, func(n *corev1.Node) { n.Spec.Unschedulable = true })
+	return c.nodes.Patch(ctx, n, cordon)
 }
 
 // IsControlPlane goes by the labels of kubeadm and of OpenShift.

@@ -55,7 +55,7 @@ func (d *Drains) State(key binding.Key, n *binding.Node) binding.Drain {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if r := d.running[key]; r != nil && n != nil && r.node == n.UID {
-		return r.state
+		return binding.Drain{Done: r.state.Done, Problem: r.state.Problem, Maintenance: r.plan.Maintenance}
 	}
 	return binding.Drain{}
 }
@@ -117,7 +117,7 @@ func (d *Drains) run(ctx context.Context, key binding.Key, r *running, job Job) 
 		retry(ctx, try, func(why string) { set(binding.Drain{Problem: why}) })
 	}
 	stage(job.Plan.Evict, &r.evictingSince, func(ctx context.Context, blocked func(string)) error {
-		return job.Cluster.evict(ctx, job.Node, job.Rules, blocked)
+		return job.Cluster.evict(ctx, job, blocked)
 	})
 	stage(job.Plan.Detach, &r.detachingSince, func(ctx context.Context, _ func(string)) error {
 		return job.Cluster.checkDetached(ctx, job.Node, job.Rules)

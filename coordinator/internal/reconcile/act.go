@@ -32,6 +32,10 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		}
 		return p.io.Agents.Send(ctx, f.Key.Name, f.Agent, step.Order)
 	case binding.OrderFencer:
+		if o, ok := step.Order.(lease.InstallOrder); ok {
+			o.Ticket = p.io.Gate.Ticket(f.Host)
+			step.Order = o
+		}
 		return p.io.Agents.Send(ctx, step.Fencer.Name, step.Fencer.Agent, step.Order)
 	case binding.EvictAgent:
 		return p.io.Agents.Evict(ctx, f.Key.Name)
@@ -46,8 +50,8 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		return p.writeMachineStatus(ctx, step)
 	case binding.ClearUnhealthy, binding.RemoveMachineFinalizer:
 		return p.freshMachine(p.api.Do(ctx, f.Machine, step.Action))
-	// These write the Owner, which proves nothing fresh of the object that holds the binding.
-	case binding.SkipDrain, binding.GuardOwner, binding.UnguardOwner, binding.RemoveOwnerFinalizer:
+	// These may write the Owner, which proves nothing fresh of the object that holds the binding.
+	case binding.SkipDrain, binding.GuardOwner, binding.UnguardOwner, binding.RemoveOwnerFinalizer, binding.HoldMachine, binding.ReleaseMachine:
 		m, err := p.api.Do(ctx, f.Machine, step.Action)
 		if err == nil {
 			p.takeMachine(m)
@@ -68,11 +72,18 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 				h.Spec.LastKnown.LastTenant = cmp.Or(step.Tenant, h.Spec.LastKnown.LastTenant)
 				f.NoteRelease(h)
 			}
+			p.noteBootstrap(h)
 		})
 	case binding.CloseRequest:
 		return p.closeRequest(ctx, step)
 	case binding.SetFencing:
 		return p.patchHost(ctx, func(h *v1alpha1.Host) { h.Spec.Fencing = step.Fencing })
+	case binding.SetInstallation, binding.AllowWrite:
+		return p.patchHost(ctx, func(h *v1alpha1.Host) {
+			if h.Spec.Installation, h.Spec.Fencing = step.Installation, step.Fencing; step.Action == binding.AllowWrite {
+				binding.HandOver(h, f.Admission.Authority)
+			}
+		})
 	case binding.SetRemediation:
 		return p.patchHost(ctx, func(h *v1alpha1.Host) { h.Spec.Remediation = step.Remediation })
 	case binding.SetDeletionMode:
@@ -94,6 +105,8 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		return p.freshNode(p.nodes.AddLabels(ctx, f.Node, step.Labels))
 	case binding.TaintNode, binding.UntaintNode:
 		return p.freshNode(p.nodes.SetOutOfService(ctx, f.Node, step.Action == binding.TaintNode))
+	case binding.HoldNode, binding.ReleaseNode:
+		return p.freshNode(p.nodes.SetMaintenance(ctx, f.Node, step.Action == binding.HoldNode))
 	case binding.RemoveNode:
 		if err := p.nodes.Remove(ctx, f.Node); err != nil {
 			return err
@@ -114,6 +127,7 @@ func (p *pass) closeRequest(ctx context.Context, step binding.Step) error {
 		if h.Spec.Request = nil; step.Journal != "" {
 			h.Spec.JournalID, h.Spec.Fencing = string(step.Journal), step.Fencing
 			p.facts.NoteRelease(h)
+			forgetFailures(h)
 		}
 	})
 }

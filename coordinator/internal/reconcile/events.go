@@ -18,6 +18,9 @@ const (
 	byAdoptedNode HostIndex = "node"
 	byOpenAttempt HostIndex = "attempt"
 	byHolder      HostIndex = "holder"
+	byCredentials HostIndex = "credentials"
+	byBMC         HostIndex = "bmc"
+	byFencer      HostIndex = "fencer"
 )
 
 // HostIndexes give a Host's value in each index, or "" for none.
@@ -25,13 +28,25 @@ var HostIndexes = map[HostIndex]func(*v1alpha1.Host) string{
 	byMachineID:   func(h *v1alpha1.Host) string { return bindingOf(h).Machine.ID },
 	byAdoptedNode: func(h *v1alpha1.Host) string { return ptr.Deref(bindingOf(h).Node, v1alpha1.AdoptedNode{}).Name },
 	byHolder:      binding.Holder,
-	byOpenAttempt: func(h *v1alpha1.Host) string {
-		if hasOpenAttempt(h) {
-			return string(byOpenAttempt)
+	byCredentials: func(h *v1alpha1.Host) string { return ptr.Deref(h.Spec.BMC, v1alpha1.BMCAccess{}).CredentialsName },
+	byOpenAttempt: markIf(hasOpenAttempt),
+	byBMC:         markIf(func(h *v1alpha1.Host) bool { return h.Spec.BMC != nil }),
+	byFencer:      markIf(func(h *v1alpha1.Host) bool { return h.Spec.Fencer }),
+}
+
+// mark is the one value of an index that only says whether.
+const mark = "yes"
+
+func markIf(test func(*v1alpha1.Host) bool) func(*v1alpha1.Host) string {
+	return func(h *v1alpha1.Host) string {
+		if test(h) {
+			return mark
 		}
 		return ""
-	},
+	}
 }
+
+func (l *Loop) marked(index HostIndex) []*v1alpha1.Host { return l.io.Hosts.Find(index, mark) }
 
 func hasOpenAttempt(h *v1alpha1.Host) bool {
 	return h.Spec.Fencing != nil && len(h.Spec.Fencing.Open) > 0
@@ -56,14 +71,13 @@ func (l *Loop) HostChanged(before, after *v1alpha1.Host) {
 	name := cmp.Or(after, before).Name
 	if l.WakeHost(name); after == nil {
 		l.budgets.forget(name)
-		l.ordered.forget(name)
 	}
 	if before == nil || after == nil || before.Spec.JournalID != after.Spec.JournalID || mayFence(before) != mayFence(after) { // whether it counts as a fencer
 		for _, host := range l.fenceLists.on(name) {
 			l.Changed(l.hostKey(host))
 		}
 	}
-	if before == nil {
+	if l.entryChanged(name, before, after); before == nil {
 		return
 	}
 	if before.Spec.Binding != nil {
@@ -89,7 +103,7 @@ func (l *Loop) MachineChanged(m *binding.Machine) {
 func (l *Loop) AgentChanged(name string) {
 	l.WakeHost(name)
 	others := l.fenceLists.update(name, l.io.Agents.Agent(name).Report)
-	for _, h := range l.io.Hosts.Find(byOpenAttempt, string(byOpenAttempt)) {
+	for _, h := range l.marked(byOpenAttempt) {
 		if slices.ContainsFunc(h.Spec.Fencing.Open, func(a v1alpha1.Attempt) bool { return a.Fencer == name }) {
 			others = append(others, h.Name)
 		}

@@ -81,6 +81,9 @@ func (l *Loop) fencersOf(host string, h *v1alpha1.Host) (fencers []binding.Fence
 				by.Target = &r.Fencer.Targets[i]
 			}
 		}
+		if by.Target == nil && l.fencerAs(name, by.Agent).WillList() {
+			continue // it counts as away until it has the entry
+		}
 		fencers = append(fencers, by)
 	}
 	return fencers

@@ -6,12 +6,17 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/power"
 )
+
+// settleTime lets a health check see that a Node is Ready before it may act on it again.
+const settleTime = 3 * time.Second
 
 // hostPass reconciles a Host, with the Machine that its binding names.
 type hostPass struct {
@@ -28,6 +33,8 @@ func (p *hostPass) begin(ctx context.Context) error {
 	powering := f.ForPower()
 	f.BrieflyAway = p.brief(&p.loop.agentAbsences, f.Host != nil && powering.Away())
 	f.FencersBrieflyAway = p.brief(&p.loop.fencerAbsences, f.Host != nil && powering.FencersAway())
+	back := f.Back()
+	f.Settled = !p.brief(&p.loop.returns, back) && back
 	if errors.Is(err, ErrNotListed) && f.HostDeleting() {
 		err = p.deleteUnlisted(ctx, err)
 	} else if err != nil {
@@ -56,8 +63,8 @@ func (p *hostPass) deleteUnlisted(ctx context.Context, cause error) error {
 	return err
 }
 
-func (p *hostPass) brief(a *absences, away bool) bool {
-	left := a.observe(p.key.Name, p.io.Process.Now(), away, p.facts.Etcd != nil)
+func (p *hostPass) brief(g *grace, away bool) bool {
+	left := g.observe(p.key.Name, p.io.Process.Now(), away, p.facts.Etcd != nil)
 	if left > 0 {
 		p.result.requeue(left)
 	}
@@ -95,7 +102,11 @@ func (p *hostPass) prepare(ctx context.Context) (over bool, err error) {
 	f.CommitUnseen = m != nil && stage == v1alpha1.StageReserved && !p.api.CommitSeen(m)
 	f.Confirmation, f.OtherMachines, f.NodeElsewhere, f.UnlistedCluster = p.confirm(), nil, nil, ""
 	if f.Host != nil {
-		if stage == "" || stage == v1alpha1.StageReserved || f.Host.Spec.Request != nil && stage == v1alpha1.StageBound {
+		installs := f.InstallRequested() || f.Installation().Running()
+		if installs {
+			f.OtherHost = power.OtherHostOf(f.Host, p.io.Hosts.All())
+		}
+		if installs || stage == "" || stage == v1alpha1.StageReserved || (f.Host.Spec.Request != nil || f.InMaintenance()) && stage == v1alpha1.StageBound {
 			f.NodeElsewhere, f.UnlistedCluster = p.io.Clusters.NodeElsewhere(f.Server(), f.Namespaces(), p.nodes)
 		}
 		f.OtherMachines = slices.DeleteFunc(p.loop.machinesOn(&f.Facts), p.concerns)

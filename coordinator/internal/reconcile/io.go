@@ -23,6 +23,7 @@ type IO struct {
 	Drains       Drains
 	Remediations Remediations
 	Agents       Agents
+	Entries      Entries
 	Gate         Gate
 	Queue        Queue
 	Process      Process
@@ -87,6 +88,7 @@ type Nodes interface {
 	SetProviderID(ctx context.Context, n *binding.Node, id string) (*binding.Node, error)
 	AddLabels(ctx context.Context, n *binding.Node, labels map[string]string) (*binding.Node, error)
 	SetOutOfService(ctx context.Context, n *binding.Node, out bool) (*binding.Node, error)
+	SetMaintenance(ctx context.Context, n *binding.Node, held bool) (*binding.Node, error)
 	Remove(context.Context, *binding.Node) error
 }
 
@@ -125,6 +127,8 @@ type Gate interface {
 	Inform(context.Context, *v1alpha1.Host, lease.Agent) error
 	// Revoke keeps the Host's keys from ever knocking.
 	Revoke(context.Context, *v1alpha1.Host) error
+	// Ticket returns that of the Host's installation.
+	Ticket(*v1alpha1.Host) lease.Ticket
 	// Expel tries, beside its caller, to end the lease of an agent that the gate let in.
 	Expel(host string)
 }
@@ -133,7 +137,6 @@ type Gate interface {
 type Queue interface {
 	Add(binding.Key)
 	AddAfter(binding.Key, time.Duration)
-	Len() int
 	NumRequeues(binding.Key) int
 }
 

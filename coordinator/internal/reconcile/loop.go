@@ -20,6 +20,7 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/bulkhead"
 	"github.com/hostlease/hostlease/coordinator/internal/decide"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/entries"
 )
 
 // Workers is how many passes run at once.
@@ -41,20 +42,28 @@ type Loop struct {
 	io     IO
 
 	grants                        atomic.Pointer[binding.Grants]
-	ordered                       perHost[time.Time]
 	scheduler                     *scheduler
 	fenceLists                    fenceLists
 	lostClock, reinstallClock     silenceClock
-	agentAbsences, fencerAbsences absences
+	agentAbsences, fencerAbsences grace
+	quickWork, returns            grace
 	budgets                       perHost[budget]
 	renewals                      perHost[renewals]
+	stepTimers                    perHost[stepTimer]
 	seenHealthy                   perHost[string]
+	standings                     perHost[entries.Standing]
 }
 
 // New returns a Loop. It makes no call.
 func New(config Config, io IO) *Loop {
-	l := &Loop{config: config, io: io}
-	l.agentAbsences.longest, l.fencerAbsences.longest = config.LostHostTimeout/2, config.LostHostTimeout/2
+	absence := func() grace {
+		return grace{least: 15 * time.Second, perHost: 25 * time.Millisecond, longest: config.LostHostTimeout / 2}
+	}
+	l := &Loop{
+		config: config, io: io, agentAbsences: absence(), fencerAbsences: absence(),
+		quickWork: grace{least: time.Second, perHost: 50 * time.Millisecond, longest: 10 * time.Second},
+		returns:   grace{least: settleTime, longest: settleTime},
+	}
 	l.scheduler = newScheduler(l)
 	return l
 }
@@ -68,6 +77,11 @@ func (l *Loop) Reconcile(ctx context.Context, k binding.Key) error {
 	err := bulkhead.Run(func() error { return p.run(ctx) })
 	if errors.Is(err, bulkhead.ErrPanic) {
 		bulkhead.Do(func() { _ = p.failed(ctx, binding.Read, err) }) // for the status alone
+	}
+	if k.Kind == binding.HostKind { // whatever holds up its own Machine
+		if unserved := bulkhead.Run(func() error { return l.serveEntries(ctx, k.Name) }); err == nil {
+			err = unserved
+		}
 	}
 	// What the pass wrote or read is newer than any watch.
 	l.scheduler.touch(append(p.result.touched, k)...)
@@ -93,7 +107,7 @@ func (l *Loop) hostFacts(name string) (f decide.Facts, h *v1alpha1.Host) {
 	f.Etcd, f.LostTimeout, f.ReinstallTimeout = l.io.Agents.Err(), l.config.LostHostTimeout, l.config.ReinstallTimeout
 	h = l.io.Hosts.Get(name)
 	if f.Fencers = l.fencersOf(name, h); h != nil {
-		f.Admission = l.io.Gate.Admission(h)
+		f.Admission, f.NoEntry = l.io.Gate.Admission(h), l.noEntry(h)
 	}
 	return f, h
 }

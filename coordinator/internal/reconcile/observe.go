@@ -69,6 +69,10 @@ func (p *pass) takeNode(n *binding.Node) {
 func (p *pass) derive(annotationIsNews bool) {
 	f := &p.facts
 	f.Remediation, f.NewID, f.Drain = p.io.Remediations.Asked(&f.Facts), p.io.Process.NewID(), p.io.Drains.State(p.key, f.Node)
+	if f.DrainOutdated() {
+		p.io.Drains.Stop(p.key, false)
+		f.Drain = binding.Drain{}
+	}
 	if m := f.Tenant(); f.Remediation == nil && m != nil && m.Unhealthy {
 		f.Remediation = &binding.RemediationRequest{
 			ID: binding.AnnotationSource, Annotation: true, Old: !annotationIsNews,

@@ -123,7 +123,7 @@ func (p *pass) keepTimers(step binding.Step) {
 	if f.NeedsHeartbeat() || f.Stateful != "" || f.NodesDown != nil && (!f.NodesWaived || f.Machine != nil && f.Machine.OwnerDeleting) {
 		p.result.requeue(config.PollInterval())
 	}
-	if f.Terminating() {
+	if f.Terminating() || f.Resuming() {
 		p.result.requeue(min(time.Minute, config.LostHostTimeout/4))
 	}
 	if power.NeedsPolling(&f.HostFacts) {

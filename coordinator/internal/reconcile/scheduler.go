@@ -36,8 +36,9 @@ type scheduler struct {
 	grants   *binding.Grants
 	hostless map[binding.Key]*binding.Machine
 	// rewrites are the times at which waiting Machines get their new counts.
-	rewrites    map[binding.MachineRef]time.Time
-	lastRewrite time.Time
+	rewrites map[binding.MachineRef]time.Time
+	// lastRewrite is the latest of those in each namespace, since none waits behind another.
+	lastRewrite map[string]time.Time
 
 	mu      sync.Mutex
 	touched sets.Set[binding.Key]
@@ -46,12 +47,14 @@ type scheduler struct {
 	writing map[string]*v1alpha1.Host
 	// refused has the time of each Host's last write, if that failed.
 	refused map[string]time.Time
+	// unwritten are the assignments that have failed since the last round.
+	unwritten []scheduling.Assignment
 }
 
 func newScheduler(l *Loop) *scheduler {
 	return &scheduler{
 		loop: l, io: &l.io, hosts: scheduling.New(), touched: sets.New[binding.Key](),
-		hostless: map[binding.Key]*binding.Machine{}, rewrites: map[binding.MachineRef]time.Time{},
+		hostless: map[binding.Key]*binding.Machine{}, rewrites: map[binding.MachineRef]time.Time{}, lastRewrite: map[string]time.Time{},
 		writing: map[string]*v1alpha1.Host{}, refused: map[string]time.Time{},
 	}
 }
@@ -62,6 +65,10 @@ func (l *Loop) Schedule(ctx context.Context) {
 	s.mu.Lock()
 	touched := s.touched
 	s.touched = sets.New[binding.Key]()
+	for _, a := range s.unwritten {
+		s.hosts.ReturnTurn(a)
+	}
+	s.unwritten = nil
 	s.mu.Unlock()
 	if grants := l.grants.Load(); grants != s.grants {
 		s.grants = grants
@@ -187,15 +194,18 @@ func (s *scheduler) assign(ctx context.Context, a scheduling.Assignment) {
 			process.Announce(a.Host, binding.Event{Warning: true, Reason: "WriteFailed", Message: "Other Hosts are taken first, since this one could not be written: " + err.Error()})
 			_, _ = s.io.Hosts.Read(bounded, key.Name) // in case only the answer was lost; the watch tells that too
 		}
-		s.wrote(a.Host, err)
+		s.wrote(a, err)
 	})
 }
 
 // wrote has the Host looked at again: at once if there is news of it, else after a pause.
-func (s *scheduler) wrote(before *v1alpha1.Host, err error) {
+func (s *scheduler) wrote(a scheduling.Assignment, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.writing, before.Name)
+	before := a.Host
+	if delete(s.writing, before.Name); err != nil {
+		s.unwritten = append(s.unwritten, a)
+	}
 	if delete(s.refused, before.Name); err != nil && !Outdated(err) {
 		s.refused[before.Name] = s.io.Process.Now()
 	}
@@ -214,17 +224,22 @@ func (s *scheduler) post(waits map[binding.MachineRef]scheduling.Wait) {
 	maps.DeleteFunc(s.rewrites, func(ref binding.MachineRef, at time.Time) bool {
 		return !at.After(now) || waits[ref] == scheduling.Wait{}
 	})
-	if len(s.rewrites) == 0 {
-		s.lastRewrite = now.Add(countsDelay - countsGap)
+	pending := sets.New[string]()
+	for ref := range s.rewrites {
+		pending.Insert(ref.Namespace)
 	}
+	maps.DeleteFunc(s.lastRewrite, func(namespace string, _ time.Time) bool { return !pending.Has(namespace) })
 	for ref, why := range waits {
 		switch before, known := s.waits[ref]; {
 		case !known:
 			s.io.Queue.Add(ref.Key)
 		case before != why && s.rewrites[ref].IsZero():
-			s.lastRewrite = s.lastRewrite.Add(countsGap)
-			s.rewrites[ref] = s.lastRewrite
-			s.io.Queue.AddAfter(ref.Key, s.lastRewrite.Sub(now))
+			at := now.Add(countsDelay)
+			if last, behind := s.lastRewrite[ref.Namespace]; behind {
+				at = last.Add(countsGap * time.Duration(len(s.lastRewrite)))
+			}
+			s.rewrites[ref], s.lastRewrite[ref.Namespace] = at, at
+			s.io.Queue.AddAfter(ref.Key, at.Sub(now))
 		}
 	}
 	s.waits = waits

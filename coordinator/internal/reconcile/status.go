@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/utils/ptr"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
@@ -23,9 +22,6 @@ const (
 	statusInterval, statusBurst   = 2 * time.Second, 400
 	orderByteRate, orderByteBurst = 64 << 10, 8 * lease.MaxBootstrapBytes
 )
-
-// quickWork is how long an agent may work on an order before the statuses say so.
-const quickWork = time.Second
 
 var errOrderBudget = errors.New("the agent has been sent its order too often without taking it")
 
@@ -45,18 +41,17 @@ func (p *pass) budget() budget {
 // is about to end the wait, or the agent may be about to finish.
 func (p *pass) finish(ctx context.Context, step binding.Step) error {
 	f := &p.facts
-	if step.Action == binding.SendOrder && lease.RequestOf(step.Order) == "" {
-		p.loop.ordered.set(f.Key.Name, f.Now)
+	if p.key.Kind == binding.HostKind {
+		p.timeStep() // from its start, whether or not a status follows
+		// An operator waits for a request's status, and a fencer goes by the status's word of a reboot.
+		working := f.Report() != nil && f.Host.Spec.Request == nil && f.Remediation == nil && !f.Report().Cleaning.Reboot && !f.AgentSilent() &&
+			(step.Action == binding.SendOrder || f.Agent.Order != nil || f.Reports(lease.Provisioning) || f.Reports(lease.Deprovisioning))
+		if left := p.loop.quickWork.observe(p.key.Name, f.Now, working, false); left > 0 {
+			p.result.requeue(left)
+			return nil
+		}
 	}
-	ordered, _ := p.loop.ordered.get(f.Key.Name)
-	// A fencer goes by the status's word of a reboot.
-	working := f.Report() != nil && !f.Report().Cleaning.Reboot && !f.AgentSilent() &&
-		(step.Action == binding.SendOrder || f.Agent.Order != nil || f.Reports(lease.Provisioning) || f.Reports(lease.Deprovisioning))
-	if left := quickWork - f.Now.Sub(ordered); working && left > 0 && left <= quickWork {
-		p.result.requeue(left)
-		return nil
-	}
-	if f.CommitUnseen || step.Action == binding.SendOrder && p.io.Queue.Len() >= Workers {
+	if f.CommitUnseen {
 		p.result.requeue(statusInterval)
 		return nil
 	}
@@ -103,12 +98,12 @@ func (p *pass) writeStatuses(ctx context.Context, step binding.Step) (hostErr er
 func (p *pass) writeLastKnown(ctx context.Context) error {
 	h, known := p.facts.Host, status.LastKnown(p.facts.ForStatus())
 	wanted := &known
-	if known == (v1alpha1.LastKnown{}) && h.Spec.LastKnown == nil {
+	if h.Spec.LastKnown == nil && equality.Semantic.DeepEqual(known, v1alpha1.LastKnown{}) {
 		wanted = nil
 	}
 	unguarded := h.Spec.Revision == 0 && (h.Spec.EnrollmentID != "" || h.Spec.JournalID != "" || h.Spec.Binding != nil)
 	labels := withHardware(h.Labels, p.facts.Report())
-	if binding.Paused(h) || !unguarded && maps.Equal(labels, h.Labels) && (ptr.Equal(wanted, h.Spec.LastKnown) || equality.Semantic.DeepEqual(wanted, h.Spec.LastKnown)) {
+	if binding.Paused(h) || !unguarded && maps.Equal(labels, h.Labels) && equality.Semantic.DeepEqual(wanted, h.Spec.LastKnown) {
 		return nil
 	}
 	h, err := p.loop.patchAsOwner(ctx, h, func(h *v1alpha1.Host) { h.Spec.LastKnown, h.Labels = wanted, labels })
@@ -118,8 +113,14 @@ func (p *pass) writeLastKnown(ctx context.Context) error {
 	return err
 }
 
+func (p *pass) statusFacts() *status.Facts {
+	f := p.facts.ForStatus()
+	f.Step = p.timeStep()
+	return f
+}
+
 func (p *pass) writeHostStatus(ctx context.Context, wait *binding.Condition) error {
-	before, f := p.facts.Host, p.facts.ForStatus()
+	before, f := p.facts.Host, p.statusFacts()
 	host, err := p.io.Hosts.PatchStatus(ctx, before, func(h *v1alpha1.Host) { h.Status = status.OfHost(f, wait) })
 	if err != nil {
 		return err
@@ -132,7 +133,7 @@ func (p *pass) writeHostStatus(ctx context.Context, wait *binding.Condition) err
 }
 
 func (p *pass) writeMachineStatus(ctx context.Context, step binding.Step) error {
-	s, worthIt := status.OfMachine(p.facts.ForStatus(), step)
+	s, worthIt := status.OfMachine(p.statusFacts(), step)
 	if !worthIt {
 		return nil
 	}

@@ -30,6 +30,7 @@ type leaseOptions struct {
 	gateAddress  string
 	gateURLs     []string
 	gateServices []string
+	maxPending   int
 
 	// These follow from the others.
 	gate pki.Gate
@@ -46,6 +47,7 @@ func (o *leaseOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.gateAddress, "lease-address", ":2379", "`address` where the gate listens for agents")
 	flags.StringSliceVar(&o.gateURLs, "advertise-url", nil, "`URL` by which agents reach the gate; it is remembered (default, without --gate-service: from --lease-address or the hostname)")
 	flags.StringSliceVar(&o.gateServices, "gate-service", nil, "`name` of a Service whose NodePort or load balancer leads to the gate")
+	flags.IntVar(&o.maxPending, "max-pending-hosts", 2000, "how many Hosts that joined by token may wait for approval")
 }
 
 func (o *leaseOptions) complete() (err error) {
@@ -54,6 +56,9 @@ func (o *leaseOptions) complete() (err error) {
 	}
 	if o.insecure && len(o.gateServices) > 0 {
 		return errors.New("--gate-service needs the gate, which --insecure-etcd turns off; leave out one of them")
+	}
+	if o.maxPending < 0 {
+		return fmt.Errorf("--max-pending-hosts is %d: give 0 or more", o.maxPending)
 	}
 	for _, name := range o.gateServices {
 		if problems := validation.IsDNS1123Label(name); len(problems) > 0 {

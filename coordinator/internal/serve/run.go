@@ -13,11 +13,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/internal/cli"
 	"github.com/hostlease/hostlease/coordinator/internal/controller"
 	"github.com/hostlease/hostlease/coordinator/internal/etcdserver"
 	"github.com/hostlease/hostlease/coordinator/internal/gate"
+	"github.com/hostlease/hostlease/coordinator/internal/install"
+	"github.com/hostlease/hostlease/coordinator/internal/join"
 	"github.com/hostlease/hostlease/coordinator/internal/kube"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/lease"
@@ -79,6 +82,7 @@ func (o *runOptions) validate() error {
 func (o *runOptions) run(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	go paceGC(ctx)
 	parts, ctx := errgroup.WithContext(ctx)
 	var options []grpc.DialOption
 	if len(o.leases.endpoints) == 0 {
@@ -114,12 +118,19 @@ func (o *runOptions) serve(ctx context.Context, parts *errgroup.Group) error {
 		err   error
 	)
 	if !o.leases.insecure {
-		if o.config.Keeper, err = o.newKeeper(ctx); err != nil {
+		api, err := kube.NewClient(o.config.REST)
+		if err != nil {
 			return err
 		}
+		if o.config.Keeper, err = o.newKeeper(ctx, api); err != nil {
+			return err
+		}
+		joins := join.NewService(join.Tokens{Client: api, Namespace: o.config.Namespace}, o.leases.maxPending, func() join.Fleet { return c })
 		entry = gate.New(gate.Config{
-			Etcd: o.config.Etcd, Namespace: o.config.Namespace, Trust: o.config.Keeper.Trust,
-			Enrolment: func(host string) (string, bool) { return c.Enrolment(host) },
+			Etcd: o.config.Etcd, Namespace: o.config.Namespace, Trust: o.config.Keeper.Trust, Join: joins.Join,
+			Install:     install.Service{Client: api, Namespace: o.config.Namespace}.Answer,
+			Enrolment:   func(host string) (string, bool) { return c.Enrolment(host) },
+			AdmitsBoard: func(host string, s lease.Server, isNew bool) bool { return c.AdmitsBoard(host, s, isNew) },
 		})
 		o.config.OnHost = func(name string) {
 			entry.Recheck(name)
@@ -163,11 +174,7 @@ func (o *runOptions) serve(ctx context.Context, parts *errgroup.Group) error {
 	return nil
 }
 
-func (o *runOptions) newKeeper(ctx context.Context) (*pki.Keeper, error) {
-	c, err := kube.NewClient(o.config.REST)
-	if err != nil {
-		return nil, err
-	}
+func (o *runOptions) newKeeper(ctx context.Context, c client.Client) (*pki.Keeper, error) {
 	keeper, err := pki.NewKeeper(ctx, c, o.config.Namespace, o.leases.gate)
 	if errors.As(err, &pki.NoAuthorityError{}) {
 		return nil, errors.Join(err, showNoAuthority(ctx, c, o.config.Namespace, err))

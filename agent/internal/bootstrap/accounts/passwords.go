@@ -1,6 +1,7 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -54,8 +55,5 @@ func RestoreShadow(ctx context.Context, user string, s Shadow) error {
 	if err := run(ctx, user+":"+s.Hash+"\n", "chpasswd", "--encrypted"); err != nil {
 		return err
 	}
-	if s.Changed == "" {
-		s.Changed = "-1"
-	}
-	return run(ctx, "", "chage", "--lastday="+s.Changed, "--", user)
+	return run(ctx, "", "chage", "--lastday="+cmp.Or(s.Changed, "-1"), "--", user)
 }

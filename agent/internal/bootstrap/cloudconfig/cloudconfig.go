@@ -1,8 +1,8 @@
 // Package cloudconfig reads the part of cloud-init's format that cluster
 // templates use. It does no I/O.
 //
-// Nothing is skipped: what cannot be applied is an error that names the key and
-// what to write instead. No error quotes a value, since any may be a secret.
+// Only idleKeys are skipped. What else cannot be applied is an error that names the key
+// and what to write instead. No error quotes a value, since any may be a secret.
 package cloudconfig
 
 import (

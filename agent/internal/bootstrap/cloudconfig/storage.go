@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Storage is what disk_setup, fs_setup and mounts ask for. Key names an entry in errors.
@@ -57,11 +58,11 @@ type Mount struct{ Key, Source, Point, Type, Options, Dump, Pass string }
 const maxPartitions = 128
 
 var (
-	devicePattern  = regexp.MustCompile(`^[\w/][\w/.:#+=@-]{0,254}$`)
+	devicePattern  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w/][\w/.:#+=@-]{0,254}$`) })
 	typePattern    = regexp.MustCompile(`^(?i:[0-9a-f]{1,2}|[0-9a-f]{4}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 	fsPattern      = regexp.MustCompile(`^[a-z][a-z0-9_.,-]{0,30}$`)
 	choicePattern  = regexp.MustCompile(`^(?i:auto|any|none|false|[1-9]\d{0,2}|)$`)
-	labelPattern   = regexp.MustCompile(`^(\w[\w .-]{0,254})?$`)
+	labelPattern   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w[\w .-]{0,254})?$`) })
 	wordPattern    = regexp.MustCompile(`^[^\s#-]\S*$`)
 	passwordOption = regexp.MustCompile(`(^|,)(pass|password2?|secret)=`)
 	numberPattern  = regexp.MustCompile(`^\d$`)
@@ -117,7 +118,7 @@ func (s *Storage) resolve(aliases deviceAliases) {
 }
 
 func (v value) device() string {
-	return v.matching(devicePattern, "a device, such as /dev/disk/by-id/NAME")
+	return v.matching(devicePattern(), "a device, such as /dev/disk/by-id/NAME")
 }
 
 func readTable(device string, v value) (t Table, wanted bool) {
@@ -169,7 +170,7 @@ func readFilesystem(v value) Filesystem {
 	v.fields(fields{
 		"device":     func(v value) { f.Device = v.device() },
 		"filesystem": func(v value) { f.Type = v.fsType() },
-		"label":      func(v value) { f.Label = v.matching(labelPattern, "letters, digits, spaces and _.-") },
+		"label":      func(v value) { f.Label = v.matching(labelPattern(), "letters, digits, spaces and _.-") },
 		"overwrite":  func(v value) { f.Overwrite = v.flag() },
 		"replace_fs": func(v value) { f.Replace = strings.ToLower(v.line()) },
 		"partition": func(v value) {

@@ -5,15 +5,18 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // gonja's errors are only text, and quote the template. These find the line and the names in them.
 var (
 	syntaxLine     = regexp.MustCompile(`(?i)\bline:? ([1-9]\d{0,8})`)
 	evaluationLine = regexp.MustCompile(`at line (\d{1,9}): `)
-	unknownName    = regexp.MustCompile(`evaluate name "(\w{1,40})"|evaluate (\w{1,40}(?:\.\w{1,40}|\['[\w.-]{1,40}'\]){1,4}): (?:attribute|item) '[^ ]*' not found`)
-	unknownHelper  = regexp.MustCompile(`(filter|test) '(\w+)' not found|unknown (method) '(\w+)'`)
-	subscripts     = strings.NewReplacer("['", ".", "']", "")
+	unknownName    = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`evaluate name "(\w{1,40})"|evaluate (\w{1,40}(?:\.\w{1,40}|\['[\w.-]{1,40}'\]){1,4}): (?:attribute|item) '[^ ]*' not found`)
+	})
+	unknownHelper = regexp.MustCompile(`(filter|test) '(\w+)' not found|unknown (method) '(\w+)'`)
+	subscripts    = strings.NewReplacer("['", ".", "']", "")
 )
 
 const (
@@ -30,7 +33,7 @@ func evaluationError(err error) *Error {
 	e := &Error{Line: lastNumber(evaluationLine, said), Cause: unevaluable}
 	if strings.Contains(said, errTooLarge.Error()) {
 		e.Cause = fmt.Sprintf("the template gives over %d MiB; download large files in a command", MaxBytes>>20)
-	} else if m := unknownName.FindStringSubmatch(said); m != nil {
+	} else if m := unknownName().FindStringSubmatch(said); m != nil {
 		e.Unknown = subscripts.Replace(m[1] + m[2])
 		e.Cause = "the jinja variable " + e.Unknown + " is not known"
 	} else if m := unknownHelper.FindStringSubmatch(said); m != nil {

@@ -35,6 +35,7 @@ const (
 	outputPipe      = "printed" // carries the program's output to the supervisor
 	outputFile      = "output"
 	olderOutputFile = "output.1"
+	rotatedFile     = "rotated" // says where olderOutputFile ends in all that was printed
 	unitFile        = "unit"    // names the run's scope, if it is to have one
 	startedFile     = "started" // synced before the program starts
 	resultFile      = "result"  // why the program failed; empty if it succeeded
@@ -185,6 +186,7 @@ func (r run) start(p Program) (*os.File, error) {
 		Dir: p.Dir, Env: p.Env, Stdout: output, Stderr: output,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
+	cmd.Env = append(cmd.Environ(), r.mark())
 	for _, name := range pipes {
 		if err := unix.Mkfifo(r.path(name), 0o600); err != nil {
 			return nil, fmt.Errorf("make %s: %w", r.path(name), err)
@@ -242,7 +244,7 @@ func (r run) endLostStart(ctx context.Context, repeatable bool) error {
 	if !r.lacks(alivePipe) {
 		return nil
 	}
-	found, err := findStrays(r.is)
+	found, err := findStrays(r.is, map[int]bool{})
 	switch {
 	case err != nil:
 	case found.none():
@@ -289,8 +291,8 @@ func (r run) onUnit(ctx context.Context, do func(ctx context.Context, unit strin
 	return err
 }
 
-// mark is in the environment of the run's processes. It finds them if their
-// supervisor was killed. The path keeps a copied folder from claiming them.
+// mark is in the environment of the run's processes, its supervisor too. It finds them
+// if that was killed, or the folder removed. The path keeps a copied folder from claiming them.
 func (r run) mark() string { return markPrefix + string(r) }
 
 const markPrefix = "HOSTLEASE_RUN="

@@ -15,12 +15,13 @@ import (
 // them when a run's folder was removed, or its supervisor killed.
 type strays struct{ supervisors, marked []proc.Process }
 
-func findStrays(of func(run) bool) (found strays, _ error) {
+// findStrays takes others as [proc.Mentioning] does.
+func findStrays(of func(run) bool, others map[int]bool) (found strays, _ error) {
 	isMark := func(variable string) bool {
 		folder, ok := strings.CutPrefix(variable, markPrefix)
 		return ok && of(run(folder))
 	}
-	all, err := proc.All()
+	all, err := proc.Mentioning(others, markPrefix, "HOSTLEASE_HOST=") // an older agent's supervisor has only the second
 	for _, p := range all {
 		if p.PID == os.Getpid() {
 			continue
@@ -41,13 +42,15 @@ func (s strays) none() bool { return len(s.supervisors)+len(s.marked) == 0 }
 // environment while it changes its program. A supervisor is left to go by itself
 // after its last descendant, since it holds those that cleared their environment.
 func killStrays(ctx context.Context, of func(run) bool) error {
+	others := map[int]bool{}
 	for quiet := 0; ; {
-		found, err := findStrays(of)
+		found, err := findStrays(of, others)
 		if err != nil {
 			return err
 		}
 		if quiet++; !found.none() {
 			quiet = 0
+			clear(others) // their PIDs may be reused while this goes on
 		} else if quiet == 2 {
 			return nil
 		}

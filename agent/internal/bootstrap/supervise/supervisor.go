@@ -126,7 +126,7 @@ func (s *supervisor) start(path string, args []string) error {
 	defer unix.Close(pipe)
 	s.output = output
 	s.program, err = syscall.ForkExec(path, args, &syscall.ProcAttr{
-		Env: append(os.Environ(), s.run.mark()), Files: []uintptr{0, uintptr(pipe), uintptr(pipe)},
+		Env: os.Environ(), Files: []uintptr{0, uintptr(pipe), uintptr(pipe)},
 		Sys: &syscall.SysProcAttr{Setpgid: true}, // so that a script's "kill 0" spares us
 	})
 	switch {

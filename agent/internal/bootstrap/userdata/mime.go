@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -30,7 +31,7 @@ var (
 	// notInName is what cloud-init drops from a filename.
 	notInName = regexp.MustCompile(`[^\w.()-]`)
 	mailbox   = regexp.MustCompile(`\AFrom .*\n`)
-	mergeType = regexp.MustCompile(`\A[\w ,()+-]{0,200}\z`)
+	mergeType = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\A[\w ,()+-]{0,200}\z`) })
 )
 
 // The library's words may quote the data.
@@ -56,7 +57,7 @@ func (r *reader) readEntity(ctx context.Context, header textproto.MIMEHeader, bo
 		return r.readParts(ctx, multipart.NewReader(body, parameters["boundary"]), depth+1)
 	}
 	p := Part{Name: nameOf(header), MergeType: cmp.Or(header.Get("Merge-Type"), header.Get("X-Merge-Type"))}
-	if kind == "" || strings.HasPrefix(kind, "multipart/") || !mergeType.MatchString(p.MergeType) {
+	if kind == "" || strings.HasPrefix(kind, "multipart/") || !mergeType().MatchString(p.MergeType) {
 		return errHeaders
 	}
 	if !slices.Contains(untyped, kind) {

@@ -131,7 +131,7 @@ func (h Host) loginChanges(going map[string]bool) (changes []change) {
 	replace := func(text string, f operatorFile) {
 		if !going[f.Path] && !h.isLink(f.Path) && h.canRemove(f.Path, nil) && !h.kept(f.Path) {
 			going[f.Path] = true
-			changes = append(changes, change{text + f.Path, func(context.Context) error { return cmp.Or(h.unlink(f.Path), h.remake(f)) }})
+			changes = append(changes, change{text + f.Path, func(context.Context) error { return cmp.Or(h.unlink(f.Path), h.makeWayTo(f.Path, f.remake)) }})
 		}
 	}
 	for _, f := range h.made.Copies {

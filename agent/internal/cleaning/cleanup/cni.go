@@ -114,23 +114,14 @@ func (h Host) CNIConfig() Task {
 	return func(context.Context) (changes []change, _ error) {
 		for _, file := range h.before.CNIFiles {
 			if file.Data != nil && !h.kept(file.Path) && !bytes.Equal(h.read(file.Path), file.Data) {
-				changes = append(changes, change{"put back " + file.Path, func(context.Context) error { return h.putBack(file) }})
+				changes = append(changes, change{"put back " + file.Path, func(context.Context) error { return h.makeWayTo(file.Path, file.putBack) }})
 			}
 		}
 		return changes, nil
 	}
 }
 
-func (h Host) putBack(file savedFile) error {
-	tree, err := rootfs.Open(h.sys)
-	if err != nil {
-		return err
-	}
-	defer tree.Close()
-	name, err := makeWayTo(tree, file.Path)
-	if err != nil {
-		return err
-	}
+func (file savedFile) putBack(tree rootfs.FS, name rootfs.Name) error {
 	// A link in the file's place must not be written through.
 	if err := tree.Remove(string(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -16,8 +16,10 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"github.com/hostlease/hostlease/agent/internal/erase"
 	"github.com/hostlease/hostlease/agent/internal/system"
 	"github.com/hostlease/hostlease/agent/internal/system/sysfs"
+	"github.com/hostlease/hostlease/lease"
 )
 
 const (
@@ -49,18 +51,34 @@ type disk struct {
 
 // WipeDisks makes the disks look empty. If it refuses one, it wipes none.
 func (h Host) WipeDisks(ctx context.Context, paths []string) error {
-	return h.eachDisk(paths, os.O_RDWR, func(d disk) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return d.wipe()
-	})
+	return h.withDisks(paths, os.O_RDWR, func(disks []disk) error { return wipeAll(ctx, disks) })
 }
 
-// PendingDisks says what WipeDisks would wipe, or why it would refuse now.
-func (h Host) PendingDisks(paths []string) (lines []string, _ error) {
-	err := h.eachDisk(paths, os.O_RDONLY, func(d disk) error {
-		lines = append(lines, "wipe disk "+d.file.Name())
+// EraseDisks is WipeDisks after a secure erase. It returns the disks that it erased, even if another failed.
+func (h Host) EraseDisks(ctx context.Context, paths []string) (erased []lease.ErasedDisk, _ error) {
+	err := h.withDisks(paths, os.O_RDWR, func(disks []disk) (err error) {
+		var files []*os.File
+		for _, d := range disks {
+			files = append(files, d.file)
+		}
+		if erased, err = erase.Disks(ctx, files, func() {}); err != nil {
+			return fmt.Errorf("%w; check or replace the disk, or take it out of clean.wipeDisks", err)
+		}
+		return wipeAll(ctx, disks) // a drive may read as noise now, and the kernel has the old partitions
+	})
+	return erased, err
+}
+
+// PendingDisks says what WipeDisks or EraseDisks would do, or why it would refuse now.
+func (h Host) PendingDisks(paths []string, secure bool) (lines []string, _ error) {
+	verb := "wipe"
+	if secure {
+		verb = "securely erase"
+	}
+	err := h.withDisks(paths, os.O_RDONLY, func(disks []disk) error {
+		for _, d := range disks {
+			lines = append(lines, verb+" disk "+d.file.Name())
+		}
 		return nil
 	})
 	return lines, err
@@ -79,14 +97,14 @@ func CheckDiskUnused(path string) error {
 	return d.file.Close()
 }
 
-func (h Host) eachDisk(paths []string, mode int, act func(disk) error) error {
+func (h Host) withDisks(paths []string, mode int, act func([]disk) error) error {
 	if len(paths) == 0 {
 		return nil
 	}
 	return h.sys.Do(func() error { return claimAll(paths, mode, act) })
 }
 
-func claimAll(paths []string, mode int, act func(disk) error) error {
+func claimAll(paths []string, mode int, act func([]disk) error) error {
 	mounts, err := system.MountTable()
 	if err != nil {
 		return err
@@ -100,8 +118,15 @@ func claimAll(paths []string, mode int, act func(disk) error) error {
 		defer d.file.Close()
 		disks = append(disks, d)
 	}
+	return act(disks)
+}
+
+func wipeAll(ctx context.Context, disks []disk) error {
 	for _, d := range disks {
-		if err := act(d); err != nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := d.wipe(); err != nil {
 			return fmt.Errorf("wipe %s: %w; check the disk, or take it out of clean.wipeDisks", d.file.Name(), err)
 		}
 	}

@@ -73,6 +73,9 @@ func (h Host) used(a area, folder string) bool {
 }
 
 func (h Host) firstOf(folder string, patterns []string, ignore func(path string) bool) string {
+	if len(patterns) > 1 && !h.exists(folder) {
+		return ""
+	}
 	for _, pattern := range patterns {
 		if path := h.firstMatch(folder, pattern, ignore); path != "" {
 			return path

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +21,9 @@ func (h Host) CheckLayout(mayMount, mayUnmount bool) error {
 		return err
 	}
 	for _, a := range allAreas() {
+		if _, err := os.Lstat(filepath.Join(h.root, a.path)); errors.Is(err, fs.ErrNotExist) {
+			continue // as most are, and this is the cheapest way to tell
+		}
 		folder, err := h.locate(a.path)
 		linked := h.isLink(a.path)
 		if linked {

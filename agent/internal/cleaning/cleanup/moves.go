@@ -142,8 +142,8 @@ func (h Host) movesIn(settings string, areas []area) (moves []Move) {
 		if a.option == nil {
 			continue
 		}
-		home, _ := h.locate(a.path) // it need not exist
 		for _, match := range a.option.FindAllStringSubmatch(settings, -1) {
+			home, _ := h.locate(a.path) // it need not exist
 			// Under a test root, a script may spell the path out in full.
 			path := filepath.Clean(match[1])
 			if rootfs.Within(path, h.root) {
@@ -161,7 +161,11 @@ func (h Host) movesIn(settings string, areas []area) (moves []Move) {
 func (h Host) readSettings(patterns []string) string {
 	var text strings.Builder
 	for _, pattern := range patterns {
-		for _, path := range slices.Concat(h.glob(pattern), h.glob(pattern+"/*.conf")) {
+		paths := h.glob(pattern)
+		if len(paths) > 0 {
+			paths = append(paths, h.glob(pattern+"/*.conf")...)
+		}
+		for _, path := range paths {
 			text.Write(commentLine.ReplaceAll(h.read(path), nil))
 			text.WriteByte('\n')
 		}

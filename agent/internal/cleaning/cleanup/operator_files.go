@@ -169,23 +169,14 @@ func (h Host) OperatorFiles() Task {
 		}
 		for _, f := range h.before.OperatorFiles {
 			if f.Restorable && matchesAbove(f.Path, swept) && !h.unchanged(f) && !h.editedLater(f) && !h.keptAnywhere(f.Path) {
-				changes = append(changes, change{"put back " + f.Path, func(context.Context) error { return h.remake(f) }})
+				changes = append(changes, change{"put back " + f.Path, func(context.Context) error { return h.makeWayTo(f.Path, f.remake) }})
 			}
 		}
 		return changes, nil
 	}
 }
 
-func (h Host) remake(f operatorFile) error {
-	tree, err := rootfs.Open(h.sys)
-	if err != nil {
-		return err
-	}
-	defer tree.Close()
-	name, err := makeWayTo(tree, f.Path)
-	if err != nil {
-		return err
-	}
+func (f operatorFile) remake(tree rootfs.FS, name rootfs.Name) (err error) {
 	if _, err := tree.Lstat(string(name)); !errors.Is(err, fs.ErrNotExist) {
 		return cmp.Or(err, fmt.Errorf("%w; remove it, or list it in clean.keepPaths", fs.ErrExist))
 	}
@@ -205,14 +196,22 @@ func (h Host) remake(f operatorFile) error {
 	return cmp.Or(err, durable.Sync(tree.OnDisk(name.Parent())))
 }
 
-// makeWayTo makes the folders above a path, and follows no link at its end.
-func makeWayTo(tree rootfs.FS, path string) (rootfs.Name, error) {
+// makeWayTo makes the folders above a path, and then has it written. It follows no link at its end.
+func (h Host) makeWayTo(path string, write func(rootfs.FS, rootfs.Name) error) error {
+	tree, err := rootfs.Open(h.sys)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
 	folder, err := tree.Resolve(filepath.Dir(path))
 	if err != nil {
-		return "", err
+		return err
 	}
 	name := rootfs.Name(filepath.Join(string(folder), filepath.Base(path)))
-	return name, tree.MakeParents(name)
+	if err := tree.MakeParents(name); err != nil {
+		return err
+	}
+	return write(tree, name)
 }
 
 // matchesAbove reports whether a pattern matches the path, or a folder above it.

@@ -1,6 +1,7 @@
 package bootdisk
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -49,6 +50,14 @@ func (l Layout) Seed(ctx context.Context, raw *os.File, data firstboot.Data) err
 			len(data.Ignition)/mebibyte+1, err)
 	}
 	return nil
+}
+
+// HasData reports whether a disk has a config drive that has not been wiped.
+func HasData(disk *os.File, sectorBytes int64) bool {
+	number, drive := FindDrive(disk, sectorBytes)
+	boot := make([]byte, 512)
+	_, err := disk.ReadAt(boot, drive.Offset)
+	return number != 0 && err == nil && bytes.Contains(boot, []byte(driveLabel))
 }
 
 func (l Layout) writeDrive(raw *os.File, files []firstboot.File) error {

@@ -77,9 +77,7 @@ func (v Variables) Prefer(first Number) error {
 func (v Variables) order() ([]Number, error) {
 	value, err := v.read("BootOrder" + global)
 	order := make([]Number, len(value)/2)
-	for i := range order {
-		order[i] = Number(binary.LittleEndian.Uint16(value[2*i:]))
-	}
+	_, _ = binary.Decode(value, binary.LittleEndian, order) // the value is long enough
 	return order, err
 }
 

@@ -43,20 +43,27 @@ func agentFiles(r Request, user users) ([]installed, error) {
 	if learnt, _ := gates.Load(c); len(learnt) > 0 { // the agent has warned of a damaged file
 		files = append(files, installed{gates.File(c), 0o600, gates.Encode(learnt)})
 	}
-	program, programErr := os.ReadFile("/proc/self/exe")
-	settings, settingsErr := c.Encode()
-	mark, markErr := json.Marshal(marker{markerVersion, r.Binding, r.Format, ownServices(r), network.AddressesIn(append(user.Text(), r.UserData...)), user.success, user.Configs()})
+	agent, programErr := ownFiles(c, r.Journal)
+	settings, settingsErr := c.CopyTo(config.DefaultFile)
+	mark, markErr := json.Marshal(marker{markerVersion, r.Binding, r.Format, ownServices(r), network.AddressesIn(append(user.Text(), r.UserData...)), user.success, user.Configs(), ""})
 	if err := cmp.Or(programErr, settingsErr, markErr); err != nil {
 		return nil, fmt.Errorf("copy the agent for the new system: %w", err)
 	}
-	return append(files,
-		installed{programPath, 0o755, program},
-		installed{unitPath, 0o644, []byte(strings.ReplaceAll(systemd.AgentUnit, "/usr/bin/hostlease-agent", programPath))},
-		installed{config.DefaultFile, 0o600, settings},
-		installed{"/etc/hostname", 0o644, []byte(c.Name + "\n")},
-		installed{string(journal.In(c.StateDir)), 0o600, r.Journal},
-		installed{markerPath(c), 0o600, mark},
-	), nil
+	for _, s := range settings {
+		files = append(files, installed{s.Path, 0o600, s.Data})
+	}
+	return append(slices.Concat(files, agent), installed{markerPath(c), 0o600, mark}), nil
+}
+
+// ownFiles returns this program with its unit, the hostname and the journal.
+func ownFiles(c *config.Config, state []byte) ([]installed, error) {
+	program, err := os.ReadFile("/proc/self/exe")
+	return []installed{
+		{programPath, 0o755, program},
+		{unitPath, 0o644, []byte(strings.ReplaceAll(systemd.AgentUnit, "/usr/bin/hostlease-agent", programPath))},
+		{"/etc/hostname", 0o644, []byte(c.Name + "\n")},
+		{string(journal.In(c.StateDir)), 0o600, state},
+	}, err
 }
 
 func namedFiles(c *config.Config) (files []installed, _ error) {

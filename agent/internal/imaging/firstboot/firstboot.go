@@ -1,6 +1,6 @@
 // Package firstboot makes the data with which a reinstalled host boots: the
 // user's, and beside it the agent with its state and the host's network.
-// docs/first-boot.md is its manual.
+// docs/reference/first-boot.md is its manual.
 package firstboot
 
 import (
@@ -62,6 +62,11 @@ func Build(r Request) (Data, error) {
 	if err != nil {
 		return Data{}, err
 	}
+	return assemble(r, user, files, network)
+}
+
+// assemble needs a marker as the last of files.
+func assemble(r Request, user users, files []installed, network netconfig.Network) (Data, error) {
 	switch r.Format {
 	case lease.Ignition:
 		return forIgnition(r, files, network)

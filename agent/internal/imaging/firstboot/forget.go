@@ -17,6 +17,8 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
+const cloudInitDisabled = "/etc/cloud/cloud-init.disabled"
+
 // cloudUnits has the last stage first, since the end of one starts the next.
 var cloudUnits = []string{"cloud-final.service", "cloud-config.service", "cloud-init.service", "cloud-init-network.service", "cloud-init-main.service"}
 
@@ -51,6 +53,10 @@ func Forget(ctx context.Context, c *config.Config) error {
 	for _, unit := range m.Units {
 		err = cmp.Or(err, c.System().Systemd().Kill(ctx, unit), c.System().Systemd().DisableAndStop(ctx, unit))
 	}
+	return cmp.Or(err, removeCopies(c, root, copies))
+}
+
+func removeCopies(c *config.Config, root rootfs.FS, copies []string) (err error) {
 	for _, path := range copies {
 		if slices.ContainsFunc(c.Clean.KeepPaths, func(kept string) bool { return rootfs.Within(path, kept) || rootfs.Within(kept, path) }) {
 			continue
@@ -62,16 +68,21 @@ func Forget(ctx context.Context, c *config.Config) error {
 	return err
 }
 
-// endCloudInit leaves the network and the hostname as cloud-init wrote them.
+// disableCloudInit leaves the network and the hostname as cloud-init wrote them.
 // Without its drive, it would take the next boot for a new instance's.
-func endCloudInit(ctx context.Context, root rootfs.FS) error {
-	name, err := root.Resolve("/etc/cloud/cloud-init.disabled")
+func disableCloudInit(root rootfs.FS) error {
+	name, err := root.Resolve(cloudInitDisabled)
 	if err == nil {
 		err = root.MkdirAll(string(name.Parent()), 0o755)
 	}
 	if err == nil {
 		err = durable.WriteFile(root.OnDisk(name), nil, 0o644)
 	}
+	return err
+}
+
+func endCloudInit(ctx context.Context, root rootfs.FS) error {
+	err := disableCloudInit(root)
 	for _, unit := range cloudUnits {
 		if err == nil {
 			err = root.System.Systemd().Kill(ctx, unit)

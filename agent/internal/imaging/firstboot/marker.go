@@ -27,6 +27,8 @@ type marker struct {
 	// Success is how cloud-init's work is judged, and Configs names the parts that it has to merge.
 	Success userdata.Success `json:"success,omitzero"`
 	Configs []string         `json:"configs,omitempty"`
+	// Journal tells one install's marker from another's.
+	Journal lease.JournalID `json:"journal,omitempty"`
 }
 
 func markerPath(c *config.Config) string { return filepath.Join(c.StateDir, "first-boot.json") }

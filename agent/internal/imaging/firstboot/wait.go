@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/hostlease/hostlease/agent/internal/bootstrap/userdata"
@@ -20,9 +22,9 @@ import (
 
 const (
 	outputLog    = "/var/log/cloud-init-output.log"
+	resultPath   = runFolder + "/result.json"
 	lookInterval = 200 * time.Millisecond
 	readBytes    = 64 << 10
-	tailBytes    = 2 << 10
 )
 
 // afterUser finds where cloud-init's own last words begin, which fill a screen.
@@ -33,8 +35,6 @@ var (
 	runcmdFailed  = regexp.MustCompile(`^\('scripts[-_]user', RuntimeError\('Runparts: `)
 	bootcmdFailed = regexp.MustCompile(`^\('bootcmd', ProcessExecutionError\(`)
 )
-
-var control = regexp.MustCompile(`[^\PC\n\t]`)
 
 type result struct {
 	V1 struct {
@@ -55,7 +55,7 @@ func Wait(ctx context.Context, c *config.Config, format lease.Format) error {
 	defer root.Close()
 	for ticks := time.Tick(lookInterval); ; {
 		var r result
-		data, err := root.Read(runFolder + "/result.json")
+		data, err := root.Read(resultPath)
 		if root.Has(userdata.Sentinel) {
 			_ = remove(root, sentinelDue) // it matters only after a reboot
 		}
@@ -113,19 +113,35 @@ func skippedConfig(root rootfs.FS, names []string) string {
 }
 
 func endOfOutput(root rootfs.FS) string {
-	name, err := root.Resolve(outputLog)
-	if err != nil {
-		return ""
-	}
-	log, err := root.Open(string(name))
-	if err != nil {
-		return ""
-	}
-	defer log.Close()
-	_, _ = log.Seek(-readBytes, io.SeekEnd) // a shorter file is read from its start
-	text, _ := io.ReadAll(io.LimitReader(log, readBytes))
+	_, text := readOutput(root, readBytes)
 	if at := afterUser.FindIndex(text); at != nil {
 		text = text[:at[0]]
 	}
-	return strings.TrimSpace(control.ReplaceAllString(strings.ToValidUTF8(string(text[max(0, len(text)-tailBytes):]), "?"), ""))
+	return lease.Tail(text)
+}
+
+// Output returns the last limit bytes that cloud-init has printed, if any, and how many came before them.
+func Output(c *config.Config, limit int64) (offset int64, _ []byte) {
+	root, err := rootfs.Open(c.System())
+	if err != nil {
+		return 0, nil
+	}
+	defer root.Close()
+	return readOutput(root, limit)
+}
+
+func readOutput(root rootfs.FS, limit int64) (offset int64, _ []byte) {
+	name, err := root.Resolve(outputLog)
+	if err != nil {
+		return 0, nil
+	}
+	log, err := root.OpenFile(string(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return 0, nil
+	}
+	defer log.Close()
+	size, _ := log.Seek(0, io.SeekEnd) // what is no plain file has none
+	offset = max(0, size-limit)
+	text, _ := io.ReadAll(io.NewSectionReader(log, offset, size-offset))
+	return offset, text
 }

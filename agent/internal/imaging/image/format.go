@@ -37,7 +37,7 @@ func decompress(r *bufio.Reader, total int64) (content io.ReadCloser, atLeast in
 	var frame zstd.Header
 	switch {
 	case frame.Decode(head) == nil:
-		d, err := zstd.NewReader(r, zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderLowmem(false))
+		d, err := zstd.NewReader(&spelledZeros{r: r}, zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderLowmem(false))
 		if err != nil {
 			return nil, 0, err
 		}

@@ -42,13 +42,20 @@ func (t Target) checkSystem() error {
 	ours, _ := os.Readlink("/proc/self/ns/mnt")
 	systemds, _ := os.Readlink("/proc/1/ns/mnt")
 	switch {
+	case t.fromMedium:
+		return t.checkFirmware()
 	case !exists("/run/systemd/system") || exists("/run/systemd/container"):
 		return errors.New("an image needs a host that systemd runs, not a container; remove image.disk")
 	case ours != systemds:
 		return errors.New("the agent's mounts are hidden from systemd; run it as root, without sandboxing such as PrivateTmp")
 	case !linkedStatically():
 		return errors.New("this agent needs the old system's libraries; install the package, or build it with CGO_ENABLED=0")
-	case t.firmware().Present() && t.firmware().Writable() != nil:
+	}
+	return t.checkFirmware()
+}
+
+func (t Target) checkFirmware() error {
+	if t.firmware().Present() && t.firmware().Writable() != nil {
 		return fmt.Errorf("UEFI's boot order cannot be changed (%w); mount efivarfs read-write, and on a real-time kernel boot with efi=runtime", t.firmware().Writable())
 	}
 	return nil

@@ -58,6 +58,9 @@ func (t Target) findDisks() (disks, error) {
 		return nil, err
 	}
 	found := disks{first}
+	if t.fromMedium {
+		return found, nil
+	}
 	for i, path := range t.config.Image.WipeDisks {
 		key := fmt.Sprintf("image.wipeDisks[%d]", i)
 		d, err := t.find(key, path)

@@ -33,6 +33,9 @@ type plan struct {
 	Erase  config.Erase `json:"erase,omitempty"`
 	// Lapses is an order's end, as time since the boot.
 	Lapses time.Duration `json:"lapses,omitempty"`
+
+	// eraseFirst has write erase the rest of Disk before the image, so that a power cut leaves no system beside old data.
+	eraseFirst bool
 }
 
 func (p plan) disks() disks { return append(disks{p.Disk}, p.Others...) }

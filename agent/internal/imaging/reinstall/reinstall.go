@@ -44,6 +44,8 @@ const (
 type Target struct {
 	config *config.Config
 	medium medium
+	// fromMedium says that this program runs from a boot medium, and no system from the disk.
+	fromMedium bool
 }
 
 // medium is what the disks are: block devices, or files under a test root.
@@ -56,7 +58,7 @@ type medium interface {
 
 // For returns the target that a config names.
 func For(c *config.Config) Target {
-	return Target{c, system.Pick[medium](c.System(), devices{}, plainFiles{c})}
+	return Target{config: c, medium: system.Pick[medium](c.System(), devices{}, plainFiles{c})}
 }
 
 func (t Target) staged(name string) string { return filepath.Join(t.config.Root, stagingFolder, name) }
@@ -103,10 +105,7 @@ func (t Target) survey() (disks, image.Limits, error) {
 	case limits.Memory <= 0:
 		err = fmt.Errorf("only %d MiB of memory are available; stop what uses it", *memory.MemAvailableBytes>>20)
 	}
-	if err != nil {
-		return d, image.Limits{}, err
-	}
-	return d, limits, nil
+	return d, limits, err
 }
 
 // Stage downloads and checks an image, in place of any that is staged.
@@ -158,6 +157,7 @@ func (t Target) makeStaging(bytes int64) error {
 }
 
 // Seed adds the first-boot data to the staged image. The user's part is held back until the erase has ended.
+// From a medium the erase comes first, so nothing is held back.
 func (t Target) Seed(ctx context.Context, data firstboot.Data) error {
 	// A reboot that an earlier agent asked for must not meet a half-seeded image.
 	if err := t.Disarm(); err != nil {
@@ -171,7 +171,7 @@ func (t Target) Seed(ctx context.Context, data firstboot.Data) error {
 	if err != nil {
 		return err
 	}
-	if err = p.Layout.Seed(ctx, raw, data); err == nil {
+	if err = p.Layout.Seed(ctx, raw, data); err == nil && !t.fromMedium {
 		err = p.Layout.Shut(raw, data.Lock())
 	}
 	if err = cmp.Or(err, raw.Close()); err != nil {

@@ -36,9 +36,11 @@ func EndShutdown(verb string) {
 	_ = unix.Kill(-1, unix.SIGKILL) // systemd spares storage daemons
 	_ = unix.Mount("efivarfs", efi.Folder, "efivarfs", 0, "")
 
-	if _, err := readOrder(); err != nil || verb != "reboot" {
+	if p, err := readOrder(); err != nil || verb != "reboot" {
 		say("this %s is not the agent's own, so nothing is written", verb)
 		_ = unmountTask.run(freeLimit, progress) // systemd has made it all read-only
+	} else if p.retires() {
+		verb = retire(progress)
 	} else if err := carryOut(progress); err != nil {
 		say("%v", err)
 		_ = firmware.LeaveNote(err.Error()) // a BIOS keeps none
@@ -109,6 +111,8 @@ func RunTask(name string) error {
 		return p.disks().free()
 	case t == writeTask:
 		return p.write("/"+rawFile, firmware, progress)
+	case t == retireTask:
+		return p.eraseSecurely(progress)
 	case t == eraseTask:
 		return p.erase(progress)
 	}

@@ -52,8 +52,8 @@ func closeAll(files []*os.File) (err error) {
 }
 
 // write makes the host boot the new system, and no other. It does all that can fail
-// before the first byte changes. From then on nothing may stop it, so it takes no
-// context. It may be repeated.
+// before the first byte changes. From then on only a stall may end it, by a kill,
+// so it takes no context. It may be repeated.
 func (p plan) write(rawPath string, firmware efi.Variables, progress func()) error {
 	raw, err := os.Open(rawPath)
 	if err != nil {
@@ -76,6 +76,11 @@ func (p plan) write(rawPath string, firmware efi.Variables, progress func()) err
 	// A half-written disk must not pass for a member of the old mirror. If that
 	// cannot be seen to, the image has a try all the same.
 	edgesErr := zeroRanges(target, p.Disk.edges(), progress)
+	if p.eraseFirst {
+		if err := zeroRanges(target, p.Disk.outside(p.Layout.Ranges), progress); err != nil {
+			return err
+		}
+	}
 	for _, do := range []func(context.Context, *os.File, *os.File, image.Range) error{image.Copy, image.Compare} {
 		for step := range steps(p.Layout.Ranges) {
 			if err := cmp.Or(do(context.Background(), target, raw, step), target.Sync()); err != nil {

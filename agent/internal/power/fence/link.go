@@ -31,6 +31,8 @@ type Link struct {
 	logins ownbmc.Logins
 	// unreachable is the first error of an outage. A port number in the next must not cost a write.
 	unreachable error
+	// placed is this process's medium, from just before its insert until it is taken back.
+	placed *placement
 }
 
 // Check only reads.
@@ -78,7 +80,8 @@ func (l *Link) visit(ctx context.Context, use func(bmc.Conn, bmc.Info)) lease.Ta
 		return heard
 	}
 	use(conn, info)
-	heard.State, heard.Power = lease.BMCReady, powers[info.Power]
+	_, noMedia := bmc.MediaOf(conn)
+	heard.State, heard.Power, heard.NoMedia = lease.BMCReady, powers[info.Power], noMedia != nil
 	heard.Server = lease.Server{UUID: info.UUID, Serial: info.Serial, SKU: info.SKU, BoardSerial: info.BoardSerial}
 	return heard
 }
@@ -133,8 +136,8 @@ func (g *guarded) Send(ctx context.Context, a bmc.Action) error {
 	if !NeedsGuard(g.order.FenceOrder, a) {
 		return g.Switch.Send(ctx, a)
 	}
-	if err := g.order.guard(ctx); err != nil {
-		return fmt.Errorf("the command was not sent, since the order may be out of date: %w", err)
+	if err := g.order.guard.check(ctx); err != nil {
+		return err
 	}
 	return g.Switch.Send(ctx, a)
 }

@@ -33,7 +33,7 @@ func (l *Logins) Try(password string, login func() error) error {
 		l.pause = 0
 	case errors.Is(err, bmc.ErrUnauthorized):
 		l.pause = min(max(2*l.pause, firstLoginPause), lastLoginPause)
-		l.rejected = fmt.Errorf("%w (so as not to lock the account, the next try waits for the password file to change, or %s)", err, l.pause)
+		l.rejected = fmt.Errorf("%w (so as not to lock the account, the next try waits for the password to change, or %s)", err, l.pause)
 		l.retryAt = time.Now().Add(l.pause)
 		return l.rejected
 	}

@@ -28,8 +28,13 @@ type Monitor struct {
 	root     string
 	log      *slog.Logger
 
-	news   chan lease.BMC
-	orders chan order
+	news     chan lease.BMC
+	orders   chan order
+	watches  chan biosWatch
+	versions chan bmc.Versions
+
+	watch       biosWatch
+	versionsDue time.Time
 
 	target bmc.Config
 	conn   bmc.Conn
@@ -41,14 +46,15 @@ type Monitor struct {
 	logins      Logins
 }
 
-type order struct {
-	action bmc.Action
-	result chan<- error
-}
+// order changes something, and goes before any long read.
+type order func(context.Context)
 
 // NewMonitor returns a Monitor for the host under root.
 func NewMonitor(settings config.BMC, root string, log *slog.Logger) *Monitor {
-	return &Monitor{settings: settings, root: root, log: log, news: make(chan lease.BMC, 1), orders: make(chan order, 1)}
+	return &Monitor{
+		settings: settings, root: root, log: log,
+		news: make(chan lease.BMC, 1), orders: make(chan order, 1), watches: make(chan biosWatch, 1), versions: make(chan bmc.Versions, 1),
+	}
 }
 
 // News gives the latest state whenever it has changed.
@@ -58,7 +64,7 @@ func (m *Monitor) News() <-chan lease.BMC { return m.news }
 // for the result before the next.
 func (m *Monitor) Command(a bmc.Action) <-chan error {
 	result := make(chan error, 1)
-	m.orders <- order{a, result}
+	m.orders <- func(ctx context.Context) { result <- m.visit(ctx, a) }
 	return result
 }
 
@@ -81,13 +87,41 @@ func (m *Monitor) Run(ctx context.Context) {
 			}
 			continue
 		case <-poll.C:
-			_ = m.visit(ctx, "") // the news has it
+			if m.visit(ctx, "") == nil && time.Now().After(m.versionsDue) { // the news has any error
+				m.untilOrder(ctx, m.readVersions)
+			}
 		case o := <-m.orders:
-			o.result <- m.visit(ctx, o.action)
+			o(ctx)
+		case m.watch = <-m.watches:
+			continue
+		case <-m.watch.due:
+			if ordered := m.untilOrder(ctx, m.compareBIOS); !ordered {
+				continue
+			}
 		}
 		if poll.Reset(pollInterval); m.last.Power == lease.PowerOffOrdered {
 			poll.Reset(GoingDownTime)
 		}
+	}
+}
+
+// untilOrder cuts a long read short when an order comes.
+func (m *Monitor) untilOrder(ctx context.Context, read func(context.Context)) (ordered bool) {
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		read(reading)
+	}()
+	select {
+	case <-done:
+		return false
+	case o := <-m.orders:
+		stop()
+		<-done
+		o(ctx)
+		return true
 	}
 }
 
@@ -206,9 +240,14 @@ func (m *Monitor) post(next lease.BMC) {
 		m.log.Info("BMC", "state", next.State, "problem", next.Problem)
 	}
 	m.last = next
+	replace(m.news, next)
+}
+
+// replace never blocks the only sender on a channel with room for one.
+func replace[T any](c chan T, latest T) {
 	select {
-	case <-m.news: // outdated
+	case <-c: // outdated
 	default:
 	}
-	m.news <- next
+	c <- latest
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -32,7 +33,32 @@ type Process struct {
 func All() ([]Process, error) { return In(procfs.DefaultMountPoint) }
 
 // In lists those of a proc file system.
-func In(folder string) (found []Process, _ error) {
+func In(folder string) ([]Process, error) { return list(folder, func(int) bool { return true }) }
+
+// Mentioning lists the processes that may have one of the texts in their environment,
+// at a fraction of the cost of [All]. It skips the PIDs in others, and adds those
+// that show an environment without any.
+func Mentioning(others map[int]bool, texts ...string) ([]Process, error) {
+	buffer := make([]byte, 32<<10)
+	return list(procfs.DefaultMountPoint, func(pid int) bool {
+		if others[pid] {
+			return false
+		}
+		file, err := syscall.Open(fmt.Sprintf("/proc/%d/environ", pid), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		if err != nil {
+			return false
+		}
+		defer syscall.Close(file)
+		n, _ := syscall.Read(file, buffer) // the kernel gives all that fits
+		if n <= 0 {
+			return false
+		}
+		others[pid] = n < len(buffer) && !slices.ContainsFunc(texts, func(text string) bool { return bytes.Contains(buffer[:n], []byte(text)) })
+		return !others[pid]
+	})
+}
+
+func list(folder string, wanted func(pid int) bool) (found []Process, _ error) {
 	files, err := procfs.NewFS(folder)
 	var all procfs.Procs
 	if err == nil {
@@ -42,6 +68,9 @@ func In(folder string) (found []Process, _ error) {
 		return nil, fmt.Errorf("list processes: %w", err)
 	}
 	for _, p := range all {
+		if !wanted(p.PID) {
+			continue
+		}
 		// A zombie with threads has lost only the first of them.
 		if stat, err := p.Stat(); err == nil && (stat.State != "Z" || stat.NumThreads > 1) {
 			found = append(found, Process{ID{p.PID, stat.Starttime}, stat.Comm, stat.PPID, p})

@@ -9,13 +9,16 @@ import (
 )
 
 // nextUnbound gives a Host that was recreated its binding back, when a Machine
-// and the agent's journal both vouch for it.
+// and the agent's journal both vouch for it. A free host has to show that its claim is current.
 func nextUnbound(f *Facts) binding.Step {
 	if f.HostDeleting() {
 		return f.releaseHost()
 	}
+	if id := f.Challenge(); id != "" && f.Report().Knows(lease.Challenge) && f.Etcd == nil && f.Host.Spec.Request == nil {
+		return f.Send(lease.ChallengeOrder{Request: id}, binding.HostObject, nil)
+	}
 	r := f.Report()
-	if r == nil || r.State != lease.Provisioning && r.State != lease.Provisioned {
+	if r == nil || r.State != lease.Provisioning && r.State != lease.Provisioned || f.Released(r.Binding) {
 		return binding.Step{}
 	}
 	for _, m := range f.OtherMachines {

@@ -21,8 +21,8 @@ const (
 	CleanRequested
 )
 
-// CleaningCauses has every reason for which a host is cleaned. A deletion that
-// nobody meant gets no further than uninstall, which [Facts.First] asks before all else, and a request no further than CleanRefusal.
+// CleaningCauses has every reason for which a host is cleaned. Two guards come
+// before it: unmeantDeletion for a deletion, and CleanRefusal for a request.
 func (f *Facts) CleaningCauses() (c Causes) {
 	if m := f.Tenant(); m != nil && (m.Deleting || m.OwnerDeleting) {
 		c |= MachineDeleted
@@ -50,9 +50,9 @@ func (f *Facts) DeletionMeant() bool {
 	return f.CleaningCauses()&MachineDeleted != 0 && f.Tenant().Finalized && !f.MachinesUninstalling && !f.disowned() && !f.contradicted()
 }
 
-// uninstall tells a deletion that somebody meant from one that came with a
+// unmeantDeletion tells a deletion that somebody meant from one that came with a
 // namespace, a CRD or a restore. The latter orders nothing.
-func uninstall(f *Facts) (binding.Step, bool) {
+func unmeantDeletion(f *Facts) (binding.Step, bool) {
 	if f.HostDeleting() {
 		if f.Stale(binding.HostScope | binding.HostObject) {
 			return f.Read(binding.HostScope | binding.HostObject), true
@@ -68,6 +68,7 @@ func uninstall(f *Facts) (binding.Step, bool) {
 		}
 		switch {
 		case !f.MachinesUninstalling && (!f.disowned() || m.DeletedAlone || f.Retiring()):
+		case f.MachinesUninstalling && m.Finalized && !m.Deleting && !m.DeletedAlone: // Cluster API may need a dead host's drain skipped
 		case !m.Finalized, !m.Deleting && !m.DeletedAlone:
 			return binding.Step{}, true
 		case f.MachinesUninstalling:
@@ -82,7 +83,8 @@ func uninstall(f *Facts) (binding.Step, bool) {
 
 // deprovision is the order for a Host that is Releasing.
 func (f *Facts) deprovision(meanwhile *binding.Condition) binding.Step {
-	return f.Send(lease.DeprovisionOrder{Binding: lease.BindingID(f.BindingID()), KeepFor: f.KeptFor().Stored(f.Key.Namespace)}, binding.HostObject, meanwhile)
+	o := lease.DeprovisionOrder{Binding: lease.BindingID(f.BindingID()), KeepFor: f.KeptFor().Stored(f.Key.Namespace), StoreLog: f.neverJoined()}
+	return f.Send(o, binding.HostObject, meanwhile)
 }
 
 // nextForCleanRequest serves 'host clean'.

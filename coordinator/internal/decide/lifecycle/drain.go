@@ -11,8 +11,11 @@ import (
 // PlanDrain returns what is left for the coordinator to do.
 func (f *Facts) PlanDrain() binding.DrainPlan {
 	m := f.Tenant()
-	if m == nil {
-		return binding.DrainPlan{Evict: binding.DrainStage{Wanted: true}}
+	switch evictAll := (binding.DrainStage{Wanted: true}); {
+	case m == nil:
+		return binding.DrainPlan{Evict: evictAll, Maintenance: f.Maintaining()}
+	case f.Maintaining(): // what lets a deletion skip Pods does not let a shutdown
+		return binding.DrainPlan{Evict: evictAll, Detach: m.Drain.Detach, Maintenance: true}
 	}
 	plan := m.Drain.DrainPlan
 	drained := m.Drain.DrainedNode != "" && (f.Node == nil || f.Node.Name == m.Drain.DrainedNode)

@@ -66,6 +66,8 @@ type Clocks struct {
 	// Heard says that the agent or the kubelet has given a sign of life since
 	// the Host's deletion. It is known only while [Facts.Listening].
 	Heard bool
+	// Settled says that the host has been [Facts.Back] for a few seconds.
+	Settled bool
 }
 
 // Scope tells a deletion that somebody meant from one that came with something else.

@@ -24,8 +24,8 @@ func (f *Facts) Listening() bool {
 
 // recordHeard goes on while the Machine is paused, since it changes nothing but the Host.
 func recordHeard(f *Facts) (binding.Step, bool) {
-	switch {
-	case !f.Heard || !f.Listening():
+	switch silenceExpected := (f.InMaintenance() || f.Resuming()) && !f.Forced(); {
+	case !f.Heard && !silenceExpected || !f.Listening():
 		return binding.Step{}, false
 	case f.Forced():
 		return binding.Step{Action: binding.SetDeletionMode, Mode: v1alpha1.DeletionRetire, Event: &binding.Event{Warning: true, Reason: "NotOff",
@@ -40,7 +40,9 @@ func nextDeletion(f *Facts) (binding.Step, bool) {
 	switch m := f.Tenant(); {
 	case !f.Unheard():
 		return binding.Step{}, false
-	case f.Stage() != v1alpha1.StageBound || !f.ClockRanOut() && !f.Power.SeenOff:
+	case f.Stage() == v1alpha1.StageReserved && (m == nil || m.Host == ""): // that ends or is committed by itself
+		return binding.Step{}, false
+	case !f.ClockRanOut() && !f.Power.SeenOff:
 		return binding.Step{}, false
 	case f.Stale(f.confirmLost()):
 		return f.Read(f.confirmLost()), true
@@ -67,6 +69,9 @@ func (f *Facts) releaseHost() binding.Step {
 		return binding.WaitFor(binding.False(v1alpha1.Released, v1alpha1.ReasonFencingOpen,
 			"Fencer %s has yet to close an order to power this host. Bring its agent back; or make sure that it is stopped, and run %s",
 			s.Open[0].Fencer, f.ForceCommand()))
+	}
+	if f.eraseID() != "" && (f.Binding() == nil || f.Cleaned()) {
+		return nextErase(f)
 	}
 	return binding.Step{Action: binding.RemoveHostFinalizer, Revoke: f.Retiring(), Event: f.unfenced()}
 }

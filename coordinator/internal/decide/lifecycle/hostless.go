@@ -65,44 +65,18 @@ func nextOrphan(f *Facts) binding.Step {
 				"Host %s is missing and its kubelet was silent for %s. A Machine never gets a second host, so delete this one", f.Key.Name, f.LostTimeout)
 		}
 	}
-	return binding.WaitFor(binding.False(v1alpha1.Provisioned, v1alpha1.ReasonHostMissing,
-		"Host %s is missing, or has no record of this Machine. Restore it; or create it anew while its agent runs, and approve its key", f.Key.Name))
+	c := binding.False(v1alpha1.Provisioned, v1alpha1.ReasonHostMissing,
+		"Host %s is missing, or has no record of this Machine. Restore it; or create it anew while its agent runs, and approve its key", f.Key.Name)
+	if f.Machine.HealthChecks.Ours() {
+		c.Message += ". Until then its maintenance holds the health checks off; to give the server up, run " + f.Machine.DeleteCommand()
+	}
+	return binding.WaitFor(c)
 }
 
 // hostMovedOn says that the host has gone on to another binding, so that its Node
 // tells nothing of this Machine, which came back from a backup.
 func (f *Facts) hostMovedOn() bool {
 	return f.Host == nil && f.Node != nil && binding.HostOf(f.Node.ProviderID) != "" && !f.OwnsNode()
-}
-
-// orphanStateWait holds a deletion that has no Host for an operator to retire.
-func (f *Facts) orphanStateWait() *binding.Condition {
-	if f.Host != nil || !f.OwnsNode() || !f.KubeletSilent() || !f.stateAtStake() {
-		return nil
-	}
-	return binding.False(v1alpha1.Released, v1alpha1.ReasonStatefulWorkload,
-		"Host %s is missing and its kubelet is silent, but it may still be writing to %s. Make sure that it is off, and run %s",
-		f.Key.Name, f.Stateful, f.Node.Command("delete"))
-}
-
-func nextOrphanLeaving(f *Facts, m *binding.Machine) binding.Step {
-	if step, ok := hooksAndDrain(f); ok {
-		return step
-	}
-	if (m.Failure == nil || f.OwnsNode()) && !f.ClockRanOut() {
-		if f.Etcd != nil {
-			return binding.WaitFor(f.EtcdDown(v1alpha1.Released))
-		}
-		return binding.WaitFor(binding.False(v1alpha1.Released, v1alpha1.ReasonHostMissing,
-			"Host %s is missing, so nothing can clean it. Unless it is restored, the deletion ends by itself after %s", f.Key.Name, f.LostTimeout))
-	}
-	if c := f.orphanStateWait(); c != nil {
-		return binding.WaitFor(c)
-	}
-	if step, ok := removeNode(f); ok {
-		return step
-	}
-	return releaseMachine(f, m)
 }
 
 // Waiting says that the Machine lacks nothing but a host.

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"fmt"
 
-	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 )
 
@@ -13,8 +12,8 @@ func (f *Facts) watchesKubelet() bool {
 	switch {
 	case f.BindingID() == "" || f.Paused():
 		return false
-	case f.Host == nil:
-		return f.Leaving() || m.Failure == nil && !m.ClusterUnknown
+	case f.Host == nil: // a server in maintenance is meant to be silent
+		return f.Leaving() || m.Failure == nil && !m.ClusterUnknown && !m.HealthChecks.Ours()
 	}
 	return (f.Leaving() || f.Unheard()) && f.AgentSilent()
 }
@@ -63,41 +62,6 @@ func (f *Facts) awaitsOnlyCleaning() bool {
 	return f.Leaving() && (f.Tenant() == nil || f.Retiring() && f.GivenUp())
 }
 
-func (f *Facts) silenceWait() *binding.Condition {
-	const released = v1alpha1.Released
-	agent := "The agent is silent"
-	if why := f.Obstacle(); why != "" {
-		agent = "The agent can take no order (" + binding.Quote(why) + ")"
-	} else if q := f.Quarantine(); q != nil {
-		agent = "The agent has lost its journal (" + string(q.Reason) + ")"
-	}
-	if f.reinstalling() && f.Agent.Report == nil {
-		agent += ", perhaps because the host is writing its image"
-	}
-	wayOut := f.wayOut()
-	switch {
-	case f.Etcd != nil:
-		return f.EtcdDown(released)
-	case f.awaitsOnlyCleaning() && f.Power.Off:
-		return binding.False(released, v1alpha1.ReasonHostSilent,
-			"The host is off, and was never cleaned. To forget it, run %s; to have it cleaned, run %s", f.ForceCommand(), f.HostCommand("power on"))
-	case f.awaitsOnlyCleaning():
-		return binding.False(released, v1alpha1.ReasonHostSilent,
-			"%s, and the host was never cleaned. It is cleaned when the agent returns; to forget it, make sure that the host is off and run %s", agent, f.ForceCommand())
-	case f.Power.Awaited:
-		return f.Power.Wait
-	case f.NodesDown != nil:
-		return binding.False(released, v1alpha1.ReasonClusterUnreachable, "%s, and %v. %s", agent, f.NodesDown, wayOut)
-	case !f.KubeletSilent():
-		return binding.False(released, v1alpha1.ReasonAgentSilent, "%s, but the kubelet of Node %s is alive. %s", agent, f.Node.Name, wayOut)
-	case f.Stateful != "":
-		return binding.False(released, v1alpha1.ReasonStatefulWorkload,
-			"%s, and the kubelet is silent, but the host may still be writing to %s. %s", agent, f.Stateful, wayOut)
-	}
-	return binding.False(released, v1alpha1.ReasonHostSilent,
-		"%s, and the kubelet is silent. The deletion ends by itself after %s of that, unless the Node has volumes or StatefulSet Pods", agent, f.SilenceLimit())
-}
-
 // unfenced warns when a deletion ends with no word from the host.
 func (f *Facts) unfenced() *binding.Event {
 	switch {
@@ -110,16 +74,4 @@ func (f *Facts) unfenced() *binding.Event {
 	}
 	return &binding.Event{Warning: true, Reason: "Unfenced", Message: fmt.Sprintf(
 		"Host %s was silent for %s, and its deletion ended unfenced: nothing confirmed that it is off", f.Key.Name, f.SilenceLimit())}
-}
-
-// wayOut ends a wait for a host that may still be running.
-func (f *Facts) wayOut() string {
-	text := "Bring the agent back, or make sure that the host is off and run " + f.ForceCommand()
-	if f.Power.Fenceable {
-		text = "Bring the agent back, or run " + f.HostCommand("power off") + "; or make sure that the host is off and run " + f.ForceCommand()
-	}
-	if f.Power.Unconfirmed != "" {
-		return f.Power.Unconfirmed + ". " + text
-	}
-	return text
 }

@@ -13,7 +13,7 @@ func (f *Facts) First() (binding.Step, bool) {
 	if step, ok := recordHeard(f); ok || f.Paused() {
 		return step, true
 	}
-	for _, next := range [...]func(*Facts) (binding.Step, bool){notGranted, shieldNode, uninstall, initialize} {
+	for _, next := range [...]func(*Facts) (binding.Step, bool){notGranted, shieldNode, unmeantDeletion, initialize, releaseFailed} {
 		if step, ok := next(f); ok {
 			return step, true
 		}
@@ -29,7 +29,7 @@ func (f *Facts) First() (binding.Step, bool) {
 
 // Next returns the next step for a Host that First has let pass.
 func (f *Facts) Next() binding.Step {
-	for _, next := range [...]func(*Facts) (binding.Step, bool){nextForCleanRequest, nextDeletion} {
+	for _, next := range [...]func(*Facts) (binding.Step, bool){nextForCleanRequest, nextDeletion, nextHold} {
 		if step, ok := next(f); ok {
 			return step
 		}
@@ -44,7 +44,7 @@ func (f *Facts) Next() binding.Step {
 	case f.Stage() == v1alpha1.StageReserved:
 		return nextReserved(f)
 	case f.Stage() == v1alpha1.StageBound:
-		return nextBound(f)
+		return drainMeanwhile(f, nextBound(f))
 	}
 	return nextReleasing(f)
 }

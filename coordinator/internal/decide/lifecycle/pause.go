@@ -13,22 +13,6 @@ func (f *Facts) Paused() bool {
 	return f.Host != nil && binding.Paused(f.Host) || m != nil && m.Paused || f.heldBy() != binding.Unread{}
 }
 
-// PauseWait names what holds up a paused binding or Host.
-func (f *Facts) PauseWait(t v1alpha1.ConditionType) *binding.Condition {
-	if f.Host != nil && binding.Uninstalled(f.Host) {
-		return binding.False(t, v1alpha1.ReasonPaused, "Hostlease was uninstalled. To take that back, run 'hostlease-coordinator uninstall --undo --namespace %s'", f.Key.Namespace)
-	}
-	if c := f.Unreadable(); c != nil {
-		return binding.False(t, c.Reason, "%s", c.Message)
-	}
-	if f.HostPaused() {
-		return binding.False(t, v1alpha1.ReasonPaused, "The Host is paused, or being moved. To unpause it, run 'kubectl -n %s annotate hosts.hostlease.io %s %s-'",
-			f.Key.Namespace, f.Key.Name, binding.PausedAnnotation)
-	}
-	m := f.Tenant()
-	return binding.False(t, v1alpha1.ReasonPaused, "Machine %s or its Cluster is paused. Unpause that, as with %s", m.Ref.Name, m.Ref.Command("edit"))
-}
-
 // heldBy returns what keeps Host and Machine paused for want of being read.
 //
 // A deletion goes on without a time or a number. A missing time counts as long

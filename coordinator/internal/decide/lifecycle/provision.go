@@ -23,7 +23,8 @@ func nextBound(f *Facts) binding.Step {
 	case m.Failure != nil:
 		return binding.Step{}
 	case f.Reports(lease.ProvisioningFailed):
-		return fail(v1alpha1.ReasonProvisioningFailed, "Provisioning host %s failed; delete this Machine to release it. The cause: %s", f.Key.Name, binding.Quote(f.Report().Message))
+		return fail(v1alpha1.ReasonProvisioningFailed, "Provisioning host %s failed; delete this Machine to release it. For the whole output, run %s. The cause: %s",
+			f.Key.Name, f.logsCommand("", m.Ref.Namespace), binding.Quote(f.Report().Message))
 	case f.Cleaned() && f.Stale(binding.HostObject):
 		return f.Read(binding.HostObject)
 	case f.Cleaned():

@@ -32,6 +32,8 @@ func (f *Facts) Quarantine() *binding.Condition {
 			cause += ". To keep its Node, restore its Machine or run " + f.AdoptCommand()
 		}
 		return because(v1alpha1.ReasonUnknownBinding, cause)
+	case f.heldBack() != "":
+		return because(v1alpha1.ReasonRepeatedFailures, f.heldBack())
 	}
 	return nil
 }

@@ -7,20 +7,16 @@ import (
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 )
 
-// longestErase bounds how long a host's own word can keep it from being fenced.
-const longestErase = 3 * 24 * time.Hour
-
 // assumedErase stands in for an estimate that was lost with its Host. It is that of a spinning disk of 4 TB.
 const assumedErase = 8 * time.Hour
 
-// EraseAllowance is added to the reinstall's timeout. It is twice the host's
-// estimate, which comes from usual speeds and not from its own disks'.
+// EraseAllowance is added to the reinstall's timeout.
 func (f *Facts) EraseAllowance() time.Duration {
 	b := f.Binding()
 	if b == nil {
 		return 0
 	}
-	return 2 * time.Duration(min(max(b.EraseSeconds, 0), int64(longestErase.Seconds()))) * time.Second
+	return binding.EraseAllowance(b.EraseSeconds)
 }
 
 // reinstalling says that the host may be writing its disk, which no agent reports.
@@ -59,7 +55,7 @@ func (f *Facts) reinstallWait() *binding.Condition {
 			wayOut = "run " + f.HostCommand("power cycle")
 		}
 		return binding.False(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning,
-			"Host %s has been silent for over %s since it began to install the image. Look at its console, since erasing a large disk can take longer. If it hangs, delete this Machine, or %s", f.Key.Name, f.ReinstallTimeout, wayOut)
+			"Host %s has been silent for over %s since it began to install the image. Look at its console, since erasing a large disk can take longer. If it hangs, delete this Machine, or %s. %s", f.Key.Name, f.ReinstallTimeout, wayOut, f.rescueAdvice())
 	}
 	return binding.False(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning,
 		"Host %s is silent, as it is while it writes the image and restarts. If that lasts over %s, look at its console", f.Key.Name, f.ReinstallTimeout)

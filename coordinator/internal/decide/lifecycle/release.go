@@ -77,7 +77,7 @@ func nextReleasing(f *Facts) binding.Step {
 // stopHost says whether the Node may go. The step is what to do if not, and
 // otherwise what the Host is left waiting for.
 func stopHost(f *Facts) (stopped bool, step binding.Step) {
-	cleaning := binding.False(v1alpha1.Released, v1alpha1.ReasonCleaning, "Host %s is being cleaned", f.Key.Name)
+	cleaning := f.cleaningWait()
 	switch {
 	case f.Cleaned(), f.vouchedFor():
 		return true, binding.Step{}
@@ -130,10 +130,23 @@ func removeNode(f *Facts) (binding.Step, bool) {
 	return binding.Step{Action: binding.RemoveNode}, true
 }
 
-// clusterWait holds what needs the Nodes of a cluster that does not answer.
-func (f *Facts) clusterWait() *binding.Condition {
-	if f.NodesDown == nil || f.NodesWaived {
-		return nil
+// nextOrphanLeaving is the deletion of a Machine whose Host is missing.
+func nextOrphanLeaving(f *Facts, m *binding.Machine) binding.Step {
+	if step, ok := hooksAndDrain(f); ok {
+		return step
 	}
-	return binding.False(f.waitType(), v1alpha1.ReasonClusterUnreachable, "Waiting for up to %s, because %v", f.LostTimeout, f.NodesDown)
+	if (m.Failure == nil || f.OwnsNode()) && !f.ClockRanOut() {
+		if f.Etcd != nil {
+			return binding.WaitFor(f.EtcdDown(v1alpha1.Released))
+		}
+		return binding.WaitFor(binding.False(v1alpha1.Released, v1alpha1.ReasonHostMissing,
+			"Host %s is missing, so nothing can clean it. Unless it is restored, the deletion ends by itself after %s", f.Key.Name, f.LostTimeout))
+	}
+	if c := f.orphanStateWait(); c != nil {
+		return binding.WaitFor(c)
+	}
+	if step, ok := removeNode(f); ok {
+		return step
+	}
+	return releaseMachine(f, m)
 }

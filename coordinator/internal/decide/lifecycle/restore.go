@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 )
 
@@ -36,20 +35,6 @@ func (f *Facts) supplanted() bool {
 		return f.Host == nil && f.nodeOfAnother() && f.worksFor() == ""
 	}
 	return string(f.Agent.Report.Deprovisioned) == f.BindingID() || f.nodeOfAnother() && (f.Host == nil || f.Node.ProviderID == binding.ProviderID(f.Key.Name, f.worksFor(), nil))
-}
-
-// disputeWait holds a deletion while nothing shows whose Pods a drain or a cleaning would hit.
-func (f *Facts) disputeWait() *binding.Condition {
-	m := f.Tenant()
-	switch {
-	case !f.contradicted() || f.supplanted() || f.Cleaned() || f.GivenUp() || !f.PlanDrain().Evict.Wanted || f.KubeletSilent() && !m.Guarded:
-		return nil
-	case f.Host != nil && f.AgentSilent():
-		return f.silenceWait()
-	}
-	return binding.False(v1alpha1.Released, v1alpha1.ReasonBindingDisputed,
-		"The agent or the Node of host %s names another binding than this Machine's, as after a restore. If that lasts, drain the Node yourself unless it serves another Machine, and run %s",
-		f.Key.Name, f.skipDrainCommand(m))
 }
 
 // disowned says that the garbage collector deletes the Machine, or is about to,

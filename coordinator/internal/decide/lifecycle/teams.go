@@ -39,6 +39,10 @@ func nextProvisional(f *Facts) binding.Step {
 func (f *Facts) guardHandover(m *binding.Machine) (binding.Step, bool) {
 	last, claim := f.LastTenant(), f.Agent.Claim
 	if m.Image == nil && last != "" && last != m.Ref.Namespace && last != f.TenantName(f.Binding().InPlaceAfter) {
+		if f.ReportMissesRelease() {
+			return binding.WaitFor(binding.False(v1alpha1.Provisioned, v1alpha1.ReasonProvisioning,
+				"The report of host %s is older than its last release. If that lasts, delete this Machine", f.Key.Name)), true
+		}
 		return fail(v1alpha1.ReasonInvalidConfiguration,
 			"image: host %s has served another namespace, and passes on only by a reinstall. Give the Machine an image, and delete this one", f.Key.Name), true
 	}

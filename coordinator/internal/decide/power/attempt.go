@@ -66,6 +66,9 @@ func (f *Facts) attemptWait() *binding.Condition {
 	if len(open) == 0 {
 		return nil
 	}
+	if open[0].Action == v1alpha1.ActionInstall {
+		return f.mediumWait(open[0])
+	}
 	return binding.False(v1alpha1.Available, v1alpha1.ReasonFencingOpen,
 		"Fencer %s has yet to close an order to power this host. Bring its agent back; or make sure that it is stopped, and run %s",
 		open[0].Fencer, f.HostCommand("clean"))
@@ -104,4 +107,14 @@ func setFencing(open []v1alpha1.Attempt, last *v1alpha1.Attempt) binding.Step {
 func (f *Facts) vouched() *v1alpha1.Fencing {
 	gone := func(a v1alpha1.Attempt) bool { return f.Host.Spec.Request.BindingID == "" && !f.awaited(a) }
 	return setFencing(slices.DeleteFunc(slices.Clone(f.fencing().Open), gone), nil).Fencing
+}
+
+// fenced says that the deletion may go on at once: no second writer is left.
+func (f *Facts) fenced() bool {
+	return f.Binding() != nil && f.Leaving && f.confirmedOff(f.releasePowerOff().Cause) || f.seenOff()
+}
+
+// seenOff goes by a fencer's own reading, since nobody has ordered a power-off.
+func (f *Facts) seenOff() bool {
+	return f.Unheard && f.Etcd == nil && f.off() && f.KubeletSilent && f.Host.Spec.Request == nil && f.Host.Spec.Remediation == nil && !f.attemptAwaited()
 }

@@ -24,19 +24,22 @@ func (f *Facts) fencer(name string) *binding.Fencer {
 	return nil
 }
 
-// server is what the host last said of itself, under its pinned journal.
+// server is what the host last said of itself, under its pinned journal. One that never has is known by spec.serial.
 func (f *Facts) server() lease.Server {
 	if r := f.Report(); r != nil {
 		return r.Server
 	}
-	id := f.Recorded().Identity
-	return lease.Server{UUID: id.UUID, Serial: id.Serial, BoardSerial: id.BoardSerial}
+	return cmp.Or(serverOf(f.Recorded().Identity), lease.Server{Serial: f.Host.Spec.Serial})
+}
+
+func (f *Facts) knownBySerialAlone() bool {
+	return f.Report() == nil && serverOf(f.Recorded().Identity) == lease.Server{}
 }
 
 // unusable says why a fencer cannot power this host, or returns nil.
 func (f *Facts) unusable(by binding.Fencer) *binding.Condition {
 	because := func(reason v1alpha1.Reason, cause, remedy string) *binding.Condition {
-		return binding.False(v1alpha1.Fenceable, reason, "Fencer %s: %s. %s", by.Name, binding.Quote(cause), remedy)
+		return binding.False(v1alpha1.Fenceable, reason, "Fencer %s: %s. %s", by.Name, binding.Quote(cause), remedyFor(by, reason, remedy))
 	}
 	const doctor = "Run 'hostlease-agent doctor' there"
 	switch t := by.Target; {
@@ -55,10 +58,15 @@ func (f *Facts) unusable(by binding.Fencer) *binding.Condition {
 	switch compareServers(by.Target.Server, f.server()) {
 	case incomparable:
 		return because(v1alpha1.ReasonBMCUnproven, "the BMC and this host have reported no UUID or serial number to compare",
-			"This host's agent must have run once, as root")
+			"This host's agent must have run once, as root; for an empty server, set spec.serial")
 	case otherServer:
-		return because(v1alpha1.ReasonForeignBMC, "the BMC in its entry is another server's, and is not used",
-			"Correct the entry's address, or else the UUID or serial number in which 'hostlease-agent bmc info' and status.identity differ")
+		remedy := "Correct the entry's address, or else the number in which it differs from status.identity"
+		if f.knownBySerialAlone() {
+			remedy = "Correct the entry's address, or else spec.serial"
+		} else if f.mayBeNewBoard(by) {
+			remedy = "If the mainboard was replaced, run " + f.HostCommand("approve") + "; if not, correct the entry's address"
+		}
+		return because(v1alpha1.ReasonForeignBMC, "the BMC in its entry is another server's ("+binding.DescribeIdentity(identityOf(by.Target.Server))+"), and is not used", remedy)
 	}
 	return nil
 }
@@ -74,7 +82,10 @@ func (f *Facts) Fenceable() binding.Condition {
 		names = append(names, by.Name)
 	}
 	if len(names) > 0 {
-		return binding.Condition{Type: v1alpha1.Fenceable, True: true, Reason: v1alpha1.ReasonBMCReady, Message: "Through " + strings.Join(names[:min(len(names), 4)], ", ")}
+		return binding.Condition{Type: v1alpha1.Fenceable, True: true, Reason: v1alpha1.ReasonBMCReady, Message: "Through " + strings.Join(names[:min(len(names), 4)], ", ") + f.entryRemark()}
+	}
+	if c := f.entryTrouble(); c != nil {
+		return *c
 	}
 	// Any agent can list any host, and must not hide a real fencer's trouble.
 	for _, allowed := range []bool{true, false} {

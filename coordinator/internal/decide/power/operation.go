@@ -1,7 +1,6 @@
 package power
 
 import (
-	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,17 +23,10 @@ type Operation struct {
 
 var actions = map[v1alpha1.Action]lease.PowerAction{
 	v1alpha1.ActionPowerOff: lease.ActionOff, v1alpha1.ActionPowerOn: lease.ActionOn, v1alpha1.ActionPowerCycle: lease.ActionCycle,
+	v1alpha1.ActionShutdown: lease.ActionShutdown,
 }
 
 func (op Operation) led(a v1alpha1.Attempt) bool { return a.Cause == op.Cause && a.Action == op.Action }
-
-// wanted lets an operator's request go first.
-func (f *Facts) wanted() Operation {
-	if f.Host.Spec.Request != nil {
-		return f.forRequest()
-	}
-	return cmp.Or(f.forRelease(), f.forRemediation())
-}
 
 // nextOperation sees the open attempts to their ends, and starts the operation that is wanted.
 func nextOperation(f *Facts) (binding.Step, bool) {
@@ -85,6 +77,8 @@ func (f *Facts) openAttempt(op Operation) (binding.Step, bool) {
 func (f *Facts) follow(a v1alpha1.Attempt, op Operation) (binding.Step, bool) {
 	by := f.fencer(a.Fencer)
 	switch {
+	case a.Action == v1alpha1.ActionInstall:
+		return f.followMedium(a)
 	case a.Action == v1alpha1.ActionPowerOn && f.Now.Sub(a.StartedAt.Time) >= attemptLimit: // it can harm no tenant
 		return f.closeAttempt(a, v1alpha1.RequestUnconfirmed, "the fencer did not answer"), true
 	case by == nil:

@@ -21,6 +21,9 @@ type Facts struct {
 	*binding.HostFacts
 	Peers
 	Workload
+	// Maintenance rests on State, which must not read it.
+	Maintenance Maintenance
+	Rescue      Rescue
 }
 
 // Peers are the other hosts that can power this one.
@@ -61,7 +64,7 @@ type Workload struct {
 
 // Next returns false if the host's power needs no step.
 func (f *Facts) Next() (binding.Step, bool) {
-	for _, next := range [...]func(*Facts) (binding.Step, bool){confirmWithdrawal, nextOperation, closeRequest, nextTaint, nextRemediationStep} {
+	for _, next := range [...]func(*Facts) (binding.Step, bool){nextInstallStep, confirmWithdrawal, nextOperation, closeRequest, nextTaint, nextRemediationStep} {
 		if step, ok := next(f); ok {
 			return step, true
 		}
@@ -98,9 +101,9 @@ type State struct {
 // State sums the facts up.
 func (f *Facts) State() State {
 	if f.Host == nil || f.Host.Spec.Fencing == nil && len(f.Fencers) == 0 {
-		return State{Away: f.Away()}
+		return State{Away: f.Away(), Open: f.installWait()}
 	}
-	s := State{Away: f.Away(), Off: f.off(), Fenced: f.fenced(), SeenOff: f.seenOff(), Fenceable: len(f.usableFencers()) > 0, Open: f.attemptWait()}
+	s := State{Away: f.Away(), Off: f.off(), Fenced: f.fenced(), SeenOff: f.seenOff(), Fenceable: len(f.usableFencers()) > 0, Open: cmp.Or(f.installWait(), f.attemptWait())}
 	if s.Awaited = f.attemptAwaited(); s.Awaited {
 		s.Wait = f.fencerWait()
 	}
@@ -142,7 +145,8 @@ func NeedsPolling(f *binding.HostFacts) bool {
 	}
 	s, r := ptr.Deref(f.Host.Spec.Fencing, v1alpha1.Fencing{}), f.Host.Spec.Remediation
 	young := func(a v1alpha1.Attempt) bool { return f.Now.Sub(a.StartedAt.Time) < attemptMemory }
-	return slices.ContainsFunc(s.Open, young) || s.Last != nil && f.Now.Sub(s.Last.EndedAt.Time) < attemptMemory+retryPause ||
+	installs := f.Installation().Running() || f.InstallRequested()
+	return installs || slices.ContainsFunc(s.Open, young) || s.Last != nil && f.Now.Sub(s.Last.EndedAt.Time) < attemptMemory+retryPause ||
 		r != nil && r.Step != v1alpha1.RemediationGaveUp
 }
 

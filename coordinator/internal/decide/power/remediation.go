@@ -11,9 +11,6 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-// outdated says that nothing shows an old request to be right still.
-func (f *Facts) outdated() bool { return f.Remediation.Old && (f.Node == nil || !f.KubeletSilent) }
-
 const (
 	remediationEvidence = binding.RemediationObject | binding.MachineObject | binding.HostObject
 	// A health check that has yet to see the Node Ready would put its annotation back.
@@ -35,27 +32,6 @@ func confirmWithdrawal(f *Facts) (binding.Step, bool) {
 	const evidence = binding.RemediationObject | binding.MachineObject
 	withdrawn := f.Host.Spec.Remediation != nil && f.asked() == nil && f.remediable()
 	return f.Read(evidence), withdrawn && f.Stale(evidence) && f.Host.Spec.Request == nil && f.forRemediation().Action == ""
-}
-
-func (f *Facts) remediable() bool {
-	return f.Stage() == v1alpha1.StageBound && f.Machine != nil && !f.Leaving
-}
-
-// forRemediation is what the remediation's current step wants.
-func (f *Facts) forRemediation() Operation {
-	switch r := f.Host.Spec.Remediation; {
-	case r == nil || r.BindingID != f.BindingID() || !f.remediable() || f.stepOverdue(r):
-	case r.Step == v1alpha1.RemediationRestarting && f.asked() != nil && f.restartsItself(r):
-		if answer, _ := f.ownAnswer(r); answer.ID == "" {
-			own := lease.OneShot{Binding: lease.BindingID(r.BindingID), Request: lease.RequestID(r.ID), Expires: f.Now.Add(binding.RequestLifetime)}
-			return Operation{Action: v1alpha1.ActionPowerCycle, Cause: r.ID, Evidence: remediationEvidence, Own: own}
-		}
-	case r.Step == v1alpha1.RemediationPoweringOff && f.asked() != nil && !f.confirmedOff(r.ID) && !f.restartsItself(r) && !f.cameBack(r):
-		return Operation{Action: v1alpha1.ActionPowerOff, Cause: r.ID, Evidence: remediationEvidence}
-	case r.Step == v1alpha1.RemediationPoweringOn && !f.poweredOn(r):
-		return Operation{Action: v1alpha1.ActionPowerOn, Cause: r.ID, Evidence: binding.HostObject}
-	}
-	return Operation{}
 }
 
 func (f *Facts) stepOverdue(r *v1alpha1.Remediation) bool {
@@ -87,12 +63,6 @@ func (f *Facts) ownAnswer(r *v1alpha1.Remediation) (answer lease.RequestResult, 
 	return answer, answer.Outcome == lease.Failed || answer.Outcome == lease.Refused
 }
 
-// restartsItself says that this try can go through the host's own agent.
-func (f *Facts) restartsItself(r *v1alpha1.Remediation) bool {
-	_, failed := f.ownAnswer(r)
-	return !f.AgentSilent() && f.Report().BMC.State == lease.BMCReady && !failed && !f.attempted(r.ID)
-}
-
 func (f *Facts) poweredOn(r *v1alpha1.Remediation) bool {
 	a := f.outcome(Operation{Action: v1alpha1.ActionPowerOn, Cause: r.ID})
 	return a != nil && a.State == v1alpha1.RequestDone || f.Agent.Report != nil && f.reading() != lease.PowerIsOff
@@ -118,27 +88,17 @@ func (f *Facts) nodeState() string {
 
 // nextRemediationStep moves the Host's remediation on. nextOperation and nextTaint act on its steps.
 func nextRemediationStep(f *Facts) (binding.Step, bool) {
-	r, m := f.Host.Spec.Remediation, f.Machine
-	switch {
-	case r != nil && (r.BindingID != f.BindingID() || f.Leaving || m == nil && f.Remediation == nil && !f.Stale(binding.MachineObject)):
+	switch r := f.Host.Spec.Remediation; {
+	case r != nil && (r.BindingID != f.BindingID() || f.Leaving || f.Machine == nil && f.Remediation == nil && !f.Stale(binding.MachineObject)):
 		return binding.Step{Action: binding.SetRemediation}, true
+	case f.Maintenance.Holds:
+		return f.holdRemediation()
 	case !f.remediable() || f.Host.Spec.Request != nil || f.Etcd != nil:
 		return binding.Step{}, false
 	case r != nil:
 		return f.continueRemediation(r)
-	case f.Remediation == nil:
-		return binding.Step{}, false
-	case f.outdated() && f.Remediation.Annotation: // a health check that still means it will ask again
-		return binding.Step{Action: binding.ClearUnhealthy}, true
-	case f.outdated():
-		return binding.Step{}, false
 	}
-	first := v1alpha1.Remediation{Source: f.Remediation.ID, BindingID: f.BindingID(), ID: f.NewID}
-	if !m.Provisioned() || m.Failure != nil {
-		first.Message = "the Machine is not provisioned, so a power cycle could only harm it"
-		return f.giveUp(first), true
-	}
-	return f.nextTry(first, f.Remediation, ""), true
+	return f.startRemediation()
 }
 
 func (f *Facts) continueRemediation(r *v1alpha1.Remediation) (binding.Step, bool) {

@@ -68,6 +68,8 @@ func (f *Facts) RemediationStatus() binding.RemediationStatus {
 		return ignored("The Machine or its Host is paused")
 	case !f.remediable():
 		return ignored("The Machine has no Host")
+	case f.Maintenance.Holds:
+		return ignored("The Host is in maintenance")
 	case f.outdated():
 		return ignored("It comes from a backup or has waited for another remediation, and the kubelet is not known to be dead. Delete it")
 	case f.Etcd != nil:

@@ -30,7 +30,7 @@ func (f *Facts) forRequest() Operation {
 		if f.refusal(req) == "" {
 			return op
 		}
-	case state == v1alpha1.RequestPending && f.CanTakeRequest():
+	case state == v1alpha1.RequestPending && f.CanTakeRequest() && !f.awaitsDrain(req):
 		op.Own, op.Evidence = f.OneShot(), binding.RequestEvidence
 		return op
 	}
@@ -46,9 +46,12 @@ func closeRequest(f *Facts) (binding.Step, bool) {
 	return binding.Step{}, false
 }
 
-// RequestStatus returns how the Host's request stands. It is one for power.
+// RequestStatus returns how the Host's request stands. It is one for power, or to install.
 func (f *Facts) RequestStatus() *v1alpha1.RequestStatus {
 	req := f.Host.Spec.Request
+	if f.InstallRequested() {
+		return f.installStatus()
+	}
 	if f.StoredOutcome() == nil && f.attempted(requestCause(req.ID)) {
 		state, message := f.fencerAnswer(req)
 		return &v1alpha1.RequestStatus{ID: req.ID, Action: req.Action, State: state, Message: message}
@@ -60,6 +63,10 @@ func (f *Facts) RequestStatus() *v1alpha1.RequestStatus {
 		s.Message = "Waiting for a fencer"
 	case req.Action == v1alpha1.ActionPowerOn:
 		s.State, s.Message = v1alpha1.RequestDone, "The host is on already: its agent is connected"
+	case req.Action == v1alpha1.ActionShutdown && f.off():
+		s.State, s.Message = v1alpha1.RequestDone, "The BMC says that the host is off"
+	case f.awaitsDrain(req):
+		s.Message = "Waiting for the drain"
 	}
 	return s
 }
@@ -68,14 +75,18 @@ func (f *Facts) refusal(req *v1alpha1.Request) string {
 	switch why := cmp.Or(f.Misdated(), f.Misaddressed()); {
 	case why != "":
 		return why
+	case f.Installation().Running():
+		return "The host is being installed, and a power cut could leave it without a system. " + f.installProgress()
 	case f.byFencer(req) && req.Action != v1alpha1.ActionPowerOn && f.MayBeWriting:
 		return fmt.Sprintf("The host may be writing an image, and a power cut would leave it without a system. "+
 			"Ask again once it has made no progress for %s, or use the BMC directly: 'hostlease-agent power --bmc ADDRESS'", f.ReinstallTimeout)
 	case f.byFencer(req):
 	case req.Action == v1alpha1.ActionPowerOn && (f.Agent.Report == nil || f.Power() == v1alpha1.PowerOffUnconfirmed):
-		return "An agent cannot power its own host on, and no fencer can: see the condition Fenceable. From another machine, run 'hostlease-agent power on --bmc ADDRESS'"
+		return cmp.Or(f.boardRefusal(), "An agent cannot power its own host on, and no fencer can: see the condition Fenceable. From another machine, run 'hostlease-agent power on --bmc ADDRESS'")
 	case f.Agent.Report != nil && f.Report() == nil:
 		return "The agent has lost its journal, or runs on another server. Use the BMC directly: 'hostlease-agent power --bmc ADDRESS'"
+	case req.Action == v1alpha1.ActionShutdown:
+		return f.shutdownRefusal()
 	}
 	return ""
 }
@@ -87,7 +98,7 @@ func (f *Facts) byFencer(req *v1alpha1.Request) bool {
 	switch {
 	case f.attempted(requestCause(req.ID)):
 		return true
-	case f.Answer() != nil, string(lease.RequestOf(sent)) == req.ID,
+	case req.Action == v1alpha1.ActionShutdown, f.Answer() != nil, string(lease.RequestOf(sent)) == req.ID,
 		last != nil && last.ID == req.ID && last.State == v1alpha1.RequestRunning:
 		return false
 	case req.Action == v1alpha1.ActionPowerOn && f.Agent.Report != nil && f.Power() != v1alpha1.PowerOffUnconfirmed:

@@ -2,6 +2,8 @@
 package scheduling
 
 import (
+	"slices"
+
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/binding"
 	"github.com/hostlease/hostlease/coordinator/internal/decide/power"
@@ -42,6 +44,9 @@ func (f *Facts) Unavailable() *binding.Condition {
 	if c := f.Power.Open; c != nil {
 		return c
 	}
+	if f.InMaintenance() {
+		return f.MaintenanceWait()
+	}
 	if f.Power.Off {
 		return binding.False(available, v1alpha1.ReasonOff, "The host is off. If it was clean, a Machine that waits wakes it; or run %s", f.HostCommand("power on"))
 	}
@@ -49,7 +54,7 @@ func (f *Facts) Unavailable() *binding.Condition {
 		c.Type = available
 		return c
 	}
-	r := f.Agent.Report
+	r, bios := f.Agent.Report, f.BIOSWait()
 	switch {
 	case f.HostPaused():
 		return f.PauseWait
@@ -67,6 +72,8 @@ func (f *Facts) Unavailable() *binding.Condition {
 		return binding.False(available, v1alpha1.ReasonCordoned, "The Host is cordoned. To undo that, run %s", f.HostCommand("uncordon"))
 	case r.Uncleanable != "":
 		return binding.False(available, v1alpha1.ReasonUncleanable, "The host could not be cleaned after a Machine, so it takes none: %s", binding.Quote(r.Uncleanable))
+	case r.State == lease.Idle && f.Agent.Claim == nil && bios != nil && bios.Reason != v1alpha1.ReasonBIOSDiffers:
+		return bios
 	case r.State != lease.Idle || f.Agent.Claim == nil:
 		return binding.False(available, v1alpha1.ReasonNotClaiming, "The agent makes no claim: %s", binding.Quote(r.Message))
 	case f.Agent.Claim.Critical && !f.Host.Spec.IgnoreBMCHealth:
@@ -76,16 +83,16 @@ func (f *Facts) Unavailable() *binding.Condition {
 		return binding.False(available, v1alpha1.ReasonNotClaiming, "The agent's journal is not pinned yet")
 	case f.ReportPredatesRelease():
 		return binding.False(available, v1alpha1.ReasonNotClaiming,
-			"The agent's report is not of the host's last release, as after a restore. If that lasts, run %s; without --keep-data if it keeps none", f.KeepDataCommand())
+			"The agent has yet to show that its claim is current, as for a new Host or after a restore. If that lasts, run %s; without --keep-data if it keeps none", f.KeepDataCommand())
 	}
-	return nil
+	return bios
 }
 
 // Offer is what the host could take, as of its last word.
 func (f *Facts) Offer() *v1alpha1.Offer {
 	r, claim := f.Agent.Report, f.Agent.Claim
 	switch {
-	case f.Binding() != nil, r != nil && (r.State != lease.Idle || r.Uncleanable != "" || f.Quarantine != nil), claim != nil && claim.Critical && !f.Host.Spec.IgnoreBMCHealth:
+	case f.Binding() != nil, f.Recorded().Bootstrap.HeldBack(), r != nil && (r.State != lease.Idle || r.Uncleanable != "" || f.Quarantine != nil), claim != nil && claim.Critical && !f.Host.Spec.IgnoreBMCHealth:
 		return nil
 	case claim == nil:
 		return f.Recorded().Offer
@@ -121,7 +128,7 @@ const (
 
 // readiness is for a host that is unavailable.
 func (f *Facts) readiness() readiness {
-	if f.Host.Spec.Cordoned || f.HostPaused() || f.HostDeleting() || f.Quarantine != nil {
+	if f.Host.Spec.Cordoned || f.InMaintenance() || f.HostPaused() || f.HostDeleting() || f.Quarantine != nil {
 		return unchanging
 	}
 	if f.KeptFor != (binding.Pool{}) && f.returning() {
@@ -138,14 +145,18 @@ func (f *Facts) readiness() readiness {
 	return unchanging
 }
 
+var passingBIOSWaits = []v1alpha1.Reason{v1alpha1.ReasonBIOSChecking, v1alpha1.ReasonBIOSDiffers, v1alpha1.ReasonBIOSApplying}
+
 // returning leaves out a dead host, for which its pool could wait for ever.
 func (f *Facts) returning() bool {
-	r := f.Report()
+	r, bios := f.Report(), f.BIOSWait()
 	switch {
-	case f.Power.Open != nil, r != nil && r.Uncleanable != "":
+	case f.Power.Open != nil, r != nil && r.Uncleanable != "", bios != nil && !slices.Contains(passingBIOSWaits, bios.Reason):
 		return false
+	case f.Binding() == nil && r == nil:
+		return bios != nil && bios.Reason == v1alpha1.ReasonBIOSApplying && !f.Power.Off
 	case f.Binding() == nil:
-		return r != nil && r.State == lease.Idle && (f.Agent.Claim == nil || f.FormerDeleting)
+		return r.State == lease.Idle && (f.Agent.Claim == nil || f.FormerDeleting || f.Challenge() != "" || bios != nil)
 	case r == nil:
 		return f.Stage() == v1alpha1.StageReleasing && f.Host.Status.Cleaning.Reboot && f.Machine != nil && !f.Power.Off
 	}

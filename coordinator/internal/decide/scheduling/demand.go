@@ -29,12 +29,19 @@ const (
 	agentTooOld       v1alpha1.Reason = "AgentTooOldForChecksumURL"
 )
 
+// remedies are for the reasons that an available Host does not show.
+var remedies = map[v1alpha1.Reason]string{
+	needsReinstall:    "A host that has served another namespace needs a Machine with an image, or inPlaceReuse in the HostGrants of both",
+	holdsBMCPasswords: "A fencer, or a host whose config has a BMC's password, goes to no team",
+	tooOldForTeams:    "A host goes to a team only once its agent is upgraded",
+}
+
 // demand is what some Machines ask of a host, and how the hosts meet it.
 type demand struct {
 	demandKey
 	selector labels.Selector
 	grants   binding.Grants
-	// tally counts all hosts by their verdict.
+	// tally counts all hosts by their verdict. It is nil until a Machine has to wait.
 	tally map[v1alpha1.Reason]int
 }
 
@@ -57,13 +64,20 @@ func (s *Scheduler) demandOf(m *binding.Machine) *demand {
 		key.pool = m.Pool
 	}
 	if s.demands[key] == nil {
-		d := &demand{demandKey: key, selector: m.Selector, grants: s.grants, tally: map[v1alpha1.Reason]int{}}
-		for _, o := range s.candidates {
-			d.tally[d.verdict(o)]++
-		}
-		s.demands[key] = d
+		s.demands[key] = &demand{demandKey: key, selector: m.Selector, grants: s.grants}
 	}
 	return s.demands[key]
+}
+
+// startTally looks at every host once. From then on the Scheduler keeps the tally current.
+func (s *Scheduler) startTally(d *demand) {
+	if d.tally != nil {
+		return
+	}
+	d.tally = map[v1alpha1.Reason]int{}
+	for _, o := range s.candidates {
+		d.tally[d.verdict(o)]++
+	}
 }
 
 // verdict names first what no wait would mend.

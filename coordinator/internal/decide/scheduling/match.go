@@ -24,6 +24,14 @@ type Assignment struct {
 	EraseSeconds int64
 	Provisional  bool
 	InPlaceAfter string
+
+	// lastTurn is what Scheduler.served had for the namespace before.
+	lastTurn int
+}
+
+// ReturnTurn is for an Assignment that could not be written, or its namespace would go to the end of the line for nothing.
+func (s *Scheduler) ReturnTurn(a Assignment) {
+	s.served[a.Machine.Ref.Namespace] = min(s.served[a.Machine.Ref.Namespace], a.lastTurn)
 }
 
 // Wait says why a Machine has no host.
@@ -75,11 +83,12 @@ func (s *Scheduler) Match(machines []*binding.Machine) ([]Assignment, map[bindin
 	why := map[*demand]Wait{}
 	for ref, d := range r.unserved {
 		if why[d] == (Wait{}) {
+			s.startTally(d)
 			why[d] = s.explain(d)
 		}
 		r.waits[ref] = why[d]
 	}
-	maps.DeleteFunc(s.demands, func(_ demandKey, d *demand) bool { return why[d] == Wait{} && r.lastTaken[d] == nil })
+	maps.DeleteFunc(s.demands, func(_ demandKey, d *demand) bool { return why[d] == Wait{} })
 	for _, o := range r.taken {
 		s.replace(keyOf(o.host), o)
 	}
@@ -112,7 +121,7 @@ func (r *round) serve(m *binding.Machine) bool {
 }
 
 func (r *round) assign(m *binding.Machine, d *demand, o *candidate) {
-	a := Assignment{Machine: m, Host: o.host, Wake: o.readiness == poweredOff}
+	a := Assignment{Machine: m, Host: o.host, Wake: o.readiness == poweredOff, lastTurn: r.served[d.namespace]}
 	a.Provisional = o.holder != d.namespace && slices.ContainsFunc(r.grants[d.namespace], func(g *binding.Grant) bool { return g.Max < binding.Unlimited })
 	if m.Image != nil {
 		a.EraseSeconds = o.claim.Room.EraseSeconds
@@ -136,7 +145,7 @@ func (r *round) choose(m *binding.Machine, d *demand) *candidate {
 	var o *candidate
 	load := r.spread(m)
 	switch {
-	case d.tally[fits] == 0:
+	case d.tally != nil && d.tally[fits] == 0:
 	case load != nil:
 		o = r.nearest(d, r.free, load)
 	default:
@@ -210,16 +219,28 @@ func (s *Scheduler) explain(d *demand) Wait {
 	}
 	wanted := total - d.tally[selectorMismatch] - d.tally[belowMinimum] - d.tally[v1alpha1.ReasonNotGranted]
 	for _, g := range s.grants[d.namespace] {
-		if s.used[g] >= g.Max && (d.tally[fits] > 0 || wanted > 0 && s.atQuota(d.namespace)) {
+		switch {
+		case s.used[g] < g.Max || d.tally[fits] == 0 && (wanted == 0 || !s.atQuota(d.namespace)):
+		case g.Max == 0:
+			return Wait{v1alpha1.ReasonQuotaReached, fmt.Sprintf("HostGrant %s allows namespace %s no host. Ask for a higher spec.maxHosts", g.Name, d.namespace)}
+		default:
 			return Wait{v1alpha1.ReasonQuotaReached, fmt.Sprintf(
 				"Namespace %s has all the %d hosts that HostGrant %s allows, with those that are being cleaned or keep a pool's data. Delete a Machine, or ask for a higher spec.maxHosts", d.namespace, g.Max, g.Name)}
 		}
 	}
-	var parts []string
+	var parts, advice []string
 	for _, reason := range slices.Sorted(maps.Keys(d.tally)) {
 		parts = append(parts, fmt.Sprintf("%d %s", d.tally[reason], reason))
+		if remedy, known := remedies[reason]; known {
+			advice = append(advice, remedy)
+		}
 	}
-	return Wait{v1alpha1.ReasonNoHostAvailable, fmt.Sprintf("0 of %d Hosts fit: %s. 'kubectl get hosts -A -o wide' has the details", total, strings.Join(parts, ", "))}
+	if wanted == 0 && d.tally[selectorMismatch] > 0 {
+		advice = append(advice, "Compare hostSelector with 'kubectl get hosts -A --show-labels'")
+	} else {
+		advice = append(advice, "'kubectl get hosts -A -o wide' has the details")
+	}
+	return Wait{v1alpha1.ReasonNoHostAvailable, fmt.Sprintf("0 of %d Hosts fit: %s. %s", total, strings.Join(parts, ", "), strings.Join(advice, ". "))}
 }
 
 func keyOf(h *v1alpha1.Host) types.NamespacedName {

@@ -105,6 +105,8 @@ func (s *Scheduler) Update(f *Facts) {
 		}
 		if c := f.Unavailable(); c != nil {
 			o.unavailable, o.readiness = c.Reason, f.readiness()
+			// Its report may be an old one. Unless it counts as in Confirm, other hosts are reserved and denied without end.
+			o.holder = cmp.Or(binding.Holder(f.Host), o.holder)
 		}
 		if o.readiness == starting || o.readiness == poweredOff {
 			o.claim = claimOf(f.Offer())
@@ -144,7 +146,9 @@ func (s *Scheduler) count(o *candidate, by int) {
 		s.free = toggle(s.free, o, byPreference)
 	}
 	for _, d := range s.demands {
-		addCount(d.tally, d.verdict(o), by)
+		if d.tally != nil {
+			addCount(d.tally, d.verdict(o), by)
+		}
 	}
 }
 

@@ -36,7 +36,7 @@ func (f *Facts) progress(wait *binding.Condition) []binding.Condition {
 }
 
 func (f *Facts) agentCondition() binding.Condition {
-	return *cmp.Or(f.Disconnected(), &binding.Condition{Type: v1alpha1.AgentConnected, True: true, Reason: v1alpha1.ReasonConnected})
+	return *cmp.Or(f.Powering.Absence(), &binding.Condition{Type: v1alpha1.AgentConnected, True: true, Reason: v1alpha1.ReasonConnected})
 }
 
 func (f *Facts) available() *binding.Condition {

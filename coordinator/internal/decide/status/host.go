@@ -23,6 +23,8 @@ type Facts struct {
 	*lifecycle.Facts
 	Powering   *power.Facts
 	Scheduling *scheduling.Facts
+	// Step is set while a step lasts long.
+	Step *v1alpha1.RunningStep
 }
 
 // OfHost returns the Host's status. wait is the last step's.
@@ -36,8 +38,8 @@ func OfHost(f *Facts, wait *binding.Condition) v1alpha1.HostStatus {
 		return s
 	}
 	unavailable := f.Scheduling.Unavailable()
-	s.Phase = phase(f, unavailable)
-	s.Power = f.Powering.Power()
+	s.Phase, s.Step = phase(f, unavailable), f.Step
+	s.Power, s.PendingBoards, s.ForeignBoards = f.Powering.Power(), f.Powering.PendingBoards(), f.Powering.ForeignBoards()
 	if r := f.Agent.Report; r != nil {
 		s.AgentVersion, s.Addresses, s.Inventory = r.AgentVersion, r.Addresses, inventory(r.Inventory)
 		if s.GateURLs = nil; r.Gates != nil {
@@ -57,16 +59,20 @@ func OfHost(f *Facts, wait *binding.Condition) v1alpha1.HostStatus {
 	s.Identity, s.KeptFor, s.Offer, s.UnknownBindingID = known.Identity, known.KeptFor, f.Scheduling.Offer(), ""
 	if r := f.Report(); r != nil {
 		s.Identity.MachineID, s.Cleaning, s.Leftovers = r.MachineID, v1alpha1.Cleaning(r.Cleaning), r.Leftovers
+		s.Erasure = erasure(r.Erasure)
 	}
 	if f.Adoptable() {
 		s.UnknownBindingID = string(f.Report().Binding)
 	}
 
+	if wait != nil && wait.Reason == v1alpha1.ReasonMachineMissing && unavailable.Reason == v1alpha1.ReasonBound {
+		unavailable.Message += ", which is gone. It waits for an operator: see the condition Provisioned"
+	}
 	wanted := []binding.Condition{f.agentCondition(), *cmp.Or(unavailable, f.available()), f.Powering.Fenceable()}
 	if before := f.Shown(v1alpha1.Fenceable); f.Powering.FencersBrieflyAway && before != nil {
 		wanted[2] = *before
 	}
-	for _, c := range []*binding.Condition{f.bmcCondition(), f.kept(), f.Powering.Remediated(), f.Unreadable()} {
+	for _, c := range []*binding.Condition{f.bmcCondition(), f.BIOSCondition(), f.kept(), f.Powering.Remediated(), f.Unreadable(), f.MaintenanceCondition(s.Power)} {
 		if c != nil {
 			wanted = append(wanted, *c)
 		}
@@ -80,7 +86,7 @@ func OfHost(f *Facts, wait *binding.Condition) v1alpha1.HostStatus {
 		wanted = append(wanted, *c)
 	}
 	s.Conditions = nil
-	for _, c := range wanted {
+	for _, c := range f.withStep(wanted) {
 		next := metav1.Condition{
 			Type: string(c.Type), Status: metav1.ConditionFalse, Reason: string(c.Reason), Message: c.Message,
 			LastTransitionTime: metav1.NewTime(f.Now),
@@ -97,11 +103,14 @@ func OfHost(f *Facts, wait *binding.Condition) v1alpha1.HostStatus {
 }
 
 func phase(f *Facts, unavailable *binding.Condition) v1alpha1.Phase {
+	if f.Installation().Running() {
+		return v1alpha1.PhaseInstalling
+	}
 	if f.Quarantine() != nil {
 		return v1alpha1.PhaseQuarantined
 	}
 	switch m := f.Tenant(); {
-	case len(f.Admission.Pending) > 0:
+	case len(f.Admission.Pending) > 0, f.Powering.BoardAwaitsApproval():
 		return v1alpha1.PhasePending
 	case f.Power.Off:
 		return v1alpha1.PhaseOff
@@ -109,6 +118,12 @@ func phase(f *Facts, unavailable *binding.Condition) v1alpha1.Phase {
 		return v1alpha1.PhaseLost
 	case f.Stage() == v1alpha1.StageReleasing:
 		return v1alpha1.PhaseDeprovisioning
+	case f.InMaintenance() || f.Resuming():
+		return v1alpha1.PhaseMaintenance
+	case f.Binding() != nil && (m != nil && m.Failure != nil && !f.Retiring() || f.Reports(lease.ProvisioningFailed)):
+		return v1alpha1.PhaseFailed
+	case f.Binding() != nil && f.unreachable():
+		return v1alpha1.PhaseUnreachable
 	case f.Binding() != nil && f.Provisioned():
 		return v1alpha1.PhaseProvisioned
 	case f.Binding() != nil:
@@ -128,6 +143,17 @@ func phase(f *Facts, unavailable *binding.Condition) v1alpha1.Phase {
 	}
 }
 
+// unreachable says that nothing shows a bound host to be running.
+func (f *Facts) unreachable() bool {
+	switch {
+	case f.Powering.Power() == v1alpha1.PowerOffUnconfirmed:
+		return true
+	case f.Etcd != nil: // which says nothing new of the host
+		return f.Host.Status.Phase == v1alpha1.PhaseUnreachable
+	}
+	return f.Agent.Report == nil && (f.ReinstallProgress() == "" || f.ReinstallHung)
+}
+
 func steps(timings []lease.Timing) (out []v1alpha1.StepTiming) {
 	for _, t := range timings {
 		out = append(out, v1alpha1.StepTiming{Name: t.Step, Duration: metav1.Duration{Duration: t.Duration.Round(time.Millisecond)}})
@@ -139,7 +165,7 @@ func inventory(in lease.Inventory) *v1alpha1.Inventory {
 	bytes := func(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.BinarySI) }
 	out := &v1alpha1.Inventory{
 		Architecture: in.Architecture, CPUModel: in.CPUModel, CPUs: in.CPUs, Memory: bytes(in.MemoryBytes),
-		OS: in.OS, Kernel: in.Kernel,
+		OS: in.OS, Kernel: in.Kernel, SecureBoot: in.SecureBoot,
 		Manufacturer: in.Manufacturer, Model: in.Model, Serial: in.Serial, UUID: in.UUID,
 	}
 	for _, d := range in.Disks {
@@ -150,6 +176,9 @@ func inventory(in lease.Inventory) *v1alpha1.Inventory {
 	}
 	for _, a := range in.Accelerators {
 		out.Accelerators = append(out.Accelerators, v1alpha1.Accelerator(a))
+	}
+	for _, firmware := range in.Firmware {
+		out.Firmware = append(out.Firmware, v1alpha1.Firmware(firmware))
 	}
 	if in.EphemeralBytes > 0 {
 		out.EphemeralStorage = new(bytes(in.EphemeralBytes))
@@ -172,7 +201,7 @@ func LastKnown(f *Facts) v1alpha1.LastKnown {
 	known := f.Recorded()
 	if r := f.Report(); r != nil {
 		known.Identity = v1alpha1.Identity{UUID: r.Server.UUID, Serial: r.Server.Serial, BoardSerial: r.Server.BoardSerial}
-		known.KeptFor = string(r.KeptFor)
+		known.KeptFor, known.WipeDisks, known.SecureErase = string(r.KeptFor), r.Cleaning.WipeDisks, r.Erasure.Secure
 	}
 	// These outlast a binding, which saves writes.
 	if f.Binding() == nil {

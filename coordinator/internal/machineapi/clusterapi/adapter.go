@@ -40,7 +40,8 @@ type Adapter struct {
 
 	// OnCluster hears of each change to what matters of a Cluster. Set it before the watches start.
 	OnCluster func(name string)
-	// Serves tells ours from another coordinator's HostleaseMachines. Granted says that the namespace may get hosts.
+	// Serves tells ours from another coordinator's HostleaseMachines, unless they have its stamp.
+	// Granted says that the namespace may get hosts.
 	Serves  func(metav1.Object) bool
 	Granted func() bool
 }
@@ -54,6 +55,9 @@ func New(c client.WithWatch, namespace string) *Adapter {
 			Indexes: map[store.Index]func(*clusterv1.Machine) string{
 				bySecret: secretOf,
 				byHost:   func(o *clusterv1.Machine) string { return o.Annotations[v1alpha1.HostAnnotation] },
+			},
+			Trim: func(o *clusterv1.Machine) {
+				o.Status = clusterv1.MachineStatus{NodeRef: o.Status.NodeRef, Deletion: o.Status.Deletion}
 			},
 		}),
 		clusters:      store.New(store.Config[*clusterv1.Cluster]{Client: c, Namespace: namespace, List: &clusterv1.ClusterList{}}),
@@ -97,8 +101,13 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 				}
 			}),
 			a.infraClusters.Start(ctx, func(before, after *infra.HostleaseCluster) {
-				wake(byCluster, ownerName(cmp.Or(after, before), "Cluster"))
-				poolChanged()
+				cluster := ownerName(cmp.Or(after, before), "Cluster")
+				if before == nil || after == nil || before.Generation != after.Generation || ownerName(before, "Cluster") != cluster {
+					wake(byCluster, cluster)
+				}
+				if edited(before, after) || len(after.Status.Conditions) == 0 {
+					poolChanged()
+				}
 			}),
 			a.owners.Start(ctx, func(before, after *clusterv1.Machine) {
 				wake(byOwner, cmp.Or(after, before).Name)
@@ -114,7 +123,11 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 	return []machineapi.Watch{
 		{Kinds: []schema.GroupKind{core("Cluster"), core("Machine"), ours("HostleaseCluster"), ours("HostleaseMachine")}, Start: start},
 		{Kinds: []schema.GroupKind{ours("HostleaseMachineTemplate")}, Optional: true, Start: func(ctx context.Context) error {
-			return a.templates.Start(ctx, func(_, _ *infra.HostleaseMachineTemplate) { poolChanged() })
+			return a.templates.Start(ctx, func(before, after *infra.HostleaseMachineTemplate) {
+				if edited(before, after) || len(after.Status.Capacity) == 0 {
+					poolChanged()
+				}
+			})
 		}},
 	}
 }
@@ -191,7 +204,11 @@ func (a *Adapter) SetProviderID(ctx context.Context, m *binding.Machine, id stri
 // SetStatus implements [binding.MachineAPI]. It also names the host on the
 // Machine, where people look first.
 func (a *Adapter) SetStatus(ctx context.Context, m *binding.Machine, s binding.MachineStatus) (*binding.Machine, error) {
-	o, err := a.Store.PatchStatus(ctx, object(m), func(o *infra.HostleaseMachine) { setStatus(o, m, s, a.domainLabel(m.Cluster)) })
+	o, err := a.takeOver(ctx, m)
+	if o == nil {
+		return m, err
+	}
+	o, err = a.Store.PatchStatus(ctx, o, func(o *infra.HostleaseMachine) { setStatus(o, m, s, a.domainLabel(m.Cluster)) })
 	owner := a.owners.Get(m.Owner)
 	if err == nil && owner != nil && !m.Paused && m.Host != "" && owner.Annotations[v1alpha1.HostAnnotation] != m.Host {
 		err = a.owners.Annotate(ctx, owner, map[string]string{v1alpha1.HostAnnotation: m.Host})

@@ -50,10 +50,21 @@ func (a *Adapter) describeOwner(m *binding.Machine, owner *clusterv1.Machine) {
 	if m.Origin == binding.Restored && machineapi.WasInitialized(m) && (ref == nil || !lives) {
 		m.Origin = binding.RestoredOrphan
 	}
-	if owner != nil {
+	if m.HealthChecks = healthChecks(owner); owner != nil {
 		m.PoolCRDs = poolCRDs(owner)
 		m.OwnerFinalized, m.Guarded = controllerutil.ContainsFinalizer(owner, clusterv1.MachineFinalizer), metav1.HasAnnotation(owner.ObjectMeta, guardHook)
 	}
+}
+
+// healthChecks takes a Machine that may be nil, and then has none.
+func healthChecks(owner *clusterv1.Machine) binding.HealthChecks {
+	switch {
+	case owner != nil && !metav1.HasAnnotation(owner.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation):
+		return binding.ChecksActive
+	case owner != nil && owner.Annotations[clusterv1.MachineSkipRemediationAnnotation] == binding.HoldValue:
+		return binding.ChecksHeld
+	}
+	return binding.ChecksHeldByAnother
 }
 
 // poolCRDs goes by the contract, which names a CRD after its kind's plural.
@@ -72,7 +83,6 @@ func poolCRDs(owner *clusterv1.Machine) (crds []string) {
 // Do implements [binding.MachineAPI].
 func (a *Adapter) Do(ctx context.Context, m *binding.Machine, action binding.Action) (_ *binding.Machine, err error) {
 	owner := a.owners.Get(m.Owner)
-	deleting := owner != nil && owner.DeletionTimestamp != nil
 	var change func(*clusterv1.Machine)
 	switch action {
 	case binding.GuardOwner:
@@ -81,6 +91,18 @@ func (a *Adapter) Do(ctx context.Context, m *binding.Machine, action binding.Act
 		}
 	case binding.UnguardOwner:
 		change = func(o *clusterv1.Machine) { delete(o.Annotations, guardHook) }
+	case binding.HoldMachine:
+		change = func(o *clusterv1.Machine) {
+			if healthChecks(o) == binding.ChecksActive {
+				metav1.SetMetaDataAnnotation(&o.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation, binding.HoldValue)
+			}
+		}
+	case binding.ReleaseMachine:
+		change = func(o *clusterv1.Machine) {
+			if healthChecks(o).Ours() {
+				delete(o.Annotations, clusterv1.MachineSkipRemediationAnnotation)
+			}
+		}
 	case binding.RemoveOwnerFinalizer: // the garbage collector takes what it owns
 		change = func(o *clusterv1.Machine) { controllerutil.RemoveFinalizer(o, clusterv1.MachineFinalizer) }
 	case binding.SkipDrain:
@@ -92,7 +114,8 @@ func (a *Adapter) Do(ctx context.Context, m *binding.Machine, action binding.Act
 	default:
 		return a.Objects.Do(ctx, m, action)
 	}
-	if deleting || owner != nil && (action == binding.GuardOwner || action == binding.UnguardOwner) {
+	needsDeletion := action == binding.RemoveOwnerFinalizer || action == binding.SkipDrain
+	if owner != nil && (owner.DeletionTimestamp != nil || !needsDeletion) {
 		_, err = a.owners.Patch(ctx, owner, change)
 	}
 	return a.ViewOf(object(m), err)

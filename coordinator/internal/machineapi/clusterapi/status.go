@@ -55,8 +55,7 @@ func setStatus(o *infra.HostleaseMachine, m *binding.Machine, s binding.MachineS
 		o.Status.FailureDomain = cmp.Or(o.Status.FailureDomain, s.HostLabels[domainLabel])
 	}
 	// With several fleets, each would write its own namespace into the message.
-	if shown := meta.FindStatusCondition(o.Status.Conditions, string(v1alpha1.Provisioned)); shown != nil && shown.Reason == string(v1alpha1.ReasonNotGranted) &&
-		len(s.Conditions) == 1 && s.Conditions[0].Reason == v1alpha1.ReasonNotGranted {
+	if showsNotGranted(o) && len(s.Conditions) == 1 && s.Conditions[0].Reason == v1alpha1.ReasonNotGranted {
 		return
 	}
 	for _, t := range s.Outdated() {
@@ -65,7 +64,23 @@ func setStatus(o *infra.HostleaseMachine, m *binding.Machine, s binding.MachineS
 	for _, c := range s.Conditions {
 		set(c)
 	}
-	set(ready(m, s))
+	c := ready(m, s)
+	i := slices.IndexFunc(s.Conditions, func(c binding.Condition) bool { return c.Type == v1alpha1.HostReachable })
+	if i < 0 || !c.True {
+		set(c)
+		return
+	}
+	meta.SetStatusCondition(&o.Status.Conditions, readyWithoutHost(m, s.Conditions[i], o.Generation))
+}
+
+// readyWithoutHost is never false, on which a health check may replace the Machine. Without
+// a Node it stays true, or the check's wait for one would count from the Machine's creation.
+func readyWithoutHost(m *binding.Machine, down binding.Condition, generation int64) metav1.Condition {
+	c := metav1.Condition{Type: clusterv1.ReadyCondition, Status: metav1.ConditionUnknown, Reason: string(down.Reason), Message: down.Message, ObservedGeneration: generation}
+	if m.LinkedNode == nil {
+		c.Status = metav1.ConditionTrue
+	}
+	return c
 }
 
 // ready is what the Machine shows as InfrastructureReady. A health check may act

@@ -93,7 +93,7 @@ func (a *Adapter) domainLabel(cluster string) string {
 }
 
 func (a *Adapter) view(o *infra.HostleaseMachine) *binding.Machine {
-	if o == nil || !a.Serves(o) {
+	if o == nil || !a.serves(o) {
 		return nil
 	}
 	m := machineapi.Identify(v1alpha1.ClusterAPIMachine, o)

@@ -5,6 +5,7 @@ package openshift
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -28,28 +29,38 @@ const (
 	// A health check with the strategy external-baremetal sets this, and the provider removes it.
 	remediationAnnotation = "host.metal3.io/external-remediation"
 
-	bySecret store.Index = "secret"
-	bySet    store.Index = "set"
+	bySecret      store.Index = "secret"
+	bySet         store.Index = "set"
+	byMaintenance store.Index = "maintenance"
 )
 
 // Adapter implements [machineapi.Adapter].
 type Adapter struct {
 	machineapi.Objects[machinev1.Machine, *machinev1.Machine]
 	sets      *store.Store[machinev1.MachineSet, *machinev1.MachineSet]
+	checks    *store.Store[machinev1.MachineHealthCheck, *machinev1.MachineHealthCheck]
 	client    client.Client
 	namespace string
 	// otherProvider is set if the platform's own provider serves our namespace too.
 	otherProvider atomic.Pointer[configv1.PlatformType]
+	checksListed  atomic.Bool
 }
 
 // New returns the Adapter for one namespace.
 func New(c client.WithWatch, namespace string) *Adapter {
 	a := &Adapter{client: c, namespace: namespace}
 	a.sets = store.New(store.Config[*machinev1.MachineSet]{Client: c, Namespace: namespace, List: &machinev1.MachineSetList{}})
+	a.checks = store.New(store.Config[*machinev1.MachineHealthCheck]{Client: c, Namespace: namespace, List: &machinev1.MachineHealthCheckList{}})
 	a.Objects = machineapi.NewObjects(machinev1.MachineFinalizer, a.complete, store.Config[*machinev1.Machine]{
 		Client: c, Namespace: namespace, List: &machinev1.MachineList{},
 		Indexes: map[store.Index]func(*machinev1.Machine) string{
 			bySet: setName,
+			byMaintenance: func(o *machinev1.Machine) string {
+				if inMaintenance(o) {
+					return maintained
+				}
+				return ""
+			},
 			bySecret: func(o *machinev1.Machine) string {
 				if ptr.Deref(o.Spec.ProviderID, "") != "" {
 					return ""
@@ -78,8 +89,13 @@ func (a *Adapter) Watches(machineChanged func(*binding.Machine), poolChanged fun
 			if err := a.readPlatform(ctx); err != nil {
 				return err
 			}
-			return a.Start(ctx, machineChanged)
+			return a.Start(ctx, func(m *binding.Machine) {
+				if machineChanged(m); m.HealthChecks.Ours() {
+					poolChanged()
+				}
+			})
 		}},
+		{Kinds: kind("MachineHealthCheck"), Optional: true, Start: func(ctx context.Context) error { return a.watchChecks(ctx, machineChanged, poolChanged) }},
 		{Kinds: kind("MachineSet"), Optional: true, Start: func(ctx context.Context) error {
 			return a.sets.Start(ctx, func(before, after *machinev1.MachineSet) {
 				if poolChanged(); before == nil { // its restored Machines have an owner now
@@ -112,10 +128,25 @@ func (a *Adapter) Named(name string) []*binding.Machine { return a.Views(a.Store
 
 // Do implements [binding.MachineAPI].
 func (a *Adapter) Do(ctx context.Context, m *binding.Machine, action binding.Action) (*binding.Machine, error) {
-	if action != binding.ClearUnhealthy {
+	var change func(*machinev1.Machine)
+	switch action {
+	case binding.ClearUnhealthy:
+		change = func(o *machinev1.Machine) { delete(o.Annotations, remediationAnnotation) }
+	case binding.HoldMachine:
+		change = func(o *machinev1.Machine) {
+			metav1.SetMetaDataAnnotation(&o.ObjectMeta, v1alpha1.MaintenanceAnnotation, maintained)
+		}
+	case binding.ReleaseMachine:
+		change = func(o *machinev1.Machine) { delete(o.Annotations, v1alpha1.MaintenanceAnnotation) }
+	default:
 		return a.Objects.Do(ctx, m, action)
 	}
-	return a.ViewOf(a.Store.Patch(ctx, object(m), func(o *machinev1.Machine) { delete(o.Annotations, remediationAnnotation) }))
+	return a.ViewOf(a.Store.Patch(ctx, object(m), change))
+}
+
+// Publish implements [machineapi.Adapter].
+func (a *Adapter) Publish(ctx context.Context, hosts []*v1alpha1.Host) error {
+	return errors.Join(a.pauseChecks(ctx), a.publishCapacity(ctx, hosts))
 }
 
 // SetProviderID implements [binding.MachineAPI].
@@ -128,10 +159,9 @@ func (a *Adapter) SetProviderID(ctx context.Context, m *binding.Machine, id stri
 
 // SetStatus implements [binding.MachineAPI].
 func (a *Adapter) SetStatus(ctx context.Context, m *binding.Machine, s binding.MachineStatus) (*binding.Machine, error) {
-	const unknown = "Unknown"
 	o, err := a.Store.PatchStatus(ctx, object(m), func(o *machinev1.Machine) { setStatus(o, m, s) })
-	if err == nil && s.Failure != nil && !m.Paused && o.Annotations[instanceStateAnnotation] != unknown {
-		o, err = a.Store.Patch(ctx, o, func(o *machinev1.Machine) { setState(o, unknown) })
+	if state := instanceState(m, s); err == nil && o.Annotations[instanceStateAnnotation] != state {
+		o, err = a.Store.Patch(ctx, o, func(o *machinev1.Machine) { setState(o, state) })
 	}
 	return a.ViewOf(o, err)
 }

@@ -22,8 +22,8 @@ const (
 	ownedAnnotation = "hostlease.io/capacity-annotations"
 )
 
-// Publish gives our MachineSets what the autoscaler needs to scale them from zero.
-func (a *Adapter) Publish(ctx context.Context, hosts []*v1alpha1.Host) error {
+// publishCapacity gives our MachineSets what the autoscaler needs to scale them from zero.
+func (a *Adapter) publishCapacity(ctx context.Context, hosts []*v1alpha1.Host) error {
 	return a.sets.Each(ctx, func(ctx context.Context, set *machinev1.MachineSet) (err error) {
 		var m binding.Machine
 		spec := set.Spec.Template.Spec

@@ -32,7 +32,7 @@ func (a *Adapter) complete(o *machinev1.Machine) *binding.Machine {
 	m := a.placed(o)
 	if m != nil {
 		m.Origin = machineapi.OriginOf(o, setRef(o), a.sets.Get(setName(o)))
-		if setRef(o) != nil {
+		if m.HealthChecks = a.healthChecks(o); setRef(o) != nil {
 			m.PoolCRDs = []string{"machinesets." + machinev1.GroupName}
 		}
 	}

@@ -87,6 +87,28 @@ func phase(o *machinev1.Machine, provisioned bool, s binding.MachineStatus) stri
 	return machinev1.PhaseProvisioning
 }
 
+// instanceState is for the STATE column, which no controller reads. The phase
+// has to stay Running while the host is down, since Failed is final.
+func instanceState(m *binding.Machine, s binding.MachineStatus) string {
+	shown := object(m).Annotations[instanceStateAnnotation]
+	has := func(reason v1alpha1.Reason) bool {
+		return slices.ContainsFunc(s.Conditions, func(c binding.Condition) bool { return c.Reason == reason })
+	}
+	const off, unreachable = string(v1alpha1.PhaseOff), string(v1alpha1.PhaseUnreachable)
+	switch {
+	case m.Paused:
+	case s.Failure != nil:
+		return "Unknown"
+	case has(v1alpha1.ReasonHostOff):
+		return off
+	case has(v1alpha1.ReasonHostUnreachable):
+		return unreachable
+	case !m.Deleting && (shown == off || shown == unreachable):
+		return string(v1alpha1.PhaseProvisioned)
+	}
+	return shown
+}
+
 func errorReason(r v1alpha1.Reason) machinev1.MachineStatusError {
 	switch r {
 	case v1alpha1.ReasonInvalidConfiguration:

@@ -1,0 +1,4 @@
+package cli
+
+// NewRoot is for tests that need the command run, whose package imports this one.
+var NewRoot = newRoot

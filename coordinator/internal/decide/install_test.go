@@ -1,0 +1,253 @@
+package decide
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/binding"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/power"
+	"github.com/hostlease/hostlease/coordinator/internal/decide/status"
+	"github.com/hostlease/hostlease/lease"
+)
+
+// emptyServer has never run, and has an order to install it.
+func emptyServer(f *Facts) {
+	withFencer(f)
+	f.Machine, f.Node, f.Agent, f.Admission.Authority, f.Host.UID = nil, nil, lease.Agent{}, "ca", "uid"
+	f.Host.Status, f.Host.Spec = v1alpha1.HostStatus{}, v1alpha1.HostSpec{Serial: "S1", SystemDisk: &v1alpha1.DiskHint{WWN: "w"}, Request: &v1alpha1.Request{
+		ID: "r", Action: v1alpha1.ActionInstall, RequestedAt: metav1.NewTime(now), Install: &v1alpha1.InstallTerms{HostUID: "uid"},
+	}}
+	f.Fencers[0].Target.Server.Serial, f.Fencers[0].Agent.Report.Verbs = "s1", lease.Verbs()
+}
+
+func installingAt(step v1alpha1.InstallStepName) edit {
+	return func(f *Facts) {
+		i := &v1alpha1.Installation{ID: "a", RequestID: "r", HostUID: "uid", Serial: "S1", State: v1alpha1.RequestRunning}
+		i.Begin(v1alpha1.InstallOrdered, metav1.NewTime(now))
+		if i.Begin(step, metav1.NewTime(now)); i.Reached(v1alpha1.InstallDownloading) {
+			i.Server = &v1alpha1.InstalledServer{Fingerprint: "key", JournalID: "new"}
+		}
+		if f.Host.Spec.Installation = i; i.Reached(v1alpha1.InstallWriting) {
+			binding.HandOver(f.Host, "ca")
+			return
+		}
+		opened("request/r", 0)(f)
+		f.Host.Spec.Fencing.Open[0].Action = v1alpha1.ActionInstall
+	}
+}
+
+func later(d time.Duration) edit { return func(f *Facts) { f.Now = f.Now.Add(d) } }
+func takenBack(f *Facts)         { f.Host.Spec.Request = nil }
+func restoredCopy(f *Facts)      { f.Host.UID = "another" }
+
+func TestInstall(t *testing.T) {
+	ordered, booting, downloading := installingAt(v1alpha1.InstallOrdered), installingAt(v1alpha1.InstallBooting), installingAt(v1alpha1.InstallDownloading)
+	downloaded, writing := installingAt(v1alpha1.InstallDownloaded), installingAt(v1alpha1.InstallWriting)
+	ejected := func(f *Facts) { f.Host.Spec.Fencing = nil }
+	failed := func(f *Facts) { f.Host.Spec.Installation.State = v1alpha1.RequestFailed }
+	slowDisk := func(f *Facts) { f.Host.Spec.Installation.EraseSeconds = 7200 }
+	standIn := func(f *Facts) { f.Fencers[0].Name = "g" }
+	overIPMI := func(f *Facts) { f.Fencers[0].Target.NoMedia = true }
+	powerOff := func(f *Facts) { f.Host.Spec.Request.ID, f.Host.Spec.Request.Action = "s", v1alpha1.ActionPowerOff }
+	reports := func(journal lease.JournalID) edit {
+		return func(f *Facts) { f.Agent.Report = &lease.Report{Journal: journal, State: lease.Idle} }
+	}
+	for name, tc := range map[string]struct {
+		edits       []edit
+		want, cause string
+	}{
+		"it is recorded first":   {nil, "Running Ordered", ""},
+		"not on a cache's word":  {[]edit{cached(binding.NodeObject)}, "Read", ""},
+		"no serial number":       {[]edit{func(f *Facts) { f.Host.Spec.Serial = " " }}, "InstallRefused", "spec.serial"},
+		"an empty hint":          {[]edit{func(f *Facts) { f.Host.Spec.SystemDisk.WWN = "" }}, "InstallRefused", "spec.systemDisk"},
+		"a bad network":          {[]edit{func(f *Facts) { f.Host.Spec.Network = &v1alpha1.Network{Address: "x"} }}, "InstallRefused", "spec.network.address"},
+		"a Ready Node":           {[]edit{bareNode}, "InstallRefused", "Ready"},
+		"another server's BMC":   {[]edit{func(f *Facts) { f.Host.Spec.Serial = "S2" }}, "InstallRefused", "spec.serial"},
+		"an old fencer":          {[]edit{func(f *Facts) { f.Fencers[0].Agent.Report.Verbs = nil }}, "InstallRefused", "too old"},
+		"a fencer over IPMI":     {[]edit{overIPMI}, "InstallRefused", "redfish://"},
+		"which ejects nothing":   {[]edit{downloading, standIn, overIPMI}, "", ""},
+		"no fencer":              {[]edit{fencerGone}, "InstallRefused", "--ticket-out"},
+		"by hand it needs none":  {[]edit{fencerGone, func(f *Facts) { f.Host.Spec.Request.Install.Manual = true }}, "Running Ordered", ""},
+		"a late power order":     {[]edit{opened("old", time.Hour), standIn}, "InstallRefused", "could cut the write"},
+		"a restored request":     {[]edit{restoredCopy}, "InstallRefused", "restore"},
+		"an old request":         {[]edit{later(time.Hour)}, "InstallExpired", ""},
+		"a request comes again":  {[]edit{writing, failed}, "InstallFailed", ""},
+		"then the fencer":        {[]edit{ordered}, "fenceInstall", ""},
+		"on fresh facts":         {[]edit{ordered, cached(binding.NodeObject)}, "Read", ""},
+		"only once":              {[]edit{booting}, "", ""},
+		"and no later process":   {[]edit{ordered, fencerRestarted}, "Failed Ordered", "restarted"},
+		"a restore ends it":      {[]edit{ordered, restoredCopy}, "Failed Ordered", "may have gone further"},
+		"so does the operator":   {[]edit{downloading, takenBack}, "Failed Downloading", "No disk was changed"},
+		"and the ticket's end":   {[]edit{booting, later(time.Hour)}, "Failed Booting", "has not called"},
+		"a failure ejects":       {[]edit{booting, failed, fencerSays(lease.Running)}, "fenceEject", ""},
+		"so does the first call": {[]edit{downloading, fencerSays(lease.Running)}, "fenceEject", ""},
+		"until that is done":     {[]edit{downloading, fencerSays(lease.Unconfirmed)}, "fenceEject", ""},
+		"through any fencer":     {[]edit{downloading, standIn}, "fenceEject", ""},
+		"whose word closes it":   {[]edit{downloading, standIn, fencerSays(lease.Done)}, "FencerConfirmed", ""},
+		"but for a late boot":    {[]edit{booting, failed, standIn, fencerSays(lease.Done)}, "Open PowerCycle", ""},
+		"no leave before":        {[]edit{downloaded, fencerGone}, "", ""},
+		"leave after":            {[]edit{downloaded, ejected}, "Running Writing", ""},
+		"leave on fresh facts":   {[]edit{downloaded, ejected, cached(binding.NodeObject)}, "Read", ""},
+		"none under a new Node":  {[]edit{downloaded, ejected, bareNode}, "Failed Downloaded", "Ready"},
+		"a write goes on":        {[]edit{writing, takenBack}, "", ""},
+		"and keeps its power":    {[]edit{writing, powerOff}, "PowerOffRefused", "being installed"},
+		"up to its limit":        {[]edit{writing, later(time.Hour)}, "Failed Writing", "may be overwritten"},
+		"the old lease ends":     {[]edit{writing, reports("old")}, "EvictAgent", ""},
+		"and its erase's":        {[]edit{writing, slowDisk, later(3 * time.Hour)}, "", ""},
+		"the new agent ends it":  {[]edit{writing, reports("new")}, "Done Writing", ""},
+	} {
+		step := next(given(append([]edit{emptyServer}, tc.edits...)...))
+		got, message := briefPower(step), ""
+		if i := step.Installation; i != nil {
+			got, message = string(i.State)+" "+string(i.Step().Name), i.Message
+		} else if step.Request != nil {
+			message = step.Request.Message
+		}
+		if got != tc.want || !strings.Contains(message, tc.cause) {
+			t.Errorf("%s: got %q (%s), want %q (%s)", name, got, message, tc.want, tc.cause)
+		}
+	}
+}
+
+func TestOnlyOneKeyGetsLeaveToWrite(t *testing.T) {
+	const refused, wait, job = "refused", "wait", "job"
+	step := func(s lease.InstallStep) func(*power.Caller) { return func(c *power.Caller) { c.Step = s } }
+	first, write := step(lease.InstallDownloading), step(lease.InstallWriting)
+	for name, tc := range map[string]struct {
+		at     v1alpha1.InstallStepName
+		edit   edit
+		caller func(*power.Caller)
+		answer string
+		ends   bool
+	}{
+		"the first call":        {at: v1alpha1.InstallBooting, caller: first, answer: job},
+		"is repeated":           {at: v1alpha1.InstallDownloading, caller: first, answer: job},
+		"comes first":           {at: v1alpha1.InstallBooting, caller: write, answer: refused},
+		"comes late":            {at: v1alpha1.InstallBooting, edit: later(time.Hour), caller: first, answer: refused, ends: true},
+		"another serial number": {at: v1alpha1.InstallBooting, caller: func(c *power.Caller) { c.Server.Serial = "S2" }, answer: refused, ends: true},
+		"no serial number":      {at: v1alpha1.InstallBooting, caller: func(c *power.Caller) { c.Server.Serial = "" }, answer: refused, ends: true},
+		"the old journal":       {at: v1alpha1.InstallBooting, edit: func(f *Facts) { f.Host.Spec.JournalID = "new" }, caller: first, answer: refused, ends: true},
+		"a chassis's other node": {at: v1alpha1.InstallBooting, edit: func(f *Facts) { f.Host.Status.Identity = v1alpha1.Identity{UUID: "1", Serial: "S1"} },
+			caller: first, answer: refused, ends: true},
+		"a number of the board":  {at: v1alpha1.InstallBooting, caller: func(c *power.Caller) { c.Server.Serial, c.Server.BoardSerial = "TAG", ".TAG.S1." }, answer: job},
+		"a problem":              {at: v1alpha1.InstallDownloading, caller: func(c *power.Caller) { c.Problem = "no disk" }, answer: job, ends: true},
+		"a second key's problem": {at: v1alpha1.InstallWriting, caller: func(c *power.Caller) { c.Problem, c.Fingerprint = "no disk", "other" }, answer: refused},
+		"the door gives none":    {at: v1alpha1.InstallDownloaded, caller: write, answer: wait},
+		"the loop has":           {at: v1alpha1.InstallWriting, caller: write, answer: job},
+		"to that key alone":      {at: v1alpha1.InstallWriting, caller: func(c *power.Caller) { write(c); c.Fingerprint = "other" }, answer: refused},
+		"and once":               {at: v1alpha1.InstallRebooting, caller: write, answer: refused},
+		"no reboot without it":   {at: v1alpha1.InstallDownloaded, caller: step(lease.InstallRebooting), answer: refused},
+	} {
+		f := given(emptyServer, installingAt(tc.at))
+		if tc.edit != nil {
+			tc.edit(&f)
+		}
+		c := power.Caller{Fingerprint: "key", InstallRequest: lease.InstallRequest{Step: lease.InstallDownloading, Journal: "new", Server: lease.Introduction{UUID: serverUUID, Serial: "s1"}}}
+		tc.caller(&c)
+		i, err := power.TakeCall(f.Host, c, f.Now)
+		answer := job
+		if errors.Is(err, power.ErrNoLeaveYet) {
+			answer = wait
+		} else if err != nil {
+			answer = refused
+		}
+		if answer != tc.answer || i.Running() == tc.ends {
+			t.Errorf("%s: %s (%v), and it is %s", name, answer, err, i.State)
+		}
+	}
+}
+
+func TestARescueKeepsWhoseDataItIs(t *testing.T) {
+	disks, own := []string{"/dev/sdb"}, &v1alpha1.Tenant{}
+	const nobody = "the system before its rescue"
+	restored := func(f *Facts) { // it has the spec that the last report led to
+		f.Agent.Report = &lease.Report{Journal: lease.JournalID(f.Host.Spec.JournalID), Cleaning: lease.Cleaning{WipeDisks: disks}}
+		f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
+		f.Agent.Report, f.Host.Status = nil, v1alpha1.HostStatus{}
+	}
+	free := func(known v1alpha1.LastKnown) edit {
+		return func(f *Facts) { f.Host.Spec.Binding, f.Host.Spec.LastKnown = nil, &known }
+	}
+	for name, tc := range map[string]struct {
+		edit edit
+		want v1alpha1.KeptData
+	}{
+		"never cleaned":   {func(*Facts) {}, v1alpha1.KeptData{WipeDisks: disks, KeptFor: nobody, LastTenant: own}},
+		"kept for a pool": {func(f *Facts) { f.Host.Spec.Binding.KeepFor = "MachineSet/a" }, v1alpha1.KeptData{WipeDisks: disks, KeptFor: "MachineSet/a", LastTenant: own}},
+		"half handed over": {func(f *Facts) {
+			f.Host.Spec.LastKnown = &v1alpha1.LastKnown{LastTenant: &v1alpha1.Tenant{Namespace: "team"}}
+		},
+			v1alpha1.KeptData{WipeDisks: disks, KeptFor: nobody, LastTenant: &v1alpha1.Tenant{Namespace: binding.UnknownTenant}}},
+		"no such disks":      {func(f *Facts) { f.Host.Status.Cleaning.WipeDisks = nil }, v1alpha1.KeptData{}},
+		"the status is lost": {func(f *Facts) { f.Host.Status = v1alpha1.HostStatus{} }, v1alpha1.KeptData{KeptFor: nobody, LastTenant: own}},
+		"but not the spec":   {restored, v1alpha1.KeptData{WipeDisks: disks, KeptFor: nobody, LastTenant: own}},
+		"another's cluster":  {free(v1alpha1.LastKnown{}), v1alpha1.KeptData{WipeDisks: disks, KeptFor: nobody}},
+		"an empty server":    {func(f *Facts) { f.Host.Spec, f.Host.Status = v1alpha1.HostSpec{}, v1alpha1.HostStatus{} }, v1alpha1.KeptData{}},
+		"wiped":              {free(v1alpha1.LastKnown{LastTenant: own, Offer: &v1alpha1.Offer{}}), v1alpha1.KeptData{WipeDisks: disks}},
+		"quarantined":        {free(v1alpha1.LastKnown{LastTenant: own}), v1alpha1.KeptData{WipeDisks: disks, KeptFor: nobody, LastTenant: own}},
+	} {
+		f := given(releasing, noMachine, noNode, silent)
+		f.Host.Status.Identity.MachineID, f.Host.Status.Cleaning.WipeDisks = "id", disks
+		if tc.edit(&f); !reflect.DeepEqual(f.KeptByInstall(), tc.want) {
+			t.Errorf("%s: got %+v, want %+v", name, f.KeptByInstall(), tc.want)
+		}
+	}
+}
+
+func TestASerialNumberOfAnotherHostIsRefused(t *testing.T) {
+	f := given(emptyServer)
+	other := &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Name: "other"}}
+	other.Status.Identity = v1alpha1.Identity{UUID: "1", Serial: "s1"}
+	if why := power.OtherHostOf(f.Host, []*v1alpha1.Host{f.Host, other}); !strings.Contains(why, "Host other") {
+		t.Errorf("got %q", why)
+	}
+	f.Host.Status.Identity = v1alpha1.Identity{UUID: "2", Serial: "S1"}
+	if why := power.OtherHostOf(f.Host, []*v1alpha1.Host{f.Host, other}); why != "" {
+		t.Errorf("for another node of its chassis: %q", why)
+	}
+}
+
+func TestAHostThatNeverRanKeepsItsSerialNumberToo(t *testing.T) {
+	f := given(emptyServer)
+	declared, heard := &v1alpha1.Host{Spec: v1alpha1.HostSpec{Serial: "s1"}}, &v1alpha1.Host{Status: v1alpha1.HostStatus{BMC: v1alpha1.BMC{Serial: "S1"}}}
+	for _, other := range []*v1alpha1.Host{declared, heard} {
+		other.Name = "other"
+		if why := power.OtherHostOf(f.Host, []*v1alpha1.Host{f.Host, other}); !strings.Contains(why, "Host other") {
+			t.Errorf("got %q", why)
+		}
+	}
+}
+
+func TestAServerIsNotInstalledUnderASecondName(t *testing.T) {
+	other := &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Name: "other"}}
+	other.Status.Identity = v1alpha1.Identity{UUID: serverUUID, Serial: "TAG", BoardSerial: ".TAG.BOARD."}
+	for serial, refused := range map[string]bool{"tag": true, "board": true, "S1": false, "": false} {
+		h := &v1alpha1.Host{Spec: v1alpha1.HostSpec{Serial: serial}}
+		if why := power.OtherHostOf(h, []*v1alpha1.Host{h, other}); (why != "") != refused {
+			t.Errorf("spec.serial %q: got %q", serial, why)
+		}
+	}
+}
+
+func TestAMediumThatStaysIsNamed(t *testing.T) {
+	f := given(emptyServer, installingAt(v1alpha1.InstallBooting), fencerSays(lease.Unconfirmed))
+	f.Host.Spec.Installation.State = v1alpha1.RequestFailed
+	if c := f.ForPower().State().Open; !strings.Contains(c.Message, "medium") || !strings.Contains(c.Message, f.ForceCommand()) {
+		t.Errorf("got %q", c.Message)
+	}
+}
+
+func TestSecureEraseOutlastsARestoreAndARescue(t *testing.T) {
+	f := given(releasing)
+	f.Agent.Report = &lease.Report{Journal: lease.JournalID(f.Host.Spec.JournalID), Erasure: lease.Erasure{Secure: true}}
+	f.Host.Spec.LastKnown, f.Host.Status = new(status.LastKnown(f.ForStatus())), v1alpha1.HostStatus{}
+	if installingAt(v1alpha1.InstallWriting)(&f); !binding.ErasesSecurely(f.Host) {
+		t.Errorf("the Host knows %+v", f.Host.Spec.LastKnown)
+	}
+}
