@@ -1,4 +1,4 @@
-# docs/contributing.md describes these targets.
+# lab/README.md describes these targets.
 
 export CGO_ENABLED := 0
 
@@ -6,8 +6,8 @@ export CGO_ENABLED := 0
 TOOL := go run ./lab/cmd/tool
 LAB_TOOLS := etcd kube-apiserver kube-controller-manager kubectl machineset nodelink-controller machine-healthcheck
 CLUSTER_API_TOOLS := kube-scheduler cluster-api-core kubeadm-bootstrap kubeadm-control-plane clusterctl
-HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2fsprogs
-VM_PACKAGES := qemu-system-x86 ovmf fdisk dosfstools mtools zstd openipmi ipmitool
+HOST_PACKAGES := systemd-container mmdebstrap debian-archive-keyring iproute2 e2fsprogs ansible-core
+VM_PACKAGES := qemu-system-x86 qemu-block-extra ovmf fdisk dosfstools mtools zstd openipmi ipmitool
 
 APIS := coordinator/api/v1alpha1 coordinator/api/infrastructure/v1alpha1
 CRDS := packaging/crds
@@ -15,10 +15,16 @@ SIMULATION := ./lab/simulation ./agent/simulated ./coordinator/simulated ./lease
 
 .PHONY: build test chaos simulate mutants fuzz test-race test-hosts test-cluster test-vm test-install test-upgrade host-tools vm-tools lint generate demo bench package lab-tools cluster-api-tools
 
+# With no VERSION and no clone this is empty, and the programs say what Go knows.
+STAMP = $(if $(filter file,$(origin VERSION)),$$(test -e .git && git describe --tags --always --dirty),v$(VERSION:v%=%))
+MODULE := github.com/hostlease/hostlease
+
 # The agent goes into every reinstall, and its debug data is a third of it.
 build:
-	go build -o bin/ -ldflags='-s -w' ./agent/cmd/hostlease-agent
-	go build -o bin/ ./coordinator/cmd/hostlease-coordinator
+	go build -o bin/ -ldflags="-s -w -X $(MODULE)/agent/internal/status.release=$(STAMP)" ./agent/cmd/hostlease-agent
+	go build -o bin/ -ldflags="-X $(MODULE)/coordinator/internal/cli.release=$(STAMP)" ./coordinator/cmd/hostlease-coordinator
+	ln -f bin/hostlease-coordinator bin/kubectl-hostlease
+	install packaging/kubectl/kubectl_complete-hostlease bin/
 
 # The race detector doubles the time of the end-to-end tests; test-race has them too.
 test: lab-tools cluster-api-tools
@@ -27,6 +33,7 @@ test: lab-tools cluster-api-tools
 	go test -timeout 30m $(TESTFLAGS) ./lab/e2e
 	@command -v ipmi_sim >/dev/null && command -v ipmitool >/dev/null && command -v promtool >/dev/null || \
 	echo "Tests on ipmi_sim or Prometheus were skipped; 'apt-get install openipmi ipmitool prometheus' gets what they need." >&2
+	@command -v helm >/dev/null || echo "The chart's tests were skipped; they need helm." >&2
 
 test-race: lab-tools cluster-api-tools
 	CGO_ENABLED=1 go test -race -timeout 40m $(TESTFLAGS) ./lab/e2e
@@ -41,7 +48,7 @@ test-cluster: host-tools lab-tools cluster-api-tools
 
 host-tools:
 	@[ "$$(id -u)" = 0 ] || { echo "Container hosts need root." >&2; exit 1; }
-	@for program in systemd-nspawn mmdebstrap ip mkfs.ext4; do command -v $$program >/dev/null || { \
+	@for program in systemd-nspawn mmdebstrap ip mkfs.ext4 ansible-playbook; do command -v $$program >/dev/null || { \
 		apt-get update && apt-get install --yes --no-install-recommends $(HOST_PACKAGES); exit; }; done
 
 # Needs root, and is too slow for CI.
@@ -49,7 +56,7 @@ test-vm: vm-tools lab-tools cluster-api-tools
 	go test -tags vm -count=1 -timeout 90m $(TESTFLAGS) ./lab/vm
 
 vm-tools: host-tools
-	@for program in qemu-system-x86_64 sfdisk mkfs.vfat mcopy zstd ipmi_sim ipmitool; do command -v $$program >/dev/null || { \
+	@for program in qemu-system-x86_64 sfdisk mkfs.vfat mcopy zstd ipmi_sim ipmitool; do command -v $$program >/dev/null && ls /usr/lib/*/qemu/block-curl.so >/dev/null 2>&1 || { \
 		apt-get update && apt-get install --yes --no-install-recommends $(VM_PACKAGES); exit; }; done
 
 test-install: lab-tools cluster-api-tools
@@ -114,7 +121,7 @@ VERSION ?= 0.1.0
 IMAGE ?= localhost/hostlease-coordinator
 package:
 	cd packaging/build && go build -o ../../.cache/package .
-	.cache/package -version '$(VERSION)' -image '$(IMAGE)' $(PACKAGEFLAGS)
+	.cache/package -version '$(VERSION:v%=%)' -image '$(IMAGE)' $(PACKAGEFLAGS)
 
 # The lab would get these itself, but then under a test's timeout, or with a
 # cluster already running.

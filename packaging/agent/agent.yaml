@@ -1,6 +1,7 @@
-# 'hostlease-coordinator enroll' writes this file, with the credentials that go
-# beside it. After a change, run 'systemctl restart hostlease-agent' and
-# 'hostlease-agent doctor'. Relative paths start at this folder.
+# 'hostlease-agent join' or 'hostlease-coordinator enroll' writes agent.yaml, with
+# name and etcd. Put the other keys into agent.d/*.yaml, which are merged over it.
+# After a change, run 'systemctl restart hostlease-agent' and 'hostlease-agent doctor'.
+# Relative paths start at agent.yaml's folder.
 
 # name: worker-0                 # the Host's name; default: the hostname
 # etcd:
@@ -32,6 +33,7 @@
 # clean:
 #   keepPaths: []                # never removed
 #   wipeDisks: []                # /dev/disk/by-id/…; no other disk is touched
+#   erase: metadata              # secure destroys all on wipeDisks, and may take hours
 #   reboot: auto
 
 # image:
@@ -46,3 +48,4 @@
 #     passwordFile: worker-1-password
 #     caFile: bmc-ca.crt
 #     insecureSkipVerify: false
+# mediaPort: 0                   # serves a boot medium during an install; 0 picks a free port

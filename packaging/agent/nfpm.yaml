@@ -15,6 +15,7 @@ contents:
   - {src: packaging/agent/agent.yaml, dst: /usr/share/doc/hostlease-agent/agent.yaml, file_info: {mode: 0644}}
   # Never change installed.yaml: dpkg would stop every enrolled host's upgrade to ask about it.
   - {src: packaging/agent/installed.yaml, dst: /etc/hostlease/agent.yaml, type: "config|noreplace", file_info: {mode: 0644}}
+  - {dst: /etc/hostlease/agent.d, type: dir, file_info: {mode: 0755}}
   - {src: packaging/agent/hostlease-agent.8, dst: /usr/share/man/man8/hostlease-agent.8, file_info: {mode: 0644}}
   - {src: LICENSE, dst: /usr/share/doc/hostlease-agent/copyright, file_info: {mode: 0644}}
   - {src: "${STAGE}/completion.bash", dst: /usr/share/bash-completion/completions/hostlease-agent, expand: true, file_info: {mode: 0644}}

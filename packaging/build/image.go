@@ -29,7 +29,7 @@ func (r release) imageArchive(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; give IMAGE as REGISTRY/NAME, without a tag", err)
 	}
-	program, err := r.compile(ctx, "coordinator", r.imageArch)
+	program, err := r.compile(ctx, "coordinator", "linux", r.imageArch)
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,11 @@ import (
 	"path/filepath"
 )
 
-// sourceImage is the image that the manifests name before a release.
-const sourceImage = "localhost/hostlease-coordinator:dev"
+// The manifests and the chart name this image before a release.
+const (
+	sourceRepository = "localhost/hostlease-coordinator"
+	sourceImage      = sourceRepository + ":dev"
+)
 
 // gateVariable gets a value for clusterctl alone, since kubectl substitutes nothing.
 // clusterctl takes a variable with an empty default for a required one, hence the quotes.
@@ -24,12 +27,13 @@ func (r release) manifests(context.Context) error {
 	provider := "infrastructure-hostlease/v" + r.version + "/"
 	// The namespace goes with the CRDs: deleting either deletes Hosts.
 	files := map[string][]string{
-		"crds.yaml":                 {"manifests/namespace.yaml", "crds/*.yaml"},
-		"coordinator.yaml":          {"manifests/coordinator.yaml"},
-		"gate-loadbalancer.yaml":    {"manifests/gate-loadbalancer.yaml"},
-		"openshift.yaml":            {"manifests/openshift.yaml"},
-		"monitoring/alerts.yaml":    {"monitoring/alerts.yaml"},
-		"monitoring/dashboard.json": {"monitoring/dashboard.json"},
+		"crds.yaml":                  {"manifests/namespace.yaml", "crds/*.yaml"},
+		"coordinator.yaml":           {"manifests/coordinator.yaml"},
+		"gate-loadbalancer.yaml":     {"manifests/gate-loadbalancer.yaml"},
+		"openshift.yaml":             {"manifests/openshift.yaml"},
+		"monitoring/alerts.yaml":     {"monitoring/alerts.yaml"},
+		"monitoring/dashboard.json":  {"monitoring/dashboard.json"},
+		"monitoring/podmonitor.yaml": {"monitoring/podmonitor.yaml"},
 
 		provider + components: {"manifests/namespace.yaml", "crds/*.yaml", "manifests/coordinator.yaml"},
 	}

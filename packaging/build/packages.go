@@ -15,7 +15,7 @@ import (
 )
 
 func (r release) packages(ctx context.Context) error {
-	native, err := r.compile(ctx, "agent", runtime.GOARCH)
+	native, err := r.compile(ctx, "agent", "linux", runtime.GOARCH)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (r release) packages(ctx context.Context) error {
 	}
 	for _, arch := range r.arches {
 		if arch != runtime.GOARCH {
-			if _, err := r.compile(ctx, "agent", arch); err != nil {
+			if _, err := r.compile(ctx, "agent", "linux", arch); err != nil {
 				return err
 			}
 		}

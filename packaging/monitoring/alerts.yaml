@@ -21,7 +21,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A host is quarantined.
+          summary: A host is quarantined, or held back because it keeps failing Machines.
           description: Its condition Available has the cause. Mend that, and run 'hostlease-coordinator host clean'.
       - alert: HostleaseHostPending
         expr: max by (namespace) (hostlease_hosts{phase="Pending"}) > 0
@@ -79,3 +79,38 @@ groups:
         annotations:
           summary: The coordinator cannot write to etcd.
           description: No Machine is bound or released until it can. An empty etcd will do.
+      # A coordinator that is gone has no series, so its namespace is known from the last week's.
+      - alert: HostleaseCoordinatorDown
+        expr: >-
+          max by (namespace) (last_over_time(hostlease_leader[7d])) unless max by (namespace) (hostlease_leader) == 1
+          or absent_over_time(hostlease_leader[7d])
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No coordinator leads, or Prometheus cannot scrape it.
+          description: No Machine is bound or released until one does. Look at the Pod of the Deployment hostlease-coordinator, and at its log.
+      # The wait lets a host boot that was off for long.
+      - alert: HostleaseAgentAway
+        expr: max by (namespace) (hostlease_longest_agent_absence_seconds) > 600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: An agent has been away for over 20 minutes.
+          description: Find its Host with 'kubectl get hosts', and read the condition AgentConnected. If many are away, check the way to the gate.
+      # The counter sees a Machine that is replaced between two scrapes, and the gauge one that stays.
+      - alert: HostleaseBootstrapFailed
+        expr: >-
+          max by (namespace) (increase(hostlease_bootstrap_failures_total[15m])) > 0
+          or max by (namespace) (max_over_time(hostlease_host_conditions_false{condition="Provisioned",reason="ProvisioningFailed"}[15m])) > 0
+        for: 0m
+        labels: {severity: warning}
+        annotations:
+          summary: A host's bootstrap has failed in the last 15 minutes.
+          description: The Host's Events have the cause, and 'hostlease-coordinator host logs' has the output. Mend that, and delete the Machine.
+      - alert: HostleaseBootstrapHung
+        expr: max by (namespace) (hostlease_longest_provisioning_seconds) > 1800
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A host has been provisioning for over 35 minutes.
+          description: Find the Host in phase Provisioning, and read its condition Provisioned. Deleting its Machine cancels the work.
