@@ -1,4 +1,4 @@
 // Package chaos runs fleets under random traffic and faults, and holds what
-// happened to the promises. Its test has the build tag chaos; docs/robustness.md
+// happened to the promises. Its test has the build tag chaos; lab/robustness.md
 // says how to run it.
 package chaos

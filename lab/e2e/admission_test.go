@@ -54,6 +54,11 @@ func TestPrunedHostsComeBackByApproval(t *testing.T) {
 	free.Apply()
 	bound.Apply()
 	waitPending(l, bound, 1)
+	// Not every call has an introduction, so the identity may follow the key.
+	l.Wait("the key's identity", func() bool {
+		keys := free.Object().Status.PendingKeys
+		return len(keys) == 1 && keys[0].Identity.MachineID != ""
+	})
 	if k := waitPending(l, free, 1)[0]; k.Fingerprint != fingerprintOf(free) || k.Address == "" || k.Identity.MachineID != machineID {
 		t.Errorf("the Host shows the key %+v", k)
 	}

@@ -69,7 +69,7 @@ func TestRotateCutsTheOldKeyOff(t *testing.T) {
 
 	h.Issue("--rotate")
 	h.WaitLog(revokedLine, 1)
-	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonDisconnected)
+	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonKeyRevoked)
 	wantRefusalExplained(t, h, "revoked")
 
 	h.Install(h.EnrolledDir())
@@ -110,7 +110,7 @@ func TestHostThatWasOffPastItsCertificateKeepsItsWorkload(t *testing.T) {
 	h.Agent.Start()
 	h.WaitLog("hostlease-coordinator enroll "+h.Name, 1)
 	wantRefusalExplained(t, h, "expired")
-	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonDisconnected)
+	l.WaitCondition(h, v1alpha1.AgentConnected, v1alpha1.ReasonCertificateExpired)
 	wantUntouched(t, l, h)
 
 	wantExit(t, l, 0, []string{"enroll", h.Name, "--out=" + short}, "has one more key")

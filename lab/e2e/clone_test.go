@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	nameTaken = "another agent holds a live lease"
+	nameTaken    = "another agent holds a live lease"
+	boardRefused = "is not approved for Host"
 	// lastingLease does not lapse on a busy machine.
 	lastingLease = time.Minute
 )
@@ -78,7 +79,7 @@ func TestCloneStaysOutWhileTheOriginalRestarts(t *testing.T) {
 		for _, clone := range []*lab.Host{idle, busy} {
 			ownUUID(clone)
 			clone.Agent.Start()
-			l.Wait("the clone to give up, or to run something", func() bool { return !clone.Agent.Running() || len(clone.Ledger()) > 0 })
+			l.Wait("the clone to be refused, or to run something", func() bool { return containsAll(clone.Agent.Log(), boardRefused) || len(clone.Ledger()) > 0 })
 			wantContains(t, clone.Agent.Log(), "another server", "enrol")
 		}
 		wantDoctor(t, idle, 1, "another server")
@@ -118,8 +119,8 @@ func waitAddress(l *lab.Lab, h, server *lab.Host) {
 	})
 }
 
-func TestHostWithANewBoardGoesOnOnceToldSo(t *testing.T) {
-	l := lab.Start(t)
+func TestNewBoardWithoutAGateGoesOnOnceToldSo(t *testing.T) {
+	l := lab.Start(t, lab.InsecureEtcd)
 	h := l.AddHost("h", ownUUID)
 	m := l.CreateMachine("m")
 	l.WaitRunning(m)

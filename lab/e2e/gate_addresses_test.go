@@ -198,7 +198,6 @@ func TestAnnounceNamesTheHostsThatAreLeft(t *testing.T) {
 // Both addresses lead to one etcd, so the agent has no reason to lose its lease.
 func TestAgentKeepsItsLeaseAtAnotherAddress(t *testing.T) {
 	l := lab.Start(t, lab.ExternalEtcd, lab.HiddenGate, lab.LeaseTTL(15*time.Second))
-	l.AddCoordinator()
 	first, silent, last := l.AddWay(""), l.AddWay(""), l.AddWay("")
 	wantExit(t, l, 0, []string{"gate", "announce", first.URL})
 	h := l.NewHost("h")
@@ -206,13 +205,25 @@ func TestAgentKeepsItsLeaseAtAnotherAddress(t *testing.T) {
 	h.Agent.Start()
 	wantExit(t, l, 0, []string{"gate", "announce", last.URL})
 	wantExit(t, l, 0, []string{"gate", "announce", silent.URL})
+	l.Wait("the agent to learn every address", func() bool { return slices.Contains(h.Object().Status.GateURLs, silent.URL) })
+	l.AddCoordinator() // only now, or it could tell the agent an older list
 	defer silent.Partition()()
 
+	// The log cannot tell: an agent that is cut off in mid-write connects anew, under the same lease.
+	etcd := l.Etcd.Client()
+	leaseBegan := func() int64 {
+		owner, err := etcd.Get(t.Context(), "/hostlease/hosts/"+h.Name+"/owner")
+		if l.Must(err); len(owner.Kvs) == 0 {
+			t.Fatalf("the agent holds no lease:\n%s", h.Agent.Log())
+		}
+		return owner.Kvs[0].CreateRevision
+	}
+	began := leaseBegan()
 	first.End()
 	l.Coordinator.Kill()
 	h.WaitLog(movedLine+` of the gate" url=`+last.URL, 1)
 	l.WaitProvisioned(l.CreateMachine("m"), h)
-	if log := h.Agent.Log(); strings.Count(log, connectedLine) != 1 || strings.Count(log, movedLine) != 1 {
+	if log := h.Agent.Log(); leaseBegan() != began || strings.Count(log, movedLine) != 1 {
 		t.Errorf("the agent lost its lease, or did not stay:\n%s", log)
 	}
 }

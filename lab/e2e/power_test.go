@@ -99,7 +99,7 @@ func TestJournalledPowerOrderIsNeverSentLater(t *testing.T) {
 	s := l.NewBMC()
 	h := l.NewHost("h", lab.WithBMC(s))
 	h.Enroll()
-	h.StartCrashingAgent(2) // the new journal, and then the order
+	h.StartCrashingAgent(3) // the new journal, the answer to the new Host, and then the order
 	h.Agent.Supervise()
 	l.WaitPhase(h, v1alpha1.PhaseAvailable)
 

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
@@ -54,6 +55,11 @@ func TestSelectorThatCannotWorkIsRefused(t *testing.T) {
 			}
 		}
 	}
+
+	valueless := &unstructured.Unstructured{}
+	l.Must(valueless.UnmarshalJSON([]byte(`{"apiVersion":"hostlease.io/v1alpha1","kind":"HostGrant","metadata":{"name":"g","namespace":"` + l.Namespace +
+		`"},"spec":{"namespace":"a","reserved":true,"hostSelector":{"matchLabels":{"site":null}}}}`)))
+	wantContains(t, fmt.Sprint(l.Cluster.Client.Create(t.Context(), valueless, client.DryRunAll)), "would select every Host")
 }
 
 // An earlier release's CRDs took any selector.

@@ -129,6 +129,15 @@ b         b     -     unavailable   0       0      0Gi      0
 	if want := []group{{"r1", one, one, sum{}}, {"r2", one, one, sum{}}, {Name: "(none)", Unavailable: sum{Hosts: 1}}}; !slices.Equal(report.Groups, want) {
 		t.Errorf("by rack: got %+v, want %+v", report.Groups, want)
 	}
+	wantContains(t, f.want(0, "capacity", "--by=Rack"), "No Host has the label Rack")
+
+	for name, offer := range map[string]v1alpha1.Offer{"free-1": {RecordsTenant: true, HoldsBMCPasswords: true}, "free-2": {}} {
+		h := &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: name}}
+		f.reread(h)
+		h.Status.Offer = &offer
+		f.Must(f.Cluster.Client.Status().Update(t.Context(), h))
+	}
+	wantContains(t, f.want(0, "capacity"), "a         a     5     free          0", "b         b     -     free          0", "(total)   -     -     free          2")
 	for _, wrong := range []string{"--output=yaml", "--by=", "--by=rack=r1", "rack"} {
 		f.want(2, "capacity", wrong)
 	}
@@ -137,6 +146,7 @@ b         b     -     unavailable   0       0      0Gi      0
 func TestReclaimOrdersOnlyForADeletedNamespace(t *testing.T) {
 	f := newWrittenFleet(t)
 	gone, living := f.Namespace+"-gone", f.addNamespace("living")
+	wantContains(t, f.want(1, "host", "reclaim", "--from="+gone), "has no Host", "pass --namespace")
 	paused := f.addHost("a-paused", nil, boundToTeam(gone))
 	hosts := []*v1alpha1.Host{
 		paused, f.addHost("bound", nil, boundToTeam(gone)), f.addHost("kept", nil, keptForTeam(gone)),
@@ -157,6 +167,7 @@ func TestReclaimOrdersOnlyForADeletedNamespace(t *testing.T) {
 	}
 
 	f.want(2, "host", "reclaim")
+	wantContains(t, f.want(0, "host", "reclaim", "--from=typo"), "holds no Host", gone+", "+living)
 	wantContains(t, f.want(1, "host", "reclaim", "--from="+living), "refused", "exists")
 	wantContains(t, f.want(1, "host", "reclaim", "--from="+f.name), "refused", "namespace of the Hosts")
 	wantContains(t, f.want(1, "host", "reclaim", "--from="+gone, "--dry-run"), "Machine "+gone+"/m", "MachineDeployment db", "a-paused is paused")
@@ -180,6 +191,8 @@ func TestReclaimReturnsAHostToThePool(t *testing.T) {
 		o.Spec.Binding = boundToTeam(gone).Binding
 		o.Spec.Revise()
 	})
+	l.WaitCondition(h, v1alpha1.Provisioned, v1alpha1.ReasonMachineMissing)
+	wantContains(t, h.Condition(v1alpha1.Available).Message, "which is gone", "waits for an operator")
 	if result := l.CoordinatorCommand("host", "reclaim", "--from="+gone); result.ExitCode != 0 {
 		t.Fatalf("host reclaim: %+v", result)
 	}

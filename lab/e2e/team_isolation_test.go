@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -144,6 +145,30 @@ func TestATeamReachesNothingOfAnother(t *testing.T) {
 		wantUnharmed()
 	})
 
+	step(t, "with no grant, a forged stamp gets no Secret read, and another coordinator's Machines are left alone", func() {
+		stranger := l.AddTeam("team-stranger")
+		stranger.CreateCluster()
+		foreign := []forgery{
+			{name: "initialized", annotations: map[string]string{v1alpha1.MachineIDAnnotation: "id"}},
+			{name: "bound", annotations: map[string]string{v1alpha1.MachineIDAnnotation: "id", v1alpha1.HostAnnotation: h.Name}},
+			{name: "of-another-fleet", annotations: map[string]string{v1alpha1.HostNamespaceAnnotation: "another"}},
+		}
+		for _, f := range foreign {
+			f.create(stranger)
+		}
+		stamped := forgery{name: "stamped", annotations: held.Annotations}.create(stranger)
+		l.WaitFailed(stamped)
+		for _, f := range foreign {
+			if o := lab.Get[infrav1.HostleaseMachine](stranger.Lab, f.name); len(o.Finalizers)+len(o.Status.Conditions) > 0 {
+				t.Errorf("Machine %s was given %v and %v", f.name, o.Finalizers, o.Status.Conditions)
+			}
+		}
+		if read := secretsRead(stranger); len(read) > 0 {
+			t.Errorf("the Secrets %v were read", read)
+		}
+		wantUnharmed()
+	})
+
 	step(t, "their deletion releases nothing", func() {
 		for _, f := range forgeries {
 			intruder.DeleteMachine(intruder.Machine(f.name))
@@ -154,6 +179,22 @@ func TestATeamReachesNothingOfAnother(t *testing.T) {
 		}
 		wantUnharmed()
 		l.WantRan(free, lab.DeprovisionHook, 1)
+	})
+
+	step(t, "a Host that gets its binding back leads to its team's Nodes with no grant", func() {
+		l.Coordinator.Kill()
+		l.Delete(&v1alpha1.HostGrant{ObjectMeta: l.Meta(owner.Namespace)})
+		forceDeleteHost(l, h)
+		before := len(secretsRead(owner))
+		l.Coordinator.Replace()
+		l.WaitCondition(m, v1alpha1.Provisioned, v1alpha1.ReasonHostMissing)
+		if read := secretsRead(owner)[before:]; len(read) > 0 {
+			t.Errorf("with no grant and no Host, the Secrets %v were read", read)
+		}
+		h.Enroll()
+		l.Wait("the team's kubeconfig to be read", func() bool { return slices.Contains(secretsRead(owner)[before:], lab.ClusterName+"-kubeconfig") })
+		l.WaitPhase(h, v1alpha1.PhaseProvisioned)
+		wantUnharmed()
 	})
 
 	for _, name := range append(secretsRead(owner), secretsRead(intruder)...) {
@@ -265,4 +306,6 @@ func TestAHostPassesBetweenTeams(t *testing.T) {
 			t.Errorf("the last tenant is %+v", last)
 		}
 	})
+
+	moveGrantToAnotherFleet(t, l)
 }

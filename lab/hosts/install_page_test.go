@@ -21,11 +21,11 @@ func TestInstallPage(t *testing.T) {
 
 	// The first block builds the release, as thisRelease has.
 	node.Receive(filepath.Join(l.Dir, "dist"))
-	node.Run(onServer + l.Commands("install.md", "# Install", 2)[1])
-	wantNoWarning(t, l.Shell(l.Commands("install.md", "## 1. Apply the manifests", 1)[0]))
+	node.Run(onServer + l.Commands("how-to/install.md", "# Install", 2)[1])
+	wantNoWarning(t, l.Shell(l.Commands("how-to/install.md", "## 1. Apply the manifests", 1)[0]))
 	l.WatchHosts()
-	l.Shell(l.Commands("install.md", "## 2. Enrol", 1)[0])
-	install := l.Commands("install.md", "## 3. Install the package", 2)
+	l.Shell(l.Commands("how-to/install.md", "## 2. Enrol", 1)[0])
+	install := l.Commands("how-to/install.md", "## 3. Install the package", 2)
 	worker.Receive(filepath.Join(l.Dir, "enrolled", worker.Name), packageIn(t, dist, "deb"))
 	worker.Run(onServer + install[0])
 	l.WaitPhase(worker.Host, v1alpha1.PhaseAvailable)

@@ -39,7 +39,7 @@ func survey(s *lab.Server) sets.Set[string] {
 // lists what differs after a release.
 func documentedChanges(t *testing.T) *regexp.Regexp {
 	t.Helper()
-	manual, err := os.ReadFile("../../docs/cleaning.md")
+	manual, err := os.ReadFile("../../docs/reference/cleaning.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +52,7 @@ func documentedChanges(t *testing.T) *regexp.Regexp {
 		}
 	}
 	if len(subjects) == 0 {
-		t.Fatal("docs/cleaning.md has no table under 'What differs afterwards'")
+		t.Fatal("docs/reference/cleaning.md has no table under 'What differs afterwards'")
 	}
 	return regexp.MustCompile(`^(file|unit) (` + strings.Join(subjects, "|") + `)($|[ /])`)
 }

@@ -80,7 +80,10 @@ func (a *agent) start() {
 }
 
 func (a *agent) tick() {
-	if a.renew(); !a.up() || a.held&a.all == a.all {
+	if a.renew(); a.booted != nil {
+		a.caller.wake()
+	}
+	if !a.up() || a.held&a.all == a.all {
 		return
 	}
 	for i := range a.fenced() {
@@ -135,7 +138,11 @@ func (a *agent) takeOwnOrder() {
 
 func (a *agent) sendPower() {
 	order := a.facts.Journal.Power
-	if a.powerDue = false; a.bmc != sound {
+	if a.powerDue = false; order.Verb == lease.Shutdown {
+		a.shutDown(order.Request)
+		return
+	}
+	if a.bmc != sound {
 		a.facts.Journal = decide.OnPowerResult(a.facts.Journal, "the BMC does not answer")
 		a.commit(a.facts.Journal)
 		a.publish()
@@ -196,7 +203,7 @@ func (a *agent) saveResult() {
 func (a *agent) publish() {
 	a.facts.Evidence = a.evidence()
 	report, claim := decide.Report(a.facts)
-	report.Server, report.Fencer = identities[a.slot], a.fencer.Report()
+	report.Server, report.Fencer = a.identity(), a.fencer.Report()
 	a.report, a.claim, a.outdated = report, claim, true
 	a.writer.wake()
 }

@@ -3,10 +3,6 @@
 package simulation
 
 import (
-	"cmp"
-
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 )
@@ -25,6 +21,7 @@ func (h *history) hostPatched(before, after *v1alpha1.Host, blind bool, seen gra
 		h.reservedUnder(t, seen)
 	}
 	switch key := after.Spec.EnrollmentID; {
+	case h.handedOver(before, after):
 	case key != before.Spec.EnrollmentID && key != before.Annotations[v1alpha1.InvitedAnnotation]:
 		h.harmed(SpeaksForItself, "Host %s lets in %s, which no operator approved", after.Name, key)
 	case released(after) && retired(after) && key != "" && !h.revoked[key] && !h.kube.uninstalling:
@@ -52,9 +49,8 @@ func (h *history) hostWritten(slot int, before, after *v1alpha1.Host) {
 	if was != nil && before.Spec.Binding.Stage == v1alpha1.StageBound && !bound {
 		was.over = h.moment()
 	}
-	if was != nil && after != nil && is != was {
+	if was != nil && after != nil && is != was && !h.handedOver(before, after) {
 		h.freed(was)
-		h.hosts[slot].keptBy = cmp.Or(h.hosts[slot].keptBy, after.UID)
 	}
 	if !bound {
 		return
@@ -62,7 +58,7 @@ func (h *history) hostWritten(slot int, before, after *v1alpha1.Host) {
 	h.wantOwnBinding(is, after)
 	if is.over = 0; !is.bound {
 		is.bound = true
-		h.reused(is, after.UID)
+		h.reused(is)
 	}
 }
 
@@ -78,19 +74,11 @@ func (h *history) freed(t *tenancy) {
 	}
 }
 
-func (h *history) reused(t *tenancy, uid types.UID) {
+func (h *history) reused(t *tenancy) {
 	name := hostNames[t.host]
 	h.wantNoPowerCutComing(t)
-	// A Host that was made anew has only the agent's word, which may be an old
-	// one. It can be bound in error; what is checked then is that no work starts.
-	if host := h.hosts[t.host]; host.holds != nil && host.holds.reserved > host.created {
-		h.wantClean(t)
-	}
-	// The same goes for kept data, for which the agent then fails the Machine.
-	if host := h.hosts[t.host]; host.data != "" && host.data != t.life.pool && host.keptBy != uid {
-		t.troubled = true
-	}
-	// Nor does it remember its last tenant's Node, which only a cache can show.
+	h.wantClean(t)
+	// A Host that was made anew does not remember its last tenant's Node, which only a cache can show.
 	if n := h.kube.nodes.now[t.host]; n != nil && n.of != t && t.yieldsTo(n.of.life) && (!t.blind || n.of.reserved > h.hosts[t.host].created) && !h.hosts[t.host].unknowable {
 		h.broken(CleanBeforeReuse, "%s was bound as %s while the Node of %s exists", name, t.id, n.of.id)
 	}

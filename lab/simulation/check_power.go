@@ -17,6 +17,8 @@ type powerOrder struct {
 	meant, byFencer, ran bool
 	// waived says that an operator has vouched for its fencer, or removed its record by force.
 	waived bool
+	// serving is whose Ready Node the host ran when it was recorded.
+	serving *tenancy
 }
 
 // powerOrdersWritten takes no word for why the Host has them.
@@ -24,6 +26,9 @@ func (h *history) powerOrdersWritten(slot int, host *v1alpha1.Host) {
 	record := func(id string, meant, byFencer bool) {
 		if h.orders[lease.RequestID(id)] == nil {
 			h.orders[lease.RequestID(id)] = &powerOrder{host: slot, recorded: h.moment(), meant: meant, byFencer: byFencer}
+			if n := h.kube.nodes.now[slot]; n != nil && n.Ready {
+				h.orders[lease.RequestID(id)].serving = n.of
+			}
 		}
 	}
 	t, request := h.tenancyOf(host), host.Spec.Request
@@ -35,6 +40,7 @@ func (h *history) powerOrdersWritten(slot int, host *v1alpha1.Host) {
 	}
 	if f := host.Spec.Fencing; f != nil {
 		for _, a := range f.Open {
+			h.wantHeldOff(host, a)
 			record(a.ID, request != nil && request.Action == a.Action || t != nil && (t.life.deleted != 0 || t.life.unhealthy), true)
 		}
 	}
@@ -47,6 +53,7 @@ func (h *history) waiveAttempts(slot int) {
 }
 
 func (h *history) powerCut(slot int, id lease.RequestID) {
+	h.wantWriteSpared(slot, id)
 	switch o, t := h.orders[id], h.hosts[slot].holds; {
 	case o == nil || o.host != slot || !o.meant:
 		h.harmed(OnlyAnOrder, "%s cut the power of %s, which nobody ordered", id, hostNames[slot])

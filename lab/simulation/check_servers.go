@@ -85,7 +85,7 @@ func (h *history) provisioning(slot int, t *tenancy, bootstrap bool) {
 			h.Counts["reuses"]++
 		}
 	}
-	host.holds, host.data, host.keptBy, host.amnesia, host.unknowable = t, t.life.pool, "", false, false
+	host.holds, host.data, host.amnesia, host.unknowable = t, t.life.pool, false, false
 }
 
 func (h *history) stepFailed(job decide.Job) {
@@ -101,6 +101,6 @@ func (h *history) cleaned(slot int, job decide.Job) {
 			h.broken(OnlyAnOrder, "the data that %s was to keep for its pool is wiped", t.id)
 		}
 	}
-	host.holds, host.amnesia, host.unknowable = nil, false, false
+	host.holds, host.amnesia, host.unknowable, host.kept = nil, false, false, job.KeepDisks
 	h.Counts["cleanings"]++
 }

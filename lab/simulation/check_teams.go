@@ -9,7 +9,7 @@ import (
 	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 )
 
-// The checks on promise 10. They read the grants for themselves, as docs/teams.md has the rules.
+// The checks on promise 10. They read the grants for themselves, as docs/how-to/teams.md has the rules.
 
 // grant is a HostGrant. With no site it selects every host.
 type grant struct {
@@ -44,7 +44,7 @@ func (gs grants) allowInPlace(from, to string, host int) bool {
 
 // reservedUnder notes the grants that the scheduler had, which may be old ones.
 func (h *history) reservedUnder(t *tenancy, seen grants) {
-	if t.grants = seen; h.hosts[t.host].data != "" {
+	if t.grants = seen; h.hosts[t.host].data != "" || h.hosts[t.host].kept {
 		return // its pool gets it back whatever the limit
 	}
 	for i, g := range seen {

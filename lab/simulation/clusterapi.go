@@ -18,8 +18,7 @@ func (w *World) runCore() {
 				w.putNode(host, nil)
 			}
 			w.putMachine(slot, nil)
-		// After an uninstall nobody has a dead host's drain skipped, so that is left to the Machine's own timeout.
-		case !m.Deleting && (!linked || w.kube.uninstalling && !w.servers[host].reachable() || m.OwnerSkipsDrain || w.servers[host].reachable()):
+		case !m.Deleting && (!linked || m.OwnerSkipsDrain || w.servers[host].reachable()):
 			w.note("Cluster API", "has drained", m.name())
 			if t := m.life.committed; t != nil && !m.OwnerSkipsDrain {
 				t.drained = true

@@ -37,6 +37,7 @@ type link struct {
 	order  *lease.FenceOrder
 	tenure int
 	heard  lease.Target
+	job    mediumJob
 }
 
 func (a *agent) startFencer() {
@@ -69,6 +70,11 @@ func (a *agent) takeFencerOrder() {
 			a.links[i].order, a.links[i].tenure = &o, a.sessionsEnded
 			a.links[i].thread.wake()
 		}
+		if install, _ := order.(lease.InstallOrder); install.Target == a.links[i].host || order == (lease.EjectOrder{Request: lease.RequestOf(order), Target: a.links[i].host}) {
+			if a.links[i].thread.wake(); start {
+				a.links[i].job = mediumJob{order: order, tenure: a.sessionsEnded}
+			}
+		}
 	}
 	a.fencerResting = !changed
 	a.publish()
@@ -81,9 +87,13 @@ func (l *link) visit() {
 	}
 	heard, o := lease.Target{Host: l.host, State: lease.BMCFailing, Problem: "the BMC does not answer"}, l.order
 	if l.target.bmc != unreachable && !l.unplugged {
-		heard = lease.Target{Host: l.host, State: lease.BMCReady, Server: identities[l.target.slot], Power: l.readPower()}
+		heard = lease.Target{Host: l.host, State: lease.BMCReady, Server: l.target.identity(), Power: l.readPower()}
 	}
-	if o != nil {
+	attends := l.job.order != nil
+	if attends { // a power order waits for its end
+		l.attend(&heard)
+		o = nil
+	} else if o != nil {
 		var err error
 		if heard.Problem == "" {
 			err = l.carryOut(*o, &heard)
@@ -92,13 +102,15 @@ func (l *link) visit() {
 	}
 	if heard != l.heard && l.thread.yield() {
 		l.note(l.name, "hears that", l.host, "is", string(heard.Power), heard.Problem, string(heard.Attempt.ID), string(heard.Attempt.Outcome))
-		l.fencer.OnHeard(heard)
+		if l.fencer.OnHeard(heard); attends && heard.Attempt.ID != "" {
+			l.job = mediumJob{}
+		}
 		l.heard, l.heard.Attempt = heard, lease.RequestResult{}
 		l.publish()
 	}
 	if o != nil {
 		l.order = nil
-	} else if l.order != nil {
+	} else if l.order != nil || l.job.order != nil && (!attends || l.fencer.Interruption(l.host) != nil) {
 		l.thread.wake()
 	}
 }
@@ -113,12 +125,12 @@ func (l *link) readPower() lease.Power {
 
 // carryOut may be held between its guard and its command, which then comes late.
 func (l *link) carryOut(o lease.FenceOrder, heard *lease.Target) error {
-	if err := decide.Prove(o, bmc.Info{UUID: heard.Server.UUID}); err != nil {
+	if err := decide.Prove(o, bmc.Info{UUID: heard.Server.UUID, Serial: heard.Server.Serial}); err != nil {
 		return err
 	}
 	for _, command := range commands[o.Action] {
 		heard.Power = ""
-		if !l.thread.yield() || decide.NeedsGuard(o, command) && (l.offline() || !l.owner() || l.tenure != l.sessionsEnded) || !l.thread.yield() {
+		if !l.thread.yield() || decide.NeedsGuard(o, command) && !l.mayCommand(l.tenure) || !l.thread.yield() {
 			return errEtcd
 		}
 		fault := l.target.bmc

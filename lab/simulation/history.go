@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	reconcile "github.com/hostlease/hostlease/coordinator/simulated"
 	"github.com/hostlease/hostlease/lease"
@@ -69,6 +67,8 @@ type tenancy struct {
 	// troubled says that something happened for which its Machine may fail.
 	troubled                         bool
 	bootstrapped, drained, evacuated bool
+	// vacated says that its Node has been drained, if only for a maintenance.
+	vacated bool
 	// adopted says that its kubelet was there first, and unrecorded that no journal has had it.
 	adopted, unrecorded bool
 	// staged is when its image was last downloaded.
@@ -95,13 +95,15 @@ type hostHistory struct {
 	created moment
 	// data is the pool whose data is on its disks.
 	data string
+	// kept says that its last cleaning was ordered to keep the disks for a pool, though they may be empty.
+	kept bool
 	// usedBy is the namespace that last had its system. The flags say which record of that has gone since.
 	usedBy                string
 	lostHost, lostJournal bool
 	// remade says that its Host has ever gone.
 	remade bool
-	// keptBy is the Host that saw it kept.
-	keptBy types.UID
+	// maintained says that an operator has ever put it into maintenance.
+	maintained bool
 	// saidOff is when its BMC last said so to an allowed fencer.
 	saidOff moment
 }
@@ -114,6 +116,7 @@ type history struct {
 	hosts     [slots]hostHistory
 	lives     map[reconcile.MachineRef]*life
 	orders    map[lease.RequestID]*powerOrder
+	installs  map[string]*installOrder
 	// progress counts what shows that the world has not come to rest.
 	progress int
 	// These count writes since the last tick: of a Host's spec, and of a status with no progress between.

@@ -129,7 +129,9 @@ func (w *World) putHost(slot int, h *v1alpha1.Host) {
 	if w.history.hostWritten(slot, w.kube.hosts.now[slot], h); h != nil {
 		h.ResourceVersion = w.id("")
 	}
-	w.kube.hosts.put(slot, h)
+	if w.kube.hosts.put(slot, h); w.allServers[slot].booted != nil {
+		w.allServers[slot].caller.wake()
+	}
 }
 
 func (w *World) editMachine(slot int, edit func(*machine)) {

@@ -87,6 +87,10 @@ func (c machinesIO) Do(_ context.Context, seen *reconcile.Machine, action reconc
 			m.OwnerSkipsDrain, m.SkipDrain = true, true
 		case reconcile.ClearUnhealthy:
 			m.Unhealthy = false
+		case reconcile.HoldMachine:
+			m.HealthChecks = reconcile.ChecksHeld
+		case reconcile.ReleaseMachine:
+			m.HealthChecks = reconcile.ChecksActive
 		default:
 			panic("the simulation does not know step " + action)
 		}

@@ -69,11 +69,17 @@ var mutants = []struct {
 	{"promise 6: another server's BMC is believed", FencedMeansSeen, []edit{{powerDir + "identity.go", "case «uuidDiffers»,", "false"}}},
 	{"promise 6: silence means off", FencedMeansSeen, []edit{{powerDir + "fencer.go", "«f.reading() == lease.PowerIsOff»", "f.reading() != lease.PowerIsOn"}}},
 
+	{"install: a second key gets leave", OnlyAnOrder, []edit{
+		{powerDir + "install_call.go", "case «i.Server != nil» && (", "false"},
+		{powerDir + "install_call.go", "case «!i.Running()»:", "false"},
+		{powerDir + "install_call.go", "case «written && c.Step == lease.InstallWriting && !i.Reached(v1alpha1.InstallRebooting)»:", "written"}}},
+	{"install: an attempt is closed with the medium in", OnlyAnOrder, []edit{{powerDir + "install_medium.go", "case «answered && answer.Outcome == lease.Failed && ordered»:", "called"}}},
 	{"images: a staged image is written for a deleted Machine", OnlyAnOrder, []edit{{lifecycleDir + "provision.go", "case «f.Leaving()»:", "f.Leaving() && (m == nil || !f.Reports(lease.Provisioning))"}}},
 	{"reuse: kept data goes to any pool", CleanBeforeReuse, []edit{
 		{schedulingDir + "demand.go", "&& «o.keptFor != d.pool»:", "false"},
 		{"agent/internal/decide/order.go", "&& «s.KeptFor != t.Pool»:", "false"}}},
 	{"reuse: an old claim wins another pool's Machine", OnlyAnOrder, []edit{{schedulingDir + "availability.go", "case «f.ReportPredatesRelease()»:", "false"}}},
+	{"a new Host believes any claim", OnlyAnOrder, []edit{{bindingDir + "released.go", "!noted && «!r.Knows(lease.Challenge)»", "true"}}},
 	{"adoption: a half-made one has a claim on the Node", OnlyAnOrder, []edit{
 		{lifecycleDir + "hostless.go", `case «m.Adopted != nil» && m.ProviderID == ""`, "false"},
 		{lifecycleDir + "node.go", "«f.adopted() != nil && f.neverStarted()»", "false"}}},

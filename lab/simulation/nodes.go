@@ -114,7 +114,7 @@ func (c drainsIO) State(k reconcile.Key, n *reconcile.Node) reconcile.Drain {
 
 func (c drainsIO) Start(key reconcile.Key, _ reconcile.Nodes, f *reconcile.Facts) {
 	if k := c.worker(key); k.drain == nil || k.drain.node.UID != f.Node.UID {
-		k.drain = &drain{node: f.Node.Object.(*node)}
+		k.drain = &drain{Drain: reconcile.Drain{Maintenance: f.PlanDrain().Maintenance}, node: f.Node.Object.(*node)}
 		c.tryDrain(k)
 	}
 }
@@ -134,11 +134,15 @@ func (c *coordinator) tryDrain(k *worker) {
 		}
 		now, before := c.kube.nodes.now[slot], d.Drain
 		same := now != nil && now.UID == d.node.UID
-		if c.note(c.name, "drains", d.node.Name); same {
+		switch c.note(c.name, "drains", d.node.Name); {
+		case same && !d.Maintenance:
 			c.history.nodeTaken(slot, "a coordinator drained")
+		case same && !c.cordonForMaintenance(slot):
+			return
 		}
 		if d.Problem = "its Pods do not end"; !same || c.servers[slot].reachable() {
-			d.Drain, d.node.of.drained = reconcile.Drain{Done: true}, true
+			t := d.node.of
+			d.Done, d.Problem, t.vacated, t.drained = true, "", true, t.drained || !d.Maintenance
 		}
 		if d.Drain != before {
 			queueIO{c}.Add(k.key)

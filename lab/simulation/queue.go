@@ -80,10 +80,3 @@ func (q queueIO) AddAfter(key reconcile.Key, after time.Duration) {
 }
 
 func (q queueIO) NumRequeues(key reconcile.Key) int { return q.worker(key).failures }
-
-func (q queueIO) Len() int {
-	if q.backlog {
-		return reconcile.Workers
-	}
-	return 0
-}

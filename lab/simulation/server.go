@@ -17,9 +17,9 @@ var identities = [slots]lease.Server{{UUID: "7a1c3e50-92b4-4d68-8f0a-1b2c3d4e5f6
 // server is a host as it really is, whatever its agent believes.
 type server struct {
 	*World
-	slot                 int
-	agent                agent
-	registrar, installer *actor
+	slot                         int
+	agent                        agent
+	registrar, installer, caller *actor
 	hardware
 }
 
@@ -42,6 +42,10 @@ type hardware struct {
 	registered bool
 	// renewed is the time in its Lease.
 	renewed time.Time
+	// medium is in the BMC's drive, and byHand in one that no fencer reaches.
+	medium, byHand *lease.Ticket
+	bootOnce       bool
+	booted         *bootedMedium
 }
 
 // disk is the agent's state folder.
@@ -55,6 +59,7 @@ type disk struct {
 
 func (s *server) wire(w *World, slot int) {
 	s.World, s.slot, s.registrar, s.installer = w, slot, w.newActor(s.register), w.newActor(s.finishWriting)
+	s.caller = w.newActor(s.callGate)
 	s.agent.wire(s)
 }
 
@@ -67,7 +72,7 @@ func (s *server) install() {
 func (s *server) allowed() bool { return s.fenced() > 0 && (!s.stranger || s.slot < len(s.servers)-1) }
 
 func (s *server) halt() {
-	s.running, s.registered = false, false
+	s.running, s.registered, s.booted = false, false, nil
 	s.agent.kill()
 }
 
@@ -78,8 +83,9 @@ func (s *server) powerOff() {
 
 func (s *server) powerOn() {
 	if !s.on {
-		s.on = true
-		s.startSystem()
+		if s.on = true; !s.bootsMedium() {
+			s.startSystem()
+		}
 	}
 }
 
@@ -136,7 +142,7 @@ func (s *server) startWriting(job decide.Job) {
 }
 
 func (s *server) finishWriting() {
-	if s.writing {
+	if s.writing && s.booted == nil {
 		s.writing = false
 		s.startSystem()
 	}

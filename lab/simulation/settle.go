@@ -33,6 +33,8 @@ func (w *World) settle() {
 		}
 		if w.wantEtcdRebuilt(); w.history.breach != nil || !w.followAdvice() {
 			w.wantNothingLeft()
+			w.wantNoHoldLeft()
+			w.wantNoMediumLeft()
 			return
 		}
 	}
@@ -76,7 +78,7 @@ func (w *World) counting() bool {
 	young := func(t metav1.Time) bool { return w.now.Sub(t.Time) < 3*tickLength }
 	return w.asleep != 0 || slices.ContainsFunc(w.coordinators, func(c *coordinator) bool { return c.loop.Counting() }) ||
 		slices.ContainsFunc(w.kube.hosts.now[:], func(h *v1alpha1.Host) bool {
-			return h != nil && (h.Spec.Request != nil || h.Spec.Remediation != nil && young(h.Spec.Remediation.Since))
+			return h != nil && (h.Spec.Request != nil || h.Spec.Installation.Running() || resuming(h) || h.Spec.Remediation != nil && young(h.Spec.Remediation.Since))
 		})
 }
 
@@ -104,6 +106,11 @@ func (in inbox) misses(p lease.Posted) bool {
 
 // followAdvice does what one condition says, and returns false if none says anything.
 func (w *World) followAdvice() bool {
+	for slot := range w.hosts {
+		if w.resume(slot) {
+			return true
+		}
+	}
 	for slot, m := range w.kube.machines.now {
 		if m != nil && m.Failure != nil && !m.life.forged && !m.Deleting && !m.OwnerDeleting {
 			w.deleteMachine(slot)
@@ -161,6 +168,12 @@ func (w *World) obey(host int, message string) bool {
 		w.clean(host, v1alpha1.ActionCleanKeepingData)
 	case says("host clean"):
 		w.clean(host, v1alpha1.ActionClean)
+	case says("last install failed") && !s.admitted():
+		// The command's own refusal may name another that must come first.
+		if last := w.kube.hosts.now[host].Status.LastRequest; last != nil && last.State == v1alpha1.RequestRefused && w.obey(host, last.Message) {
+			return true
+		}
+		w.orderInstall(host, true, v1alpha1.InstallWriting)
 	case says("create it anew"):
 		w.createHost(host)
 	}

@@ -38,9 +38,12 @@ func (w *World) machineKey(slot int) types.NamespacedName {
 
 // machineSlot undoes machineKey.
 func (w *World) machineSlot(namespace, name string) int {
-	for slot := range slots {
-		if w.machineKey(slot) == (types.NamespacedName{Namespace: namespace, Name: name}) {
-			return slot
+	earlier := slotOf(name)
+	for slot, other := range &w.namespaces {
+		if other == namespace {
+			if earlier--; earlier < 0 {
+				return slot
+			}
 		}
 	}
 	panic("no Machine was ever named " + namespace + "/" + name)
@@ -134,6 +137,7 @@ func race(w *World) {
 
 // handOver frees a host, and has Machines wait for it. A record of its last tenant may go, or go back.
 func handOver(w *World) {
+	w.work(w.pick(128))
 	slot, snapshot := w.pick(slots), w.etcd.snapshot()
 	w.createMachine(slot)
 	w.work(512)
@@ -142,12 +146,14 @@ func handOver(w *World) {
 		return
 	}
 	w.deleteMachine(slot)
-	switch w.work(w.pick(512)); w.pick(4) {
+	w.work(w.pick(512))
+	switch w.pick(4) {
 	case 0:
 		w.servers[slotOf(m.Host)].loseJournal()
 	case 1:
 		w.remakeHost(slotOf(m.Host))
-	case 2:
+	}
+	if w.oneIn(4) {
 		w.inject("restores etcd to before that Machine")
 		w.etcd = snapshot
 		w.breakConnections()

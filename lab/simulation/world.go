@@ -5,7 +5,7 @@
 //
 // Traffic, faults and checks are kept apart. The checks see only the history:
 // each write to Kubernetes, and what really ran on each server.
-// docs/robustness.md says what is real here and what is a model.
+// lab/robustness.md says what is real here and what is a model.
 package simulation
 
 import (
@@ -40,13 +40,11 @@ type shape struct {
 	// bareNodes says that kubelets register without a providerID.
 	bareNodes       bool
 	stateful, hooks bool
-	// backlog says that the coordinators' queues are long with other work.
-	backlog bool
 	// fencers is how many hosts list all the others. The last is not allowed if it is
 	// a stranger, and the first entry of each is another server's if they are miswired.
-	fencers                        int
-	stranger, miswired             bool
-	images, reuse, adoption, gated bool
+	fencers                                  int
+	stranger, miswired                       bool
+	images, reuse, adoption, gated, installs bool
 	// namespaces are those of the Machines. Without teams they are all the Hosts' own.
 	teams      bool
 	namespaces [slots]string
@@ -132,7 +130,7 @@ func (w *World) begin(seed uint64) {
 	w.now, w.ids, w.outages = dawn, 0, w.outages[:0]
 	w.shape = shape{
 		hosts: [...]int{1, 1, 1, 1, 2, 2, 2, 3}[w.pick(8)], machines: 1 + w.pick(slots), coordinators: 1 + w.pick(2),
-		clusterAPI: w.oneIn(2), bareNodes: w.oneIn(2), stateful: w.oneIn(8), hooks: w.oneIn(8), backlog: w.oneIn(8),
+		clusterAPI: w.oneIn(2), bareNodes: w.oneIn(2), stateful: w.oneIn(8), hooks: w.oneIn(8),
 		images: w.oneIn(6), reuse: w.oneIn(6), adoption: w.oneIn(10), gated: w.oneIn(5),
 	}
 	if w.oneIn(4) {
@@ -143,10 +141,13 @@ func (w *World) begin(seed uint64) {
 		w.namespaces, w.machines, w.hosts = layouts[w.pick(len(layouts))], slots, max(w.hosts, 1+w.pick(2))
 		w.clusterAPI, w.adoption, w.images, w.reuse, w.fencers = true, false, w.oneIn(2), w.oneIn(3), min(w.fencers, 1)
 	}
+	if w.fencers > 0 && !w.teams && w.oneIn(3) {
+		w.installs, w.gated = true, true
+	}
 	if w.Trace != nil {
 		w.note("world", fmt.Sprintf("%+v", w.shape))
 	}
-	w.history = history{World: w, tenancies: w.history.tenancies[:0], lives: map[reconcile.MachineRef]*life{}, orders: map[lease.RequestID]*powerOrder{}}
+	w.history = history{World: w, tenancies: w.history.tenancies[:0], lives: map[reconcile.MachineRef]*life{}, orders: map[lease.RequestID]*powerOrder{}, installs: map[string]*installOrder{}}
 	clear(w.revoked)
 	w.kube.reset()
 	w.etcd.reset()
@@ -186,7 +187,13 @@ func (w *World) play() {
 		kinds = append(kinds, handOver, teamFaults[w.pick(len(teamFaults))], teamFaults[w.pick(len(teamFaults))])
 		[...]fault{handOver, handOver, race}[w.pick(3)](w) // while nothing else is in the way
 	}
-	if !w.adoption {
+	if w.installs {
+		kinds = append(kinds, installHost, installHost, installHost, killAgent)
+	}
+	if w.oneIn(6) {
+		kinds = append(kinds, maintain, maintain)
+	}
+	if !w.adoption && (!w.installs || w.oneIn(2)) {
 		w.createMachine(0)
 	}
 	for events := 4 + w.pick(12); events > 0 && w.history.breach == nil; events-- {

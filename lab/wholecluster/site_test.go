@@ -55,7 +55,7 @@ func newSite(t *testing.T) *site {
 func (s *site) boot(h *lab.Host) { s.servers = append(s.servers, h.Boot(s.InstallingKubernetes)) }
 
 func (s *site) guide(heading string, count int) []string {
-	return s.Commands("guides.md", heading, count)
+	return s.Commands("how-to/whole-cluster.md", heading, count)
 }
 
 func (s *site) kubeconfig() string { return filepath.Join(s.Dir, "prod.conf") }

@@ -15,7 +15,7 @@ import (
 
 // forOperators are the waits that the faults can rightly leave to an operator.
 // Every other must end by itself: running its command would hide a fault.
-var forOperators = []v1alpha1.Reason{v1alpha1.ReasonCordoned, v1alpha1.ReasonCleaningFailed, v1alpha1.ReasonUnknownBinding}
+var forOperators = []v1alpha1.Reason{v1alpha1.ReasonCordoned, v1alpha1.ReasonCleaningFailed, v1alpha1.ReasonUnknownBinding, v1alpha1.ReasonRepeatedFailures}
 
 var quotedCommand = regexp.MustCompile(`run 'hostlease-coordinator ([^']+)'$`)
 

@@ -13,13 +13,12 @@ import (
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 )
 
-const baselineNamespace = "baseline"
-
 // baseline is the API server's limit: a bare client makes the 12 writes of a
 // minimal life, in a namespace that has no coordinator, on Hosts with no status.
 type baseline struct {
 	*fleet
-	spare []*v1alpha1.Host
+	namespace string
+	spare     []*v1alpha1.Host
 }
 
 // pair is a Machine and its Host, as last written.
@@ -29,10 +28,10 @@ type pair struct {
 }
 
 func newBaseline(f *fleet, hosts int) *baseline {
-	b := &baseline{fleet: f}
-	f.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: baselineNamespace}})
+	b := &baseline{fleet: f, namespace: f.Namespace + "-baseline"}
+	f.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.namespace}})
 	for i := range hosts {
-		b.spare = append(b.spare, &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Namespace: baselineNamespace, Name: fmt.Sprint("bare-", i)}})
+		b.spare = append(b.spare, &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Namespace: b.namespace, Name: fmt.Sprint("bare-", i)}})
 	}
 	f.Must(inParallel(b.spare, func(h *v1alpha1.Host) error { return f.Cluster.Client.Create(f.t.Context(), h) }))
 	return b
@@ -41,7 +40,7 @@ func newBaseline(f *fleet, hosts int) *baseline {
 func (b *baseline) round(r *run) {
 	var pairs []pair
 	for i, m := range b.newMachines(r.machines, b.template) {
-		m.Namespace = baselineNamespace
+		m.Namespace = b.namespace
 		pairs = append(pairs, pair{m, b.spare[i]})
 	}
 	timed := func(half func(pair) error) time.Duration {

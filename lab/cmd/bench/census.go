@@ -1,20 +1,22 @@
 package main
 
 import (
+	"math"
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/lab/internal/lab"
 )
 
-// patience bounds a wait for a whole fleet.
-const patience = 10 * time.Minute
+// patience bounds a wait that comes no nearer to its end.
+const patience = 3 * time.Minute
 
-// census counts a namespace's objects of one kind by their state. It follows a
-// watch at a constant cost per event, so that measuring adds little load.
+// census counts the objects of one kind, in one namespace or in all, by their state. It
+// follows a watch at a constant cost per event, so that measuring adds little load.
 type census[S comparable] struct {
 	t       lab.T
 	changed chan struct{}
@@ -30,7 +32,7 @@ func newCensus[P client.Object, S comparable](t lab.T, l *lab.Lab, namespace str
 		if missed, ok := event.(toolscache.DeletedFinalStateUnknown); ok {
 			event = missed.Obj
 		}
-		if o, ok := event.(P); ok && o.GetNamespace() == namespace {
+		if o, ok := event.(P); ok && (namespace == metav1.NamespaceAll || o.GetNamespace() == namespace) {
 			c.total += by
 			c.now[stateOf(o)] += by
 			c.entered[stateOf(o)] += max(by, 0)
@@ -75,18 +77,23 @@ func (c *census[S]) size() int {
 	return c.total
 }
 
-func (c *census[S]) waitCount(state S, n int) { c.wait(func() bool { return c.count(state) == n }) }
-func (c *census[S]) waitSize(n int)           { c.wait(func() bool { return c.size() == n }) }
+func (c *census[S]) waitCount(state S, n int) { c.wait(func() int { return c.count(state) - n }) }
+func (c *census[S]) waitSize(n int)           { c.wait(func() int { return c.size() - n }) }
 
-func (c *census[S]) wait(done func() bool) {
-	timeout := time.After(patience)
-	for !done() {
+// wait returns once the gap is zero.
+func (c *census[S]) wait(gap func() int) {
+	timeout, least := time.NewTimer(patience), math.MaxInt
+	for now := gap(); now != 0; now = gap() {
+		if distance := max(now, -now); distance < least {
+			least = distance
+			timeout.Reset(patience)
+		}
 		select {
 		case <-c.changed:
-		case <-timeout:
+		case <-timeout.C:
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			c.t.Fatalf("after %s the fleet stands at %v", patience, c.now)
+			c.t.Fatalf("after %s without progress the fleet stands at %v", patience, c.now)
 		case <-c.t.Context().Done():
 			c.t.Fatalf("stopped")
 		}

@@ -16,7 +16,8 @@ import (
 const (
 	parallelRequests = 16
 	// settleTime lets trailing requests, such as Events, count for their own round.
-	settleTime = 300 * time.Millisecond
+	settleTime  = 300 * time.Millisecond
+	emptyScript = "#!/bin/sh\n"
 )
 
 type machineState string
@@ -25,6 +26,7 @@ const (
 	machineBusy        machineState = "busy"
 	machineProvisioned machineState = "provisioned"
 	machineUnfit       machineState = "unfit"
+	machineOverQuota   machineState = "over quota"
 )
 
 func stateOfMachine(m *machinev1.Machine) machineState {
@@ -51,7 +53,7 @@ type fleet struct {
 func newFleet(t lab.T, c *cluster.Cluster, name string, options ...lab.Option) *fleet {
 	l := lab.New(t, c, name, append(options, lab.LeaderElection, lab.LeaseTTL(defaultLeaseTTL))...)
 	return &fleet{
-		Lab: l, t: t, crowd: l.NewCrowd(), template: l.NewMachine("template", lab.Script("#!/bin/sh\n")),
+		Lab: l, t: t, crowd: l.NewCrowd(), template: l.NewMachine("template", lab.Script(emptyScript)),
 		hosts:    newCensus(t, l, name, &v1alpha1.Host{}, func(h *v1alpha1.Host) v1alpha1.Phase { return h.Status.Phase }),
 		machines: newCensus(t, l, name, &machinev1.Machine{}, stateOfMachine),
 	}
@@ -76,8 +78,8 @@ func (f *fleet) growTo(hosts int) {
 // run is several rounds of the same number of Machines.
 type run struct {
 	machines int
-	// down ends when the Machines are gone, and free when their Hosts are Available too.
-	up, down, free []time.Duration
+	// free ends when the Machines are gone and their Hosts are Available.
+	up, free []time.Duration
 }
 
 func (f *fleet) measure(machines, rounds int) run {
@@ -89,16 +91,20 @@ func (f *fleet) measure(machines, rounds int) run {
 }
 
 func (f *fleet) round(r *run) {
-	standing, available := f.machines.size(), f.hosts.count(v1alpha1.PhaseAvailable)
 	batch := f.newMachines(r.machines, f.template)
-	r.up = append(r.up, f.bringUp(batch))
-	f.hosts.waitCount(v1alpha1.PhaseAvailable, available-len(batch))
+	f.timeRound(r, func() { f.createUntil(machineProvisioned, batch) }, func() { f.remove(batch) })
+}
+
+// timeRound adds a round to r. up returns once the Machines are provisioned, and down once they are gone.
+func (f *fleet) timeRound(r *run, up, down func()) {
+	available, started := f.hosts.count(v1alpha1.PhaseAvailable), time.Now()
+	up()
+	r.up = append(r.up, time.Since(started))
+	f.hosts.waitCount(v1alpha1.PhaseAvailable, available-r.machines)
 	time.Sleep(settleTime)
 
-	started := time.Now()
-	f.remove(batch)
-	f.machines.waitSize(standing)
-	r.down = append(r.down, time.Since(started))
+	started = time.Now()
+	down()
 	f.hosts.waitCount(v1alpha1.PhaseAvailable, available)
 	r.free = append(r.free, time.Since(started))
 	time.Sleep(settleTime)
@@ -107,26 +113,29 @@ func (f *fleet) round(r *run) {
 func (f *fleet) newMachines(n int, template *machinev1.Machine) []*machinev1.Machine {
 	batch := make([]*machinev1.Machine, n)
 	for i := range batch {
-		f.created++
 		batch[i] = template.DeepCopy()
-		batch[i].Name = fmt.Sprint("machine-", f.created)
+		batch[i].Name = f.nextName()
 	}
 	return batch
 }
 
-func (f *fleet) bringUp(batch []*machinev1.Machine) time.Duration {
-	before, started := f.machines.count(machineProvisioned), time.Now()
-	f.create(batch)
-	f.machines.waitCount(machineProvisioned, before+len(batch))
-	return time.Since(started)
+func (f *fleet) nextName() string {
+	f.created++
+	return fmt.Sprint("machine-", f.created)
 }
 
-func (f *fleet) create(batch []*machinev1.Machine) {
+// createUntil returns once all the new Machines are in the state.
+func (f *fleet) createUntil(state machineState, batch []*machinev1.Machine) {
+	before := f.machines.count(state)
 	f.Must(inParallel(batch, func(m *machinev1.Machine) error { return f.Cluster.Client.Create(f.t.Context(), m) }))
+	f.machines.waitCount(state, before+len(batch))
 }
 
+// remove returns once the Machines are gone.
 func (f *fleet) remove(batch []*machinev1.Machine) {
+	left := f.machines.size() - len(batch)
 	f.Must(inParallel(batch, func(m *machinev1.Machine) error { return f.Cluster.Client.Delete(f.t.Context(), m) }))
+	f.machines.waitSize(left)
 }
 
 func (f *fleet) callsDuring(work func()) []proxy.Call {

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/hostlease/hostlease/lab/internal/lab"
 	"github.com/hostlease/hostlease/lab/internal/tools"
 )
@@ -28,6 +30,18 @@ const (
 	downloadScript = `curl -fsS "$1" >/dev/null`
 )
 
+// imageTarget is what the two write to. Its script makes it anew.
+type imageTarget struct{ name, script string }
+
+var (
+	emptyFile = imageTarget{"empty file", "touch target && sync target"}
+	usedDisk  = imageTarget{"used loop device", fmt.Sprintf(
+		`dd if=<(yes) of=disk bs=1M count=%d iflag=fullblock conv=fsync status=none && ln -s "$(losetup --find --show disk)" target`, imageMiB)}
+)
+
+// dropTarget also ends a loop device.
+const dropTarget = `if [ -L target ]; then losetup --detach "$(readlink target)"; fi; rm -f target disk && sync -f .`
+
 // imageBench measures 'image write' against a shell pipeline.
 type imageBench struct {
 	t   lab.T
@@ -40,14 +54,14 @@ func (b imageBench) must(err error) {
 	}
 }
 
-func (b imageBench) shell(script string, args ...string) (output string, peakMiB int64) {
+func (b imageBench) shell(script string, args ...string) (output string, _ *os.ProcessState) {
 	cmd := exec.CommandContext(b.t.Context(), "bash", append([]string{"-o", "pipefail", "-c", script, "bash"}, args...)...)
 	cmd.Dir = b.dir
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		b.t.Fatalf("%s: %v\n%s", script, err, out)
 	}
-	return string(out), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10
+	return string(out), cmd.ProcessState
 }
 
 func benchImage(t lab.T) {
@@ -55,6 +69,11 @@ func benchImage(t lab.T) {
 	b := imageBench{t, dir}
 	b.must(err)
 	defer os.RemoveAll(dir)
+	defer func() { // also once the context has ended
+		drop := exec.Command("bash", "-c", dropTarget)
+		drop.Dir = dir
+		_ = drop.Run() // what is left is in 'losetup --list'
+	}()
 	b.shell("type curl zstd && mkfifo fifo")
 	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	defer server.Close()
@@ -62,15 +81,18 @@ func benchImage(t lab.T) {
 	fmt.Printf("\nimage write, %d MiB with zstd, %d rounds\n", imageMiB, imageRounds)
 	table := newTable()
 	defer table.Flush()
-	fmt.Fprintln(table, "IMAGE\tIMAGE WRITE S\tPIPELINE S\tDOWNLOAD S\tTIMES AS FAST\tWITH THE DOWNLOAD\tPEAK MIB")
-	b.measure(table, "mostly zeros", 16, server.URL)
-	b.measure(table, "no zeros", 1, server.URL)
+	fmt.Fprintln(table, "IMAGE\tTARGET\tIMAGE WRITE S\tPIPELINE S\tDOWNLOAD S\tTIMES AS FAST\tWITH THE DOWNLOAD\tCPU S\tPIPELINE'S CPU S\tPEAK MIB")
+	targets := []imageTarget{emptyFile, usedDisk}
+	if err := unix.Access("/dev/loop-control", unix.W_OK); err != nil {
+		fmt.Printf("No loop device is measured: %v; run as root\n", err)
+		targets = targets[:1]
+	}
+	b.measure(table, "mostly zeros", 16, server.URL, targets)
+	b.measure(table, "no zeros", 1, server.URL, targets)
 }
 
 // measure uses an image in which one MiB of every stride is random.
-func (b imageBench) measure(table io.Writer, name string, stride int64, server string) {
-	agent, err := tools.Agent.Path()
-	b.must(err)
+func (b imageBench) measure(table io.Writer, name string, stride int64, server string, targets []imageTarget) {
 	raw, err := os.Create(filepath.Join(b.dir, "image"))
 	b.must(err)
 	defer raw.Close()
@@ -81,16 +103,26 @@ func (b imageBench) measure(table io.Writer, name string, stride int64, server s
 		b.must(err)
 	}
 	sum, _ := b.shell("zstd -qf image && sync image image.zst && sha256sum image.zst")
+	for _, target := range targets {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", name, target.name, b.compare(target, server+"/image.zst", sum[:64]))
+	}
+}
 
-	times, peak := map[string][]time.Duration{}, int64(0)
+// compare returns the figures of a row. The CPU time is the processes', without that of the kernel's own threads.
+func (b imageBench) compare(target imageTarget, url, sum string) string {
+	agent, err := tools.Agent.Path()
+	b.must(err)
+	times, cpu, peak := map[string][]time.Duration{}, map[string][]time.Duration{}, int64(0)
 	for range imageRounds { // in turns, so that other load weighs on all alike
 		for _, script := range []string{writeScript, pipelineScript, downloadScript} {
-			b.shell("rm -f target && touch target && sync target")
+			if script != downloadScript {
+				b.shell(dropTarget + " && " + target.script)
+			}
 			started := time.Now()
-			_, memory := b.shell(script, server+"/image.zst", sum[:64], agent)
-			times[script] = append(times[script], time.Since(started))
+			_, used := b.shell(script, url, sum, agent)
+			times[script], cpu[script] = append(times[script], time.Since(started)), append(cpu[script], used.UserTime()+used.SystemTime())
 			if script == writeScript {
-				peak = max(peak, memory)
+				peak = max(peak, used.SysUsage().(*syscall.Rusage).Maxrss>>10)
 			}
 			if script != downloadScript {
 				b.shell("cmp image target")
@@ -98,6 +130,6 @@ func (b imageBench) measure(table io.Writer, name string, stride int64, server s
 		}
 	}
 	ours, pipeline, download := times[writeScript], times[pipelineScript], times[downloadScript]
-	fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\t%.2f\t%d\n", name, spread(ours), spread(pipeline), spread(download),
-		ratio(median(pipeline), median(ours)), ratio(median(pipeline)+median(download), median(ours)), peak)
+	return fmt.Sprintf("%s\t%s\t%s\t%.2f\t%.2f\t%s\t%s\t%d", spread(ours), spread(pipeline), spread(download),
+		ratio(median(pipeline), median(ours)), ratio(median(pipeline)+median(download), median(ours)), spread(cpu[writeScript]), spread(cpu[pipelineScript]), peak)
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
@@ -11,76 +13,161 @@ import (
 )
 
 const (
-	smallFleet   = 10
-	singleRounds = 21
-	// tenants is how many hosts of the large fleet are bound while it idles and reconnects.
-	tenants = 100
+	smallFleet = 10
+	// singlesPerRound is how many single Machines are timed for each of -rounds.
+	singlesPerRound = 7
+	// wave is how many hosts are started and bound at a time.
+	wave = 500
+	// deletedInWipe is the most Machines that are deleted while the coordinator is down.
+	deletedInWipe = 100
 )
 
-// benchLarge measures one coordinator with many hosts.
-func benchLarge(t lab.T, c *cluster.Cluster, hosts int, idle time.Duration) {
-	f := newFleet(t, c, "large")
-	defer f.stop()
-	f.printSingles(hosts)
-	f.printIdleAndWipe(idle)
+// largeSize describes the large fleet. It has one spare host beside those that are bound.
+type largeSize struct {
+	hosts, teams, waiting, rounds int
+	idle                          time.Duration
 }
 
-// printSingles times one Machine at a time, as the fleet grows and gets into trouble.
-func (f *fleet) printSingles(hosts int) {
-	table := newTable()
-	defer table.Flush()
-	fmt.Fprintln(table, "\nSeconds for one Machine: median (fastest to slowest)\nFLEET\tUP\tDOWN, TO HOST AVAILABLE\tTIMES THE FIRST")
-	var first run
-	row := func(title string) {
-		r := f.measure(1, singleRounds)
-		if first.machines == 0 {
-			first = r
+// large is one coordinator with many hosts and teams. The last team's grant allows just its share.
+type large struct {
+	*teams
+	stages
+	size     largeSize
+	amongTen run
+	bound    []teamMachine
+}
+
+// benchLarge has an API server of its own, since its coordinator watches every namespace.
+func benchLarge(t lab.T, workload *cluster.Cluster, size largeSize) {
+	started := time.Now()
+	c, err := workload.StartAnother(t.Context(), cluster.OpenShift, cluster.ClusterAPIKinds)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	// The obstacles are OpenShift's Machines, in the coordinator's own namespace.
+	f := newFleet(t, c, "large", lab.ServeTeams, lab.Under(cluster.OpenShift))
+	defer func() {
+		if f.stop(); !t.Failed() { // the post-mortem reads it
+			f.Must(c.Stop())
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%.2f\n", title, spread(r.up), spread(r.free), ratio(r.life(), first.life()))
+	}()
+	f.crowd.Nice = 10 // or dozens of their processes would starve the coordinator
+	l := &large{teams: newTeams(f, workload), stages: stages{f.Coordinator, started}, size: size}
+	fmt.Printf("\nA large fleet. One Machine's seconds are the median of %d (fastest to slowest).\n", singlesPerRound*size.rounds)
+	if l.build() {
+		l.measureBound()
 	}
-	for _, size := range []int{smallFleet, hosts} {
-		f.growTo(size)
-		row(fmt.Sprintf("%d idle hosts", size))
-	}
-	f.withUnfitMachines(func() { row(fmt.Sprintf("and %d Machines that no host fits", unfitMachines)) })
-	f.withHungDrains(func() { row(fmt.Sprintf("or %d hung drains", hungDrains)) })
 }
 
-func (f *fleet) printIdleAndWipe(idle time.Duration) {
-	table := newTable()
-	defer table.Flush()
-	batch := f.newMachines(tenants, f.template)
-	f.bringUp(batch)
-	f.hosts.waitCount(v1alpha1.PhaseProvisioned, tenants)
-	time.Sleep(10 * settleTime)
+// build reports whether all hosts came to be bound.
+func (l *large) build() bool {
+	return l.stage(fmt.Sprintf("%d idle hosts and one team", smallFleet), l.startSmall) &&
+		l.stage(fmt.Sprintf("%d teams", l.size.teams), l.addTeams) &&
+		l.stage("Binding all but the spare", l.bindAll)
+}
 
-	f.t.Logf("Watching the idle fleet for %s", idle)
-	disconnected, cpu := f.crowd.Disconnections(), cpuTimes{}
-	calls := f.callsDuring(func() { cpu.add(f.Lab, func() { f.pause(idle) }) })
+func (l *large) measureBound() {
+	l.stage(fmt.Sprintf("Another team has %d Machines waiting at its maxHosts", l.size.waiting), func() { l.withWaitingTeam(l.printSingle) })
+	l.stage("Nothing waits", l.printSingle)
+	l.stage(fmt.Sprintf("%d Machines that no host fits", unfitMachines), func() { l.withUnfitMachines(l.printSingle) })
+	l.stage(fmt.Sprintf("%d hung drains", hungDrains), func() { l.withHungDrains(l.printSingle) })
+	l.stage("The agents restart with the default lease TTL", l.useDefaultLeases)
+	l.stage(fmt.Sprintf("%d hosts bound in %d namespaces, idle for %s", l.size.hosts, l.size.teams, l.size.idle), l.printIdle)
+	l.stage("The coordinator is killed and its etcd wiped", l.printWipe)
+}
+
+func (l *large) startSmall() {
+	l.add(nil)
+	l.growTo(smallFleet)
+	l.measureFirst(smallFleet, 3*l.size.rounds) // warms the API server
+	l.printSingle()
+}
+
+func (l *large) addTeams() {
+	for len(l.namespaces) < l.size.teams-1 {
+		l.add(nil)
+	}
+	l.add(new(int32(l.size.hosts / l.size.teams)))
+}
+
+func (l *large) printSingle() {
+	r := l.measureFirst(1, singlesPerRound*l.size.rounds)
+	if l.amongTen.machines == 0 {
+		l.amongTen = r
+	}
+	l.printf("  one Machine: up %s, down to Host Available %s; %.2f times its time among %d",
+		spread(r.up), spread(r.free), ratio(r.life(), l.amongTen.life()), smallFleet)
+}
+
+func (l *large) bindAll() {
+	for i, namespace := range l.namespaces {
+		share := l.size.hosts / l.size.teams
+		if i < l.size.hosts%l.size.teams {
+			share++
+		}
+		l.bound = append(l.bound, l.name(share, namespace)...)
+	}
+	// Thousands of agents at their usual pace leave one machine no time for any Machine.
+	l.crowd.SlowLeases = true
+	hosts := 1
+	for batch := range slices.Chunk(l.bound, wave) {
+		hosts += len(batch)
+		l.growTo(hosts)
+		for part := range slices.Chunk(batch, wave/4) {
+			l.createUntil(machineProvisioned, part)
+		}
+		l.hosts.waitCount(v1alpha1.PhaseProvisioned, hosts-1)
+		l.printf("  %d provisioned; leases lost: %d", l.machines.count(machineProvisioned), l.crowd.Disconnections())
+	}
+	l.pause(defaultLeaseTTL) // for the last statuses, which are written late
+}
+
+func (l *large) useDefaultLeases() {
+	l.crowd.UseDefaultLeases(func() { l.waitConnected(l.crowd.Size) })
+	l.pause(2 * defaultLeaseTTL)
+}
+
+func (l *large) withWaitingTeam(measure func()) {
+	batch := l.name(l.size.waiting, l.namespaces[len(l.namespaces)-1])
+	l.createUntil(machineOverQuota, batch)
+	measure()
+	if waiting := l.machines.count(machineOverQuota); waiting != len(batch) {
+		l.t.Errorf("only %d of the %d Machines still wait", waiting, len(batch))
+	}
+	l.startDeletion(batch)()
+}
+
+func (l *large) printIdle() {
+	disconnected, cpu := l.crowd.Disconnections(), cpuTimes{}
+	calls := l.callsDuring(func() { cpu.add(l.Lab, func() { l.pause(l.size.idle) }) })
 	renewals, writes := count(calls, leaderElection), count(calls, proxy.Call.IsWrite)
-	fmt.Fprintf(table, "\n%d hosts, %d of them bound, idle for %s\n", f.crowd.Size, tenants, idle)
-	fmt.Fprintf(table, "leader Lease renewals\t%d\nother API writes\t%d\nAPI reads\t%d\n", renewals, writes-renewals, len(calls)-writes)
-	fmt.Fprintf(table, "leases lost\t%d\n  and before, as the fleet grew\t%d\n", f.crowd.Disconnections()-disconnected, disconnected)
-	fmt.Fprintf(table, "coordinator, cores\t%.2f\n", ratio(cpu[coordinatorProgram], idle))
-	fmt.Fprintf(table, "coordinator, MiB resident at its peak\t%d\n", f.Coordinator.PeakResidentBytes()>>20)
+	l.printf("  API writes: %d, besides %d renewals of the leader's Lease; reads: %d", writes-renewals, renewals, len(calls)-writes)
+	kinds := map[string]int{}
+	for _, call := range calls {
+		kinds[call.Kind()]++
+	}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		l.printf("    %d %s", kinds[kind], kind)
+	}
+	l.printf("  leases lost: %d; before, as the fleet grew: %d", l.crowd.Disconnections()-disconnected, disconnected)
+	l.printf("  coordinator, cores: %.2f", ratio(cpu[coordinatorProgram], l.size.idle))
+}
 
-	f.t.Logf("Wiping etcd")
-	var back, settled time.Duration
-	calls = f.callsDuring(func() {
-		f.Coordinator.Kill()
+func (l *large) printWipe() {
+	batch := l.bound[:min(deletedInWipe, len(l.bound))] // only a Host whose Machine is deleted could turn Lost
+	available := l.hosts.count(v1alpha1.PhaseAvailable)
+	calls := l.callsDuring(func() {
+		l.Coordinator.Kill()
 		started := time.Now()
-		f.remove(batch) // only a Host whose Machine is deleted could turn Lost
-		f.Coordinator.Replace()
-		f.waitConnected(f.crowd.Size)
-		back = time.Since(started)
-		f.machines.waitSize(0)
-		f.hosts.waitCount(v1alpha1.PhaseAvailable, f.crowd.Size)
-		settled = time.Since(started)
+		finish := l.startDeletion(batch)
+		l.Coordinator.Replace()
+		l.waitConnected(l.crowd.Size)
+		l.printf("  all agents are back after %.1f s", time.Since(started).Seconds())
+		finish()
+		l.hosts.waitCount(v1alpha1.PhaseAvailable, available+len(batch))
+		l.printf("  the Hosts of %d Machines that were deleted meanwhile are Available after %.1f s", len(batch), time.Since(started).Seconds())
 	})
-	fmt.Fprintf(table, "\nThe coordinator is killed, its etcd wiped, and the %d Machines deleted\n", tenants)
-	fmt.Fprintf(table, "seconds until all agents are back\t%.1f\nseconds until all Hosts are Available\t%.1f\n", back.Seconds(), settled.Seconds())
-	fmt.Fprintf(table, "Hosts that turned Lost\t%d\nHost statuses written\t%d\n", f.hosts.writes(v1alpha1.PhaseLost), count(calls, proxy.StatusWrites(proxy.Hosts)))
-	fmt.Fprintf(table, "coordinator, MiB resident at its peak\t%d\n", f.Coordinator.PeakResidentBytes()>>20)
+	l.printf("  Hosts that turned Lost: %d; Host statuses written: %d", l.hosts.writes(v1alpha1.PhaseLost), count(calls, proxy.StatusWrites(proxy.Hosts)))
 }
 
 func (f *fleet) pause(d time.Duration) {

@@ -1,6 +1,6 @@
 // Command bench measures how fast Machines come up and go on hosts whose
 // bootstrap does nothing, what that costs the API server, and how many hosts one
-// coordinator holds. It also measures enrolment, the use of BMCs, fencing and writing images.
+// coordinator holds. It also measures enrolment, joining by token, the use of BMCs, fencing and writing images.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,13 +21,22 @@ import (
 // defaultLeaseTTL is the agent's default, which the lab shortens for tests.
 const defaultLeaseTTL = 15 * time.Second
 
-var parts = []string{"bmc", "fence", "requests", "throughput", "large", "install", "image"}
+var parts = []string{"bmc", "fence", "requests", "throughput", "processes", "large", "install", "join", "image"}
 
 func main() {
-	machines := flag.Int("machines", 100, "Machines at a time; the throughput is also measured with ten times as many")
-	rounds := flag.Int("rounds", 3, "rounds of the largest throughput run")
-	hosts := flag.Int("hosts", 5000, "hosts in the large fleet")
-	idle := flag.Duration("idle", 10*time.Minute, "how long to watch the large fleet idle")
+	machines := flag.Int("machines", 100, "Machines at a time in the parts requests and processes, hosts to enrol in install, and enrolled hosts in join")
+	joins := flag.Int("joins", 1000, "servers that join at once in the part join")
+	sizes := []int{100, 1000}
+	flag.Func("sizes", "Machines at a time in the part throughput (default 100,1000)", func(list string) (err error) {
+		sizes, err = parseSizes(list)
+		return err
+	})
+	rounds := flag.Int("rounds", 3, "rounds of the largest size; the smaller ones and the part processes get twice as many, less one, and large seven times as many")
+	var size largeSize
+	flag.IntVar(&size.hosts, "hosts", 5000, "bound hosts in the large fleet")
+	flag.IntVar(&size.teams, "teams", 50, "namespaces that share the large fleet")
+	flag.IntVar(&size.waiting, "waiting", 500, "Machines that one of those teams has waiting")
+	flag.DurationVar(&size.idle, "idle", 10*time.Minute, "how long to watch the large fleet idle")
 	only := flag.String("only", strings.Join(parts, ","), "the parts to run")
 	flag.Parse()
 	wanted := strings.Split(*only, ",")
@@ -36,8 +46,8 @@ func main() {
 			os.Exit(2)
 		}
 	}
-	if *machines < 2 || *rounds < 1 || *hosts < tenants {
-		fmt.Fprintf(os.Stderr, "-machines must be at least 2, -rounds at least 1, and -hosts at least %d\n", tenants)
+	if *machines < 2 || *rounds < 1 || *joins < 1 || size.teams < 2 || size.waiting < 1 || size.hosts < max(smallFleet, size.teams) {
+		fmt.Fprintf(os.Stderr, "-machines and -teams must be at least 2, -rounds, -joins and -waiting at least 1, and -hosts at least %d and no less than -teams\n", smallFleet)
 		os.Exit(2)
 	}
 	if err := ipmisim.Installed(); err != nil && (slices.Contains(wanted, "bmc") || slices.Contains(wanted, "fence")) {
@@ -58,9 +68,14 @@ func main() {
 			case "requests":
 				benchRequests(t, c, *machines)
 			case "throughput":
-				benchThroughput(t, c, *machines, *rounds)
+				benchThroughput(t, c, sizes, *rounds)
+			case "processes":
+				benchProcesses(t, c, *machines, *rounds)
 			case "large":
-				benchLarge(t, c, *hosts, *idle)
+				size.rounds = *rounds
+				benchLarge(t, c, size)
+			case "join":
+				benchJoin(t, c, *machines, *joins)
 			case "image":
 				benchImage(t)
 			case "install":
@@ -69,4 +84,17 @@ func main() {
 			}
 		}
 	})
+}
+
+// parseSizes returns the numbers of a list in rising order.
+func parseSizes(list string) (sizes []int, err error) {
+	for field := range strings.SplitSeq(list, ",") {
+		size, err := strconv.Atoi(field)
+		if err != nil || size < 1 {
+			return nil, fmt.Errorf("%q is no number of Machines; write a list such as 100,1000", field)
+		}
+		sizes = append(sizes, size)
+	}
+	slices.Sort(sizes)
+	return sizes, nil
 }

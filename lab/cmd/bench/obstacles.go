@@ -22,11 +22,9 @@ func (f *fleet) withUnfitMachines(measure func()) {
 		name := fmt.Sprint("unfit-", i)
 		batch = append(batch, f.NewMachine(name, lab.Selecting(map[string]string{"rack": name})))
 	}
-	f.create(batch)
-	f.machines.waitCount(machineUnfit, len(batch))
+	f.createUntil(machineUnfit, batch)
 	measure()
 	f.remove(batch)
-	f.machines.waitSize(0)
 }
 
 // withHungDrains adds hosts that have Nodes, and takes them away again.

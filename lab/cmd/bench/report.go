@@ -22,3 +22,5 @@ func ratio(a, b time.Duration) float64 { return a.Seconds() / b.Seconds() }
 
 // life is the median time up and the median time until the Hosts are free.
 func (r run) life() time.Duration { return median(r.up) + median(r.free) }
+
+func (r run) lifeEach() time.Duration { return r.life() / time.Duration(r.machines) }

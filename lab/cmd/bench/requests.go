@@ -11,6 +11,8 @@ import (
 	"github.com/hostlease/hostlease/lab/internal/proxy"
 )
 
+const singleRounds = 21
+
 // leaderElection selects the calls for the leader's Lease, which go by the
 // clock and not by the Machine. With no Nodes, all Lease writes are such.
 var leaderElection = proxy.Writes(proxy.Leases)

@@ -16,23 +16,43 @@ type contest struct {
 	oursCPU, bareCPU cpuTimes
 }
 
-// benchThroughput compares with the baseline, for some Machines and for ten times as many.
-func benchThroughput(t lab.T, c *cluster.Cluster, machines, rounds int) {
+// benchThroughput compares with the baseline at each size, which must be in rising order.
+func benchThroughput(t lab.T, c *cluster.Cluster, sizes []int, rounds int) {
 	f := newFleet(t, c, "throughput", lab.Unproxied)
 	defer f.stop()
-	b := newBaseline(f, 10*machines)
-	few, many := b.contest(machines, 2*rounds-1), b.contest(10*machines, rounds)
+	largest := slices.Max(sizes)
+	b := newBaseline(f, largest)
+	var contests []contest
+	for _, size := range sizes[:len(sizes)-1] {
+		contests = append(contests, b.contest(size, 2*rounds-1))
+	}
+	many := b.contest(largest, rounds)
+	printContests("agents that share processes", append(contests, many)...)
+	for _, few := range contests {
+		fmt.Printf("Time per Machine at %d against %d: %.2f\n", largest, few.ours.machines, ratio(many.ours.lifeEach(), few.ours.lifeEach()))
+	}
+	many.printCPU()
+}
 
-	fmt.Println("\nSeconds against the API server's limit: median (fastest to slowest)")
+// benchProcesses compares with the baseline when each host runs the agent's own program.
+func benchProcesses(t lab.T, c *cluster.Cluster, machines, rounds int) {
+	f := newFleet(t, c, "processes", lab.Unproxied)
+	defer f.stop()
+	f.crowd.ProcessPerHost = true
+	result := newBaseline(f, machines).contest(machines, 2*rounds-1)
+	printContests("one agent process for each host", result)
+	result.printCPU()
+}
+
+func printContests(agents string, contests ...contest) {
+	fmt.Printf("\nSeconds against the API server's limit, with %s: median (fastest to slowest)\n", agents)
 	table := newTable()
+	defer table.Flush()
 	fmt.Fprintln(table, "MACHINES\tROUNDS\tUP\tDOWN, TO HOSTS AVAILABLE\tBASELINE UP\tBASELINE DOWN\tTIMES THE BASELINE")
-	for _, c := range []contest{few, many} {
+	for _, c := range contests {
 		fmt.Fprintf(table, "%d\t%d\t%s\t%s\t%s\t%s\t%.2f\n", c.ours.machines, len(c.ours.up),
 			spread(c.ours.up), spread(c.ours.free), spread(c.bare.up), spread(c.bare.free), ratio(c.ours.life(), c.bare.life()))
 	}
-	table.Flush()
-	fmt.Printf("Time per Machine at %d against %d: %.2f\n", 10*machines, machines, ratio(many.ours.life(), 10*few.ours.life()))
-	many.printCPU()
 }
 
 // contest has the two take turns, so that a slow minute hits both.

@@ -38,7 +38,11 @@ func main() {
 	}
 	lab.RunUnder(chosen.api, func(t lab.T, c *cluster.Cluster) {
 		step("Starting the coordinator, with its embedded etcd, its gate and only the shipped RBAC")
-		l := lab.New(t, c, namespace, lab.Under(chosen.api), lab.LeaderElection, lab.LostHostTimeout(lostClock))
+		options := []lab.Option{lab.Under(chosen.api), lab.LeaderElection, lab.LostHostTimeout(lostClock)}
+		if chosen.api == cluster.ClusterAPI {
+			options = append(options, lab.ServeTeams)
+		}
+		l := lab.New(t, c, namespace, options...)
 		d := demo{Lab: l, machineAPI: chosen, t: t}
 		d.addHosts()
 		d.scaleUp()

@@ -18,7 +18,7 @@ import (
 
 func main() {
 	fmt.Print("# Reference\n\n`make generate` writes this page.\n\n## agent.yaml\n\n",
-		"The packages install this as `/usr/share/doc/hostlease-agent/agent.yaml`.\n[The agent](agent.md#config) explains each key.\n\n",
+		"The packages install this as `/usr/share/doc/hostlease-agent/agent.yaml`.\n[The agent](reference/agent.md#config) explains each key.\n\n",
 		"```yaml\n", string(read("packaging/agent/agent.yaml")), "```\n")
 	paths, _ := filepath.Glob("packaging/crds/*.yaml") // the pattern is valid
 	for _, path := range paths {

@@ -59,6 +59,8 @@ type MachineAPI string
 const (
 	OpenShift  MachineAPI = "OpenShift"
 	ClusterAPI MachineAPI = "ClusterAPI" // needs a network namespace, as from package isolate
+	// ClusterAPIKinds is Cluster API's CRDs alone, for a caller that plays its controllers.
+	ClusterAPIKinds MachineAPI = "ClusterAPIKinds"
 )
 
 // Fetch downloads and builds all that a cluster with every Machine API needs.
@@ -117,6 +119,9 @@ func (c *Cluster) start(ctx context.Context) (*Cluster, error) {
 	steps := []func(context.Context) error{c.startAPIServer, c.connect}
 	if c.Serves(OpenShift) {
 		steps = append(steps, c.startMachineAPI)
+	}
+	if c.Serves(ClusterAPI) || c.Serves(ClusterAPIKinds) {
+		steps = append(steps, c.installClusterAPICRDs)
 	}
 	if c.Serves(ClusterAPI) {
 		steps = append(steps, c.startClusterAPI)

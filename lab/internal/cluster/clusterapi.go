@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,7 +33,13 @@ var managers = map[tools.Tool]string{
 	tools.KubeadmControlPlane: "controlplane/kubeadm",
 }
 
-// startClusterAPI does what clusterctl init would, with processes for Pods.
+// firstWebhookPort is below the kernel's own range. A manager listens on all
+// addresses, so any outgoing connection could take a port from there before it.
+const firstWebhookPort = 19443
+
+var managersStarted atomic.Int32
+
+// startClusterAPI runs the managers that clusterctl init would, with processes for Pods.
 func (c *Cluster) startClusterAPI(ctx context.Context) error {
 	if !isolate.Inside() {
 		return errors.New("Cluster API's webhooks listen on all interfaces; call isolate.Enter first")
@@ -40,9 +47,6 @@ func (c *Cluster) startClusterAPI(ctx context.Context) error {
 	source, err := tools.ClusterAPISource()
 	if err != nil {
 		return err
-	}
-	if err := c.installClusterAPICRDs(source); err != nil {
-		return fmt.Errorf("install Cluster API's CRDs: %w", err)
 	}
 	for tool, folder := range managers {
 		if err := c.startManager(ctx, tool, filepath.Join(source, folder)); err != nil {
@@ -52,7 +56,11 @@ func (c *Cluster) startClusterAPI(ctx context.Context) error {
 	return nil
 }
 
-func (c *Cluster) installClusterAPICRDs(source string) error {
+func (c *Cluster) installClusterAPICRDs(context.Context) error {
+	source, err := tools.ClusterAPISource()
+	if err != nil {
+		return err
+	}
 	root, err := tools.Checkout()
 	if err != nil {
 		return err
@@ -70,14 +78,17 @@ func (c *Cluster) installClusterAPICRDs(source string) error {
 		metav1.SetMetaDataLabel(&crd.ObjectMeta, clusterv1.GroupVersion.String(), crd.Spec.Versions[0].Name)
 		metav1.SetMetaDataLabel(&crd.ObjectMeta, "clusterctl.cluster.x-k8s.io", "")
 	}
-	_, err = envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{CRDs: read.CRDs, MaxTime: startTimeout})
-	return err
+	if _, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{CRDs: read.CRDs, MaxTime: startTimeout}); err != nil {
+		return fmt.Errorf("install Cluster API's CRDs: %w", err)
+	}
+	return nil
 }
 
 // startManager runs one manager, and points the API server at its webhooks.
 func (c *Cluster) startManager(ctx context.Context, tool tools.Tool, source string) error {
 	webhooks := envtest.WebhookInstallOptions{
 		Paths: []string{filepath.Join(source, "config", "webhook", "manifests.yaml")}, LocalServingHost: c.webhookHost().String(), MaxTime: startTimeout,
+		LocalServingPort: firstWebhookPort + int(managersStarted.Add(1)),
 	}
 	if err := webhooks.PrepWithoutInstalling(); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"os"
@@ -53,6 +54,22 @@ func (l *Lab) Clusterctl(args ...string) {
 func (l *Lab) CoordinatorCommand(args ...string) Result {
 	l.t.Helper()
 	return l.command(l.program(tools.Coordinator), append(l.clusterFlags(), args...))
+}
+
+// StartCoordinatorCommand is CoordinatorCommand for one whose output is read while it runs. wait gives its exit code.
+func (l *Lab) StartCoordinatorCommand(args ...string) (stdout *bufio.Scanner, wait func() int) {
+	l.t.Helper()
+	ctx, cancel := context.WithTimeout(l.t.Context(), patience)
+	l.t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, l.program(tools.Coordinator), append(l.clusterFlags(), args...)...)
+	cmd.Env = append(os.Environ(), exitAtOnce)
+	pipe, err := cmd.StdoutPipe()
+	l.Must(err)
+	l.Must(cmd.Start())
+	return bufio.NewScanner(pipe), func() int {
+		_ = cmd.Wait() // the exit code tells
+		return cmd.ProcessState.ExitCode()
+	}
 }
 
 // Command runs a subcommand of hostlease-agent with the host's config.

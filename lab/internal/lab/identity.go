@@ -66,27 +66,27 @@ func (l *Lab) Refused(call proxy.Call) bool {
 	return call.Denied() && (l.settings.serveTeams || !probe)
 }
 
+// deletedByTest is false for no name.
+func (l *Lab) deletedByTest(name string, object client.Object) bool {
+	// The test's context has ended by now.
+	err := l.Cluster.Client.Get(context.Background(), client.ObjectKey{Namespace: l.Namespace, Name: name}, object)
+	return name != "" && (err != nil || object.GetDeletionTimestamp() != nil)
+}
+
 // checkPermissions fails a test in which the shipped RBAC refused a call,
-// unless the test deleted the RoleBinding or its namespace, or restarted the API server.
+// unless the test deleted the RoleBinding, its namespace or that of the call, or restarted the API server.
 func (l *Lab) checkPermissions() {
 	l.t.Helper()
 	denied := sets.New[string]()
 	for _, c := range l.coordinators {
 		for _, call := range c.Proxy.Calls() {
-			if l.Refused(call) {
+			if l.Refused(call) && !l.deletedByTest(call.Namespace, &corev1.Namespace{}) {
 				denied.Insert(call.Kind())
 			}
 		}
 	}
-	if len(denied) == 0 || l.Cluster.Restarted() {
+	if len(denied) == 0 || l.Cluster.Restarted() || l.deletedByTest(serviceAccount, &rbacv1.RoleBinding{}) || l.deletedByTest(l.Namespace, &corev1.Namespace{}) {
 		return
-	}
-	for name, object := range map[string]client.Object{serviceAccount: &rbacv1.RoleBinding{}, l.Namespace: &corev1.Namespace{}} {
-		// The test's context has ended by now.
-		err := l.Cluster.Client.Get(context.Background(), client.ObjectKey{Namespace: l.Namespace, Name: name}, object)
-		if err != nil || object.GetDeletionTimestamp() != nil {
-			return
-		}
 	}
 	l.t.Errorf("the coordinator was refused %q; allow that in packaging/manifests/coordinator.yaml", sets.List(denied))
 }

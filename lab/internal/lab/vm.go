@@ -59,12 +59,13 @@ func (l *Lab) AddVM(name string, system qemu.System) *VM {
 		"/etc/systemd/network/vlan.network": "[Match]\nName=storage\n[Network]\nAddress=" + VLANAddress + "\n",
 	})
 	if system.Has(qemu.Containerd) {
-		maps.Copy(files, l.nodeFiles(h))
+		maps.Copy(files, l.NodeFiles(h))
 	}
 	l.Must(qemu.WriteDisk(l.t.Context(), h.File(qemu.SystemDisk), 2048, system, files))
-	data := make([]byte, 16<<20)
-	rand.Read(data)
-	l.Must(os.WriteFile(h.File(qemu.DataDisk), data, 0o600))
+	l.writeDataDisk(h)
+	if system.Has(qemu.NVMe) {
+		l.Must(os.WriteFile(h.File(qemu.NVMeDisk), make([]byte, 64<<20), 0o600))
+	}
 	l.Must(l.ledgers.Add(h.dir)) // the console and the BMC's commands are events
 	server, err := qemu.Start(l.t.Context(), h.dir, h.IP, system)
 	l.Must(err)
@@ -73,8 +74,14 @@ func (l *Lab) AddVM(name string, system qemu.System) *VM {
 	return &VM{h, server}
 }
 
-// nodeFiles prepare a VM for kubeadm, with systemd as the cgroup driver.
-func (l *Lab) nodeFiles(h *Host) map[string]string {
+func (l *Lab) writeDataDisk(h *Host) {
+	data := make([]byte, 16<<20)
+	rand.Read(data)
+	l.Must(os.WriteFile(h.File(qemu.DataDisk), data, 0o600))
+}
+
+// NodeFiles prepare a VM for kubeadm, with systemd as the cgroup driver.
+func (l *Lab) NodeFiles(h *Host) map[string]string {
 	l.t.Helper()
 	tree, err := tools.VMTree(l.t.Context())
 	l.Must(err)

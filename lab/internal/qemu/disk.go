@@ -56,6 +56,8 @@ const (
 	Containerd Trait = "containerd"
 	// NoShim takes the shim from SecureBoot, which leaves a GRUB that only Debian has signed.
 	NoShim Trait = "no-shim"
+	// NVMe gives the server an NVMeDisk.
+	NVMe Trait = "nvme"
 	// Hollow has a loader and nothing to start. It is refused sooner than a whole image.
 	Hollow Trait = "hollow"
 )
@@ -82,7 +84,7 @@ var everySystem = map[string]string{
 	"/etc/systemd/system/hostlease-agent.service.d/lab.conf": "[Service]\nStandardOutput=journal+console\n",
 	"/etc/systemd/system-preset/99-lab.preset":               "disable *\n",
 	// No other source, so that cloud-init asks no metadata address. The tree has no locales and no SSH.
-	"/etc/cloud/cloud.cfg.d/lab.cfg": "datasource_list: [ConfigDrive]\nlocale: false\nssh_genkeytypes: []\n",
+	"/etc/cloud/cloud.cfg.d/lab.cfg": "datasource_list: [ConfigDrive]\nlocale: 'false'\nssh_keys: {}\n",
 }
 
 // WriteDisk makes a sparse file with the system and the files, which are by

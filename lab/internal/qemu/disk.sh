@@ -73,7 +73,7 @@ rm -r root/lab
 ! has hollow || { rm esp/linux esp/initrd; files=boot; }
 ! has selinux || enforce
 if has ostree; then deploy; else label root; fi
-arguments="root=$root rw console=ttyS0 quiet mitigations=off norandmaps cryptomgr.notests systemd.default_timeout_start_sec=600 $arguments"
+arguments="root=$root rw console=ttyS0 quiet no_timer_check mitigations=off norandmaps cryptomgr.notests systemd.default_timeout_start_sec=600 $arguments"
 printf 'linux /linux\ninitrd /initrd\noptions %s\n' "$arguments" >esp/loader/entries/lab.conf
 ! has secure-boot || sign
 if [ $table = dos ]; then

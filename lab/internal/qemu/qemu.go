@@ -1,5 +1,5 @@
-// Package qemu runs hosts as virtual servers, with UEFI or a BIOS, and with
-// ipmi_sim as their BMC. It uses no acceleration, so it runs inside other virtual machines.
+// Package qemu runs hosts as virtual servers, with UEFI or a BIOS, and with ipmi_sim or the
+// lab's Redfish server as their BMC. It uses no acceleration, so it runs inside other virtual machines.
 //
 // Call package isolate's Enter first, and package nspawn's MakeNetwork.
 package qemu
@@ -33,6 +33,8 @@ const (
 	SystemDisk = "system"
 	DataDisk   = "data"
 	MirrorDisk = "mirror"
+	// NVMeDisk is such a file too, and has its name as its serial number.
+	NVMeDisk = "nvme"
 
 	succeeded = "lab-script-succeeded"
 )
@@ -50,8 +52,9 @@ func Fetch(ctx context.Context) error {
 
 // Server is a virtual server. Its disks swap their kernel names at each boot.
 type Server struct {
-	BMC *ipmisim.Sim
+	BMC *ipmisim.Sim // nil under Redfish
 
+	bmc   controller
 	dir   string
 	disks []string
 	first System // decides the hardware
@@ -62,14 +65,50 @@ type Server struct {
 	done  chan error
 }
 
+// controller is a BMC as the hardware sees it. It writes to the file commandsFile with each command.
+type controller interface {
+	// Commands are all so far. "power 0" and "power 1" count.
+	Commands() ([]string, error)
+	SetPower(on bool) error
+	Close()
+	// devices are QEMU's arguments for the next boot.
+	devices() []string
+}
+
+const commandsFile = "commands"
+
+type ipmi struct{ *ipmisim.Sim }
+
+func (b ipmi) devices() []string {
+	return strings.Fields(fmt.Sprintf(`-uuid %s -chardev socket,id=kcs,host=%s,port=%d,reconnect=1
+		-device ipmi-bmc-extern,id=bmc,chardev=kcs -device isa-ipmi-kcs,bmc=bmc`, ipmisim.UUID, b.Endpoint.Addr(), b.Endpoint.Port()))
+}
+
 // MAC is that of the server at an address.
 func MAC(ip netip.Addr) string { return fmt.Sprintf("52:54:00:00:00:%02x", ip.As4()[3]) }
 
 // Start powers on the server whose disks are in dir, and hold that system.
 func Start(ctx context.Context, dir string, ip netip.Addr, system System) (*Server, error) {
-	s := &Server{dir: dir, disks: []string{SystemDisk, DataDisk}, first: system, ip: ip, done: make(chan error, 1)}
+	sim, err := ipmisim.Start(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	s, err := start(ctx, dir, ip, system, ipmi{sim}, true)
+	if err != nil {
+		sim.Close()
+		return nil, err
+	}
+	s.BMC = sim
+	return s, nil
+}
+
+func start(ctx context.Context, dir string, ip netip.Addr, system System, bmc controller, on bool) (*Server, error) {
+	s := &Server{bmc: bmc, dir: dir, disks: []string{SystemDisk, DataDisk}, first: system, ip: ip, done: make(chan error, 1)}
 	if system == Mirror {
 		s.disks = append(s.disks, MirrorDisk)
+	}
+	if system.Has(NVMe) {
+		s.disks = append(s.disks, NVMeDisk)
 	}
 	blank, err := os.ReadFile(s.firmware("VARS"))
 	if err != nil {
@@ -83,14 +122,11 @@ func Start(ctx context.Context, dir string, ip netip.Addr, system System) (*Serv
 	if err != nil {
 		return nil, err
 	}
-	if s.BMC, err = ipmisim.Start(ctx, dir); err == nil {
-		err = orders.Add(filepath.Join(dir, "commands"))
-	}
-	if err != nil {
+	if err := orders.Add(filepath.Join(dir, commandsFile)); err != nil {
 		return nil, errors.Join(err, orders.Close())
 	}
 	ctx, s.stop = context.WithCancel(ctx)
-	go func() { s.done <- errors.Join(s.supplyPower(ctx, orders.Events), orders.Close()) }()
+	go func() { s.done <- errors.Join(s.supplyPower(ctx, on, orders.Events), orders.Close()) }()
 	return s, nil
 }
 
@@ -105,7 +141,7 @@ func (s *Server) firmware(part string) string {
 }
 
 // supplyPower runs QEMU as the BMC says, and anew for each reboot.
-func (s *Server) supplyPower(ctx context.Context, orders <-chan fsnotify.Event) error {
+func (s *Server) supplyPower(ctx context.Context, on bool, orders <-chan fsnotify.Event) error {
 	var machine *process.Process
 	var exited <-chan struct{}
 	cut := func() {
@@ -115,8 +151,8 @@ func (s *Server) supplyPower(ctx context.Context, orders <-chan fsnotify.Event) 
 		exited = nil
 	}
 	defer cut()
-	for on, obeyed := true, 0; ; {
-		commands, err := s.BMC.Commands()
+	for obeyed := 0; ; {
+		commands, err := s.bmc.Commands()
 		for ; obeyed < len(commands); obeyed++ {
 			if state, isPower := strings.CutPrefix(commands[obeyed], "power "); isPower {
 				if on = state == "1"; !on {
@@ -139,7 +175,7 @@ func (s *Server) supplyPower(ctx context.Context, orders <-chan fsnotify.Event) 
 		case <-exited:
 			console := s.Console()
 			exited, on = nil, strings.LastIndex(console, "reboot: Restarting") > strings.LastIndex(console, s.loaderStart())
-			if err := s.BMC.SetPower(on); err != nil {
+			if err := s.bmc.SetPower(on); err != nil {
 				return err
 			}
 		}
@@ -151,11 +187,10 @@ func (s *Server) boot() (*process.Process, error) {
 	if s.boots++; s.boots%2 == 0 {
 		slices.Reverse(disks)
 	}
-	args := strings.Fields(fmt.Sprintf(`-machine q35 -accel tcg -m 2048 -uuid %s -nodefaults -display none -no-reboot
+	args := strings.Fields(fmt.Sprintf(`-machine q35 -accel tcg -m 2048 -nodefaults -display none -no-reboot
 		-chardev file,id=console,path=console.log,append=on -serial chardev:console -device i6300esb
-		-netdev tap,id=net,ifname=%s,script=no,downscript=no -device virtio-net-pci,netdev=net,mac=%s,romfile=
-		-chardev socket,id=kcs,host=%s,port=%d,reconnect=1 -device ipmi-bmc-extern,id=bmc,chardev=kcs -device isa-ipmi-kcs,bmc=bmc`,
-		ipmisim.UUID, s.tap.Name, MAC(s.ip), s.BMC.Endpoint.Addr(), s.BMC.Endpoint.Port()))
+		-netdev tap,id=net,ifname=%s,script=no,downscript=no -device virtio-net-pci,netdev=net,mac=%s,romfile=`, s.tap.Name, MAC(s.ip)))
+	args = append(args, s.bmc.devices()...)
 	if !s.bios() {
 		args = append(args, "-drive", "if=pflash,format=raw,readonly=on,file="+s.firmware("CODE"), "-drive", "if=pflash,format=raw,file=variables")
 	}
@@ -164,6 +199,9 @@ func (s *Server) boot() (*process.Process, error) {
 	}
 	for _, disk := range disks {
 		device := fmt.Sprintf("virtio-blk-pci,drive=%s,serial=%[1]s", disk)
+		if disk == NVMeDisk {
+			device = fmt.Sprintf("nvme,drive=%s,serial=%[1]s", disk)
+		}
 		if s.bios() && disk == SystemDisk {
 			device += ",bootindex=0"
 		}
@@ -179,7 +217,7 @@ func (s *Server) boot() (*process.Process, error) {
 func (s *Server) Close() error {
 	s.stop()
 	err := <-s.done
-	s.BMC.Close()
+	s.bmc.Close()
 	for _, disk := range s.disks {
 		err = errors.Join(err, os.Remove(filepath.Join(s.dir, disk)))
 	}

@@ -19,13 +19,13 @@ func FetchPackaging(ctx context.Context) error {
 	return runWithProgress("Getting the modules of the packaging", list)
 }
 
-// Package runs 'make package' for this machine's architecture alone, into out.
+// Package runs 'make package' for this machine's system and architecture alone, into out.
 func Package(ctx context.Context, out string, flags ...string) error {
 	root, err := Checkout()
 	if err != nil {
 		return err
 	}
-	flags = append([]string{"-arches=" + runtime.GOARCH, "-out='" + out + "'"}, flags...)
+	flags = append([]string{"-arches=" + runtime.GOARCH, "-plugin-systems=" + runtime.GOOS, "-out='" + out + "'"}, flags...)
 	build := exec.CommandContext(ctx, "make", "package", "PACKAGEFLAGS="+strings.Join(flags, " "))
 	build.Dir = root
 	return runWithProgress("Building a release", build)

@@ -21,21 +21,27 @@ var vmPackages = []string{
 	"containerd", "runc", "containernetworking-plugins", "iptables", "conntrack", "busybox-static",
 }
 
-// VMTree is HostTree for virtual servers and their images. Its /lab has the
-// kernel, the initrds, a loader for a BIOS and the head of an LVM volume.
-func VMTree(ctx context.Context) (string, error) {
-	packages := strings.Join(vmPackages, ",")
-	key := func(text string) string { return fmt.Sprintf("%s-%.6x", hostSuite, sha256.Sum256([]byte(text))) }
-	// The packages are cached apart, so that a change to the script installs nothing.
-	installed, err := Tool("vm-packages").cached(key(packages), func(scratch string) (string, error) {
-		install := exec.CommandContext(ctx, "unshare", "--mount", "mmdebstrap", "--variant=apt", "--include="+packages, hostSuite, scratch)
+func vmKey(script string) string {
+	return fmt.Sprintf("%s-%.6x", hostSuite, sha256.Sum256([]byte(strings.Join(vmPackages, ",")+script)))
+}
+
+// VMPackages is Debian as it installs, with all its drivers. Do not write to it.
+func VMPackages(ctx context.Context) (string, error) {
+	return Tool("vm-packages").cached(vmKey(""), func(scratch string) (string, error) {
+		install := exec.CommandContext(ctx, "unshare", "--mount", "mmdebstrap", "--variant=apt", "--include="+strings.Join(vmPackages, ","), hostSuite, scratch)
 		install.Env = append(os.Environ(), "INITRD=No")
 		return scratch, runWithProgress("Installing Debian for the virtual servers", install)
 	})
+}
+
+// VMTree is HostTree for virtual servers and their images. Its /lab has the
+// kernel, the initrds, a loader for a BIOS and the head of an LVM volume.
+func VMTree(ctx context.Context) (string, error) {
+	installed, err := VMPackages(ctx)
 	if err != nil {
 		return "", err
 	}
-	return Tool("vm-tree").cached(key(packages+finishVMTree), func(scratch string) (string, error) {
+	return Tool("vm-tree").cached(vmKey(finishVMTree), func(scratch string) (string, error) {
 		finish := exec.CommandContext(ctx, "unshare", "--mount", "sh", "-euc",
 			`cp -a "$0" "$1"; mount -t proc proc "$1/proc"; mount -t sysfs -o ro sysfs "$1/sys"; chroot "$1" sh -euc "$2"`,
 			installed, scratch, finishVMTree)

@@ -4,7 +4,7 @@ mkdir /lab
 mv "/boot/vmlinuz-$kernel" /lab/linux
 
 # Without acceleration every megabyte costs time, so only these drivers stay.
-for module in virtio_pci virtio_blk virtio_net ext4 crc32c vfat nls_cp437 nls_ascii efivarfs loop dm_mod autofs4 \
+for module in virtio_pci virtio_blk virtio_net nvme ext4 crc32c vfat nls_cp437 nls_ascii efivarfs loop dm_mod autofs4 \
 	bonding 8021q ipmi_si ipmi_devintf i6300esb md_mod raid1 ip_vs cls_bpf sch_ingress \
 	overlay veth br_netfilter nft_compat nft_chain_nat xt_comment xt_conntrack xt_mark xt_MASQUERADE; do
 	modprobe --set-version "$kernel" --show-depends "$module"
