@@ -21,6 +21,8 @@ func (ds disks) choose(hint lease.DiskHint, dataDisks []string) (disk, error) {
 		return disk{}, fmt.Errorf("%w, since the server shows none; make a volume on its RAID controller, or use a fencer whose kernel has the driver", errNoDisk)
 	case len(matching) == 0:
 		return disk{}, fmt.Errorf("%w; name one of these: %s", errNoDisk, ds)
+	case matching.allAre(matching[0]) && len(ds.having(matching[0].same)) > 1:
+		return disk{}, fmt.Errorf("%s is one of several paths to a disk, and no system is installed on multipath; leave that disk one path, or name another of these: %s", matching[0].Name, ds)
 	case len(matching) > 1:
 		return disk{}, fmt.Errorf("spec.systemDisk matches %d disks; name one of these: %s", len(matching), matching)
 	}
@@ -38,7 +40,7 @@ func (ds disks) choose(hint lease.DiskHint, dataDisks []string) (disk, error) {
 	for _, id := range d.ids {
 		if len(ds.named(id)) == 1 {
 			d.link = byID + id
-			return d, nil
+			return d, ds.checkNoSystemStays(d, dataDisks)
 		}
 	}
 	return disk{}, fmt.Errorf("%s has no serial number or WWN of its own, by which the new system could find it; give it one, or name another of these: %s", d.Name, ds)

@@ -25,9 +25,16 @@ type disk struct {
 	ids []string
 	// link is the path of the first that no other disk has. Only choose sets it.
 	link string
+	// hasSystem and unreadable say that it may hold a tenant's files.
+	hasSystem, unreadable bool
 }
 
 func (d disk) node() string { return d.block.Node() }
+
+// same sees through two paths to one disk. Some models give every drive the same WWN.
+func (d disk) same(other disk) bool {
+	return d.Name == other.Name || d.WWN != "" && d.WWN == other.WWN && d.Serial == other.Serial
+}
 
 type disks []disk
 
@@ -49,6 +56,7 @@ func listDisks(root string) (all disks) {
 		}
 		d := disk{block: b, Disk: lease.Disk{Name: b.Name(), SizeBytes: b.Number("size") * sysfs.SectorBytes, Rotational: b.Read("queue/rotational") == "1"}}
 		d.identify()
+		d.inspect(root)
 		all = append(all, d)
 	}
 	return all

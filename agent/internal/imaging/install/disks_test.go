@@ -113,3 +113,13 @@ func TestAnyProductDataGivesPlainNames(t *testing.T) {
 		}
 	}
 }
+
+func TestMultipathIsNamed(t *testing.T) {
+	root := rack(t)
+	write(t, root, map[string]string{"sys/block/sdc/device/wwid": "naa.5000c500a1", "sys/block/sdc/device/vpd_pg80": "\x00\x80\x00\x03ZC1"})
+	for _, hint := range []lease.DiskHint{{WWN: "0x5000c500a1"}, {DeviceName: "sdc"}} {
+		if _, err := listDisks(root).choose(hint, nil); !strings.Contains(fmt.Sprint(err), "leave that disk one path") {
+			t.Errorf("%+v: got %v", hint, err)
+		}
+	}
+}
