@@ -69,11 +69,23 @@ func TestRetireErase(t *testing.T) {
 		h, disk := withDisk("free")
 		l.Must(os.Rename(disk, disk+".away"))
 		wantRefused(h, 1, "image.disk /disk is missing")
+		for _, flag := range []string{"--yes", "--force"} {
+			if got := l.CoordinatorCommand("host", "retire", h.Name, flag); got.ExitCode != 1 || !strings.Contains(got.Stderr, "refused: the erase") {
+				t.Fatalf("with %s and no --erase: got %+v", flag, got)
+			}
+		}
 		l.Must(os.Rename(disk+".away", disk))
 		stdout, wait := l.StartCoordinatorCommand("host", "retire", h.Name, "--erase", "--wait=5m")
 		awaitShutdown(h, disk)
 		if stdout.Scan(); !strings.Contains(stdout.Text(), "retired. Not confirmed") || wait() != 0 {
 			t.Errorf("the command says %q", stdout.Text())
 		}
+	})
+	step(t, "a failed erase is abandoned", func() {
+		h, disk := withDisk("abandoned")
+		l.Must(os.Remove(disk))
+		wantRefused(h, 1, "--abandon-erase")
+		l.RetireHost(h, "--abandon-erase")
+		l.WaitHostGone(h)
 	})
 }

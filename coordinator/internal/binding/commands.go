@@ -11,8 +11,13 @@ func (f *HostFacts) HostCommand(verb string) string {
 	return fmt.Sprintf("'hostlease-coordinator host %s %s --namespace %s'", verb, f.Key.Name, f.Key.Namespace)
 }
 
+// ForceCommand also gives up an erase, or the command would be refused.
 func (f *HostFacts) ForceCommand() string {
-	return fmt.Sprintf("'hostlease-coordinator host retire %s --force --namespace %s'", f.Key.Name, f.Key.Namespace)
+	flags := "--force"
+	if f.OrderedErase() != "" {
+		flags += " --abandon-erase"
+	}
+	return fmt.Sprintf("'hostlease-coordinator host retire %s %s --namespace %s'", f.Key.Name, flags, f.Key.Namespace)
 }
 
 func (f *HostFacts) KeepDataCommand() string {

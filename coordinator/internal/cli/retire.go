@@ -20,8 +20,8 @@ import (
 
 type retireOptions struct {
 	confirmation
-	force, erase bool
-	wait         time.Duration
+	force, erase, abandonErase bool
+	wait                       time.Duration
 }
 
 func newRetire(target *Cluster) *cobra.Command {
@@ -37,11 +37,14 @@ none of this.
 then removed with no drain, its Pods start elsewhere, and nothing is cleaned.
 
 --erase then destroys all on the server's clean.wipeDisks, image.disk and
-image.wipeDisks, its system too, and powers it off. That may take hours.`
+image.wipeDisks, its system too, and powers it off. That may take hours.
+Until it has ended, the command is refused without --erase or --abandon-erase.`
 	o.addTo(cmd)
 	cmd.Flags().BoolVar(&o.force, "force", false, "wait for no agent: the server is off")
 	cmd.Flags().BoolVar(&o.erase, "erase", false, "also erase the data disks and the system securely, and power the server off")
+	cmd.Flags().BoolVar(&o.abandonErase, "abandon-erase", false, "give up an earlier --erase that is pending or has failed: the disks may keep their data")
 	cmd.MarkFlagsMutuallyExclusive("force", "erase")
+	cmd.MarkFlagsMutuallyExclusive("abandon-erase", "erase")
 	cmd.Flags().DurationVar(&o.wait, "wait", 30*time.Second, "how long to wait for the Host to go")
 	return cmd
 }
@@ -50,12 +53,14 @@ func (o *retireOptions) run(ctx context.Context, h hostClient) (string, error) {
 	meant, err := h.getUnpaused(ctx)
 	if err == nil && o.erase {
 		err = checkErase(meant)
+	} else if err == nil {
+		err = o.checkKeepsErase(meant)
 	}
 	if err != nil {
 		return "", err
 	}
 	if !o.erase && orderedErase(meant) != "" {
-		o.cmd.PrintErrf("Host %s has an order to erase it. Without --erase, this takes back what has not begun; its disks may be erased already, so look at the server.\n", meant.Name)
+		o.cmd.PrintErrf("Host %s does not count as erased. What has begun of its erase goes on, so look at the server.\n", meant.Name)
 	}
 	if pool := keptFor(meant); pool != "" {
 		o.cmd.PrintErrf("The disks of host %s keep the data of %q. Only 'host clean', on the free Host, wipes that.\n", meant.Name, pool)
@@ -190,6 +195,9 @@ func (o *retireOptions) order(ctx context.Context, h hostClient, meant *v1alpha1
 	host, err = h.edit(context.WithoutCancel(ctx), func(host *v1alpha1.Host) error {
 		if host.UID != meant.UID {
 			return noSuchHost{h.key}
+		}
+		if err := o.checkKeepsErase(host); err != nil { // one may have been ordered meanwhile
+			return err
 		}
 		mode := v1alpha1.DeletionRetire
 		if d := host.Spec.Deletion; o.force || d != nil && d.HostUID == host.UID && d.Mode == v1alpha1.DeletionForce {

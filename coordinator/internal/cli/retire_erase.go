@@ -39,12 +39,15 @@ func eraseQuestion(h *v1alpha1.Host) string {
 	return " All on " + lease.Printable(strings.Join(disks, ", ")) + " is then erased for good, the system too, and the server is powered off." + fencerWarning(h)
 }
 
-// orderedErase returns the ID of the erase that stands on the Host, or "".
-func orderedErase(h *v1alpha1.Host) string {
-	if (&binding.HostFacts{Host: h}).DeletionMode() != v1alpha1.DeletionRetire {
-		return ""
+func orderedErase(h *v1alpha1.Host) string { return (&binding.HostFacts{Host: h}).OrderedErase() }
+
+// checkKeepsErase refuses to drop an erase unasked: the Host is the only record that it is unfinished.
+func (o *retireOptions) checkKeepsErase(h *v1alpha1.Host) error {
+	if o.erase || o.abandonErase || orderedErase(h) == "" {
+		return nil
 	}
-	return h.Spec.Deletion.EraseID
+	return fmt.Errorf("refused: the erase of Host %s has not ended, so its disks may still hold data (%s); "+
+		"pass --erase to go on with it, or --abandon-erase to let the Host go without it", h.Name, conditionMessage(h, v1alpha1.Released))
 }
 
 // eraseID is new, unless an erase is under way: that would start again.

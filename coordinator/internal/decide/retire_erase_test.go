@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,5 +59,8 @@ func TestRetiringWithAnErase(t *testing.T) {
 		if got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
+	}
+	if f := ordered(silent); !strings.Contains(f.ForceCommand(), "--force --abandon-erase") {
+		t.Errorf("the way out is %s, which is refused", f.ForceCommand())
 	}
 }

@@ -67,7 +67,7 @@ func nextErase(f *Facts) binding.Step {
 // eraseFailed names the order, by which the command tells its own failure from an earlier one.
 func (f *Facts) eraseFailed(why string) binding.Step {
 	return binding.WaitFor(binding.False(v1alpha1.Released, v1alpha1.ReasonEraseFailed,
-		"Erase %s failed: %s. Then run %s with --erase again. Without it, the Host goes and its system disk stays as it is", f.eraseID(), why, f.HostCommand("retire")))
+		"Erase %s failed: %s. Then run %s with --erase again. With --abandon-erase instead, the Host goes and its disks stay as they are", f.eraseID(), why, f.HostCommand("retire")))
 }
 
 // erasingSystem is the last word on the server, so it tells what is known from what is not.
