@@ -1,8 +1,8 @@
 package medium
 
 import (
+	"bytes"
 	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
@@ -31,31 +31,28 @@ const (
 	blockBytes, sectorBytes = 2048, 512
 )
 
-// writeISO gathers the medium's files in the folder, and makes out of them.
-func (r recipe) writeISO(ctx context.Context, folder, out string) error {
+// writeISO gathers the medium's files in the folder, and makes out of them. It leaves gaps for those with the ticket.
+func (r recipe) writeISO(initrd *io.SectionReader, folder, out string) (gaps, error) {
 	// GRUB searches every disk for this name, so no other medium may have it.
 	own := "/" + strings.ToLower(rand.Text()[:8])
 	config := fmt.Sprintf("search --no-floppy --file --set=root %[1]s/linux\nlinux %[1]s/linux %[2]s\ninitrd %[1]s/initrd\nboot\n", own, r.commandLine())
 	// From a CD, GRUB looks for its config in the ISO, and from a stick in the FAT.
-	inESP := contents{}
-	inISO := contents{
-		boot.TicketFile: text(string(r.ticket.Encode())),
-		own + "/linux":  copyOf(r.kernel),
-		own + "/initrd": func(w io.Writer) error { return r.writeInitrd(ctx, w) },
-	}
+	inESP, inISO := contents{}, contents{own + "/linux": copyOf(r.kernel)}
+	ticket := bytes.NewReader(r.ticket.Encode())
+	missing := gaps{boot.TicketFile: io.NewSectionReader(ticket, 0, ticket.Size()), own + "/initrd": initrd}
 	for _, vendor := range append([]string{"BOOT"}, r.vendors...) {
 		name := "/EFI/" + vendor + "/grub.cfg"
 		inESP[name], inISO[name] = text(config), text(config)
 	}
 	inESP["/EFI/BOOT/BOOT"+strings.ToUpper(arch.efi)+".EFI"] = copyOf(r.shim)
 	inESP["/EFI/BOOT/grub"+arch.efi+".efi"] = copyOf(r.grub)
-	if err := inISO.writeFolder(folder); err != nil {
-		return err
+	if err := cmp.Or(inISO.writeFolder(folder), missing.reserve(folder)); err != nil {
+		return nil, err
 	}
 	if err := create(folder+espFile, inESP.writeFAT); err != nil {
-		return fmt.Errorf("put shim and GRUB in %d MiB: %w", espBytes>>20, err)
+		return nil, fmt.Errorf("put shim and GRUB in %d MiB: %w", espBytes>>20, err)
 	}
-	return create(out, func(f *os.File) error {
+	return missing, create(out, func(f *os.File) error {
 		iso, err := iso9660.Create(file.New(f, false), 0, 0, blockBytes, folder)
 		if err != nil {
 			return err

@@ -5,8 +5,11 @@
 package medium
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -16,8 +19,9 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-// Build writes a medium that a BMC boots once, from the system under root. It
-// replaces the file out, with mode 0600, only when the medium is whole.
+// Build writes a medium that a BMC boots once, from the system under root. It replaces
+// the file out, with mode 0600, only when the parts are ready. No other file with a
+// name ever holds the ticket, so a killed build leaves it nowhere else.
 func Build(ctx context.Context, root string, t lease.Ticket, out string) error {
 	return build(ctx, root, recipe{ticket: t}, out)
 }
@@ -27,6 +31,8 @@ func Build(ctx context.Context, root string, t lease.Ticket, out string) error {
 func BuildManual(ctx context.Context, root string, t lease.Ticket, out string) error {
 	return build(ctx, root, recipe{ticket: t, manual: true}, out)
 }
+
+const scratchPrefix = ".medium-"
 
 // recipe is all that a medium is made from.
 type recipe struct {
@@ -51,17 +57,41 @@ func build(ctx context.Context, root string, r recipe, out string) (err error) {
 	if r.parts, err = findParts(r.tree); err != nil {
 		return err
 	}
-	scratch, err := os.MkdirTemp(filepath.Dir(out), ".medium-")
+	initrd, err := os.CreateTemp(filepath.Dir(out), scratchPrefix)
+	if err != nil {
+		return err
+	}
+	defer initrd.Close()
+	if err := os.Remove(initrd.Name()); err != nil {
+		return err
+	}
+	if err := r.writeInitrd(ctx, initrd); err != nil {
+		return err
+	}
+	initrdBytes, err := initrd.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	return r.assemble(ctx, io.NewSectionReader(initrd, 0, initrdBytes), out)
+}
+
+// assemble makes the ISO with gaps for what holds the ticket, and fills those once it is out.
+func (r recipe) assemble(ctx context.Context, initrd *io.SectionReader, out string) error {
+	scratch, err := os.MkdirTemp(filepath.Dir(out), scratchPrefix)
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
 	iso := filepath.Join(scratch, "iso")
-	if err := r.writeISO(ctx, filepath.Join(scratch, "files"), iso); err != nil {
+	missing, err := r.writeISO(initrd, filepath.Join(scratch, "files"), iso)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	if err := ctx.Err(); err != nil {
+	if err := os.Rename(iso, out); err != nil {
 		return err
 	}
-	return os.Rename(iso, out)
+	if err := missing.fill(out); err != nil {
+		return errors.Join(err, os.Truncate(out, 0))
+	}
+	return nil
 }

@@ -225,3 +225,36 @@ func TestAFailedBuildReplacesNothing(t *testing.T) {
 		t.Errorf("got %v, or other content", left)
 	}
 }
+
+// lookout calls look wherever the build asks whether to stop.
+type lookout struct {
+	context.Context
+	look func()
+}
+
+func (l lookout) Err() error {
+	l.look()
+	return nil
+}
+
+func TestAKilledBuildWouldLeaveNoTicket(t *testing.T) {
+	t.Parallel()
+	root, folder, seen := t.TempDir(), t.TempDir(), 0
+	ctx := lookout{context.Background(), func() {
+		check(t, filepath.WalkDir(folder, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			const packedInitrd = "\x28\xb5\x2f\xfd"
+			content := must(os.ReadFile(name))
+			if seen++; bytes.Contains(content, ticket.Encode()) || bytes.Contains(content, []byte(packedInitrd)) {
+				t.Errorf("%s has the ticket", name)
+			}
+			return nil
+		}))
+	}}
+	check(t, mediumtest.WriteTree(root), BuildManual(ctx, root, ticket, folder+"/medium.iso"))
+	if seen == 0 {
+		t.Error("no file was looked at")
+	}
+}
