@@ -57,6 +57,16 @@ func MediaOf(c Conn) (VirtualMedia, error) {
 	return nil, fmt.Errorf("%w: IPMI has no virtual media; use a redfish:// address", ErrUnsupported)
 }
 
+// CancelMediumBoot undoes BootMedium for a caller that does not know the earlier override.
+// It keeps one that BootMedium cannot have set.
+func CancelMediumBoot(ctx context.Context, media VirtualMedia) error {
+	now, err := media.Override(ctx)
+	if err != nil || now.active() && (now.Enabled != "Once" || now.Target != "Cd" && now.Target != "UsbCd") {
+		return err
+	}
+	return media.RestoreOverride(ctx, Override{}) // even if none shows, as on some iDRACs
+}
+
 // CheckImageURL refuses what no BMC can fetch. Its errors do not quote the text.
 func CheckImageURL(image string) error {
 	u, err := url.Parse(image)

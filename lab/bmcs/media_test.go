@@ -134,6 +134,25 @@ func TestMediaCommands(t *testing.T) {
 	c.fails(2, "media", "name a command")
 }
 
+func TestEjectTakesBackOnlyTheMediumsBoot(t *testing.T) {
+	t.Parallel()
+	for _, quirk := range []redfish.Quirk{"none", redfish.BootsUsbCd, redfish.BootsByImport, redfish.BootInSettings} {
+		s, image := quirky(t, quirk), serveISO(t)
+		c, boots := onRedfish(t, s.Address()), make(chan bool, 1)
+		s.OnBoot(func(fromMedium bool) { boots <- fromMedium })
+		c.prints("media insert --boot "+image, "inserted")
+		c.prints("media eject", "ejected")
+		c.prints("media insert "+image, "inserted")
+		must(t, bmc.Change(bounded(t), connect(t, s), bmc.Cycle, nil))
+		want(t, string(quirk)+": from the next medium", <-boots, false)
+	}
+	s := quirky(t)
+	c := onRedfish(t, s.Address())
+	c.exits(0, "boot pxe")
+	c.prints("media eject", "ejected")
+	want(t, "another's override", s.Boot(redfish.SystemPath), "Pxe Once")
+}
+
 func TestMediaRefusals(t *testing.T) {
 	t.Parallel()
 	for quirk, phrase := range map[redfish.Quirk]string{

@@ -24,7 +24,7 @@ medium is never displaced: eject that first.`,
 		Example: "  hostlease-agent media insert http://10.0.0.2/boot.iso --boot" + login,
 		Args:    cobra.ExactArgs(1),
 	}
-	eject := &cobra.Command{Use: "eject", Short: "Empty a BMC's virtual CD drives", Example: "  hostlease-agent media eject" + login, Args: cobra.NoArgs}
+	eject := &cobra.Command{Use: "eject", Short: "Empty a BMC's virtual CD drives, and take back the boot from them", Example: "  hostlease-agent media eject" + login, Args: cobra.NoArgs}
 	status := &cobra.Command{Use: "status", Short: "Show what a BMC has inserted", Example: "  hostlease-agent media status -o json" + login, Args: cobra.NoArgs}
 	cmd := &cobra.Command{
 		Use: "media", Short: "Insert and eject a BMC's virtual media", Example: insert.Example, Args: cobra.NoArgs,
@@ -93,9 +93,13 @@ func ejectMedia(ctx context.Context, w io.Writer, media bmc.VirtualMedia) error 
 			err = errors.Join(err, media.Eject(ctx, s))
 		}
 	}
-	if err == nil {
-		_, err = fmt.Fprintln(w, "ejected")
+	if err != nil {
+		return err
 	}
+	if err := bmc.CancelMediumBoot(ctx, media); err != nil {
+		return fmt.Errorf("the drives are empty, but the next boot may still be set to them: %w; run the command again", err)
+	}
+	_, err = fmt.Fprintln(w, "ejected")
 	return err
 }
 
