@@ -64,7 +64,10 @@ func (d disk) erase(ctx context.Context, drive *nvme) (lease.ErasedDisk, error) 
 	}
 	method := lease.Overwrite
 	if drive != nil {
-		if method, err = drive.choose(ctx); err != nil {
+		if err := drive.settle(ctx, d.readable); err != nil {
+			return lease.ErasedDisk{}, fmt.Errorf("get the drive ready: %w", err)
+		}
+		if method, err = drive.choose(); err != nil {
 			return lease.ErasedDisk{}, fmt.Errorf("ask the drive what it can do: %w", err)
 		}
 	}
@@ -77,6 +80,11 @@ func (d disk) erase(ctx context.Context, drive *nvme) (lease.ErasedDisk, error) 
 		return lease.ErasedDisk{}, fmt.Errorf("%s: %w", method, err)
 	}
 	return lease.ErasedDisk{Name: d.Name(), Method: method, Finished: time.Now().UTC().Truncate(time.Second), Duration: time.Since(began)}, nil
+}
+
+func (d disk) readable() bool {
+	_, err := d.ReadAt(make([]byte, markerBytes), 0)
+	return err == nil
 }
 
 // overwrite writes real zeros, since a disk may take a request to zero as leave to unmap.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -131,10 +132,39 @@ func TestAFailedEraseIsNotReplaced(t *testing.T) {
 	for want, d := range map[string]drive{
 		"256 of 256 markers are still there": {oacs: 2, active: one, lies: true},
 		"NVMeFormat: access denied":          {oacs: 2, active: one, refuses: true},
-		"says that it failed":                {sanicap: 2, active: one, states: []byte{0, 3}},
+		"the next erase tries another":       {sanicap: 2, active: one, states: []byte{0, 3}},
 	} {
 		if got, err := d.erase(t); err == nil || !strings.Contains(err.Error(), want) || got.Method != "" {
 			t.Errorf("got %+v and %v, want %q", got, err, want)
+		}
+	}
+}
+
+func TestAFailedSanitizeIsTriedAgain(t *testing.T) {
+	for name, tc := range map[string]struct {
+		drive      drive
+		unreadable bool
+		opcodes    []uint8
+		want       string
+	}{
+		"before a format, which it would refuse": {drive{oacs: 2, fna: 4, sanicap: 2, active: one, states: []byte{3, 1}}, false, []uint8{0x84, 0x80}, "<nil>"},
+		"once":                                   {drive{oacs: 2, fna: 4, sanicap: 1, active: one, states: []byte{3}}, false, []uint8{0x84}, "replace the drive"},
+		"not beside another namespace":           {drive{oacs: 2, sanicap: 3, active: two, states: []byte{3}}, true, nil, "run 'nvme sanitize' yourself"},
+		"where a cleared failure is no bar":      {drive{oacs: 2, sanicap: 3, active: two, states: []byte{3}}, false, []uint8{0x80}, "<nil>"},
+	} {
+		d := &tc.drive
+		if d.disk = used(t, 1<<20); tc.unreadable {
+			file, err := os.OpenFile(d.disk.Name(), os.O_WRONLY, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { file.Close() })
+			d.disk.File = file
+		}
+		_, err := d.disk.erase(t.Context(), &nvme{1, d.send, func() {}})
+		sent := slices.EqualFunc(d.sent, tc.opcodes, func(c command, opcode uint8) bool { return c.opcode == opcode })
+		if !sent || !strings.Contains(fmt.Sprint(err), tc.want) {
+			t.Errorf("%s: got %v after %+v, want %q after %#x", name, err, d.sent, tc.want, tc.opcodes)
 		}
 	}
 }

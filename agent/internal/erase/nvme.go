@@ -38,6 +38,7 @@ const (
 	sanitizeCrypto               = 4
 
 	sanitizeLog, sanitizeLogBytes                       = 0x81, 512
+	sanitizeFailed                                      = 3
 	sanitized, sanitizing, sanitizedWithoutDeallocation = 1, 2, 4
 	allNamespaces                                       = 0xffffffff
 )
@@ -47,6 +48,9 @@ const (
 	driveLimit   = 4 * time.Hour
 	pollInterval = time.Second
 )
+
+// errSanitizeFailed is of a drive that refuses all I/O, even after a power cut, until a sanitize succeeds.
+var errSanitizeFailed = errors.New("the drive says that its sanitize failed, and takes no data until one succeeds")
 
 // command is an admin command. The answer fills its data.
 type command struct {
@@ -69,20 +73,42 @@ func (n *nvme) identify(what, namespace uint32) ([]byte, error) {
 	return data, n.send(command{opcode: opIdentify, namespace: namespace, dword: what, data: data})
 }
 
+// overFabrics says that the target may hide other hosts' namespaces.
+func overFabrics(controller []byte) bool {
+	return binary.LittleEndian.Uint32(controller[atIOCCSZ:]) != 0
+}
+
+// settle ends what an earlier sanitize has left, which outlasts a power cut and blocks all I/O.
+func (n *nvme) settle(ctx context.Context, readable func() bool) error {
+	c, err := n.identify(identifyController, 0)
+	if err != nil || overFabrics(c) || c[atSANICAP]&(sanicapCrypto|sanicapBlock) == 0 {
+		return err
+	}
+	if state, err := n.awaitSanitize(ctx); err != nil || state != sanitizeFailed {
+		return err
+	}
+	alone, err := n.alone(c)
+	switch err = cmp.Or(err, ctx.Err()); {
+	case err != nil:
+		return err
+	case !alone && readable(): // the log still shows a failure that someone has cleared
+		return nil
+	case !alone:
+		return fmt.Errorf("%w; that would erase its other namespaces too, so run 'nvme sanitize' yourself, or replace the drive", errSanitizeFailed)
+	case c[atSANICAP]&sanicapCrypto != 0:
+		return n.sanitize(ctx, sanitizeCrypto)
+	}
+	return n.sanitize(ctx, sanitizeBlock)
+}
+
 // choose returns the strongest method that reaches no other namespace.
-func (n *nvme) choose(ctx context.Context) (lease.EraseMethod, error) {
+func (n *nvme) choose() (lease.EraseMethod, error) {
 	c, err := n.identify(identifyController, 0)
 	if err != nil {
 		return "", err
 	}
-	if overFabrics := binary.LittleEndian.Uint32(c[atIOCCSZ:]) != 0; overFabrics {
-		return lease.Overwrite, nil // the target may hide other hosts' namespaces
-	}
-	if c[atSANICAP]&(sanicapCrypto|sanicapBlock) != 0 {
-		// One that an earlier agent began outlasts even a power cut, and blocks all I/O.
-		if _, err := n.awaitSanitize(ctx); err != nil {
-			return "", err
-		}
+	if overFabrics(c) {
+		return lease.Overwrite, nil
 	}
 	alone, err := n.alone(c)
 	mayFormat := c[atOACS]&oacsFormat != 0 && (alone || c[atFNA]&fnaAllNamespaces == 0)
@@ -160,7 +186,7 @@ func (n *nvme) sanitize(ctx context.Context, action uint32) error {
 	}
 	state, err := n.awaitSanitize(ctx)
 	if err != nil || state != sanitized && state != sanitizedWithoutDeallocation {
-		return cmp.Or(err, errors.New("the drive says that it failed; see 'nvme sanitize-log'"))
+		return cmp.Or(err, fmt.Errorf("%w; the next erase tries another, and if that fails too, replace the drive", errSanitizeFailed))
 	}
 	return nil
 }
