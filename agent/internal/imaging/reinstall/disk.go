@@ -107,7 +107,7 @@ func (devices) find(path string) (disk, error) {
 	case err != nil:
 		return disk{}, err
 	}
-	return diskOf(b), cmp.Or(checkUnambiguous(udevDatabase, path), checkWritable(b))
+	return diskOf(b), cmp.Or(checkWritable(b), checkUnambiguous(udevDatabase, path))
 }
 
 func diskOf(b sysfs.Device) disk {
@@ -133,6 +133,10 @@ func checkUnambiguous(database, link string) error {
 	return nil
 }
 
+var multipathID = regexp.MustCompile(`^(part\d+-)?mpath-`)
+
+func isMultipath(b sysfs.Device) bool { return multipathID.MatchString(b.Read("dm/uuid")) }
+
 func checkWritable(b sysfs.Device) error {
 	controllers, _ := filepath.Glob(b.Path("device/nvme*/transport")) // fails only on a bad pattern
 	remote := slices.ContainsFunc(append(controllers, b.Path("device/transport")), func(path string) bool {
@@ -140,6 +144,9 @@ func checkWritable(b sysfs.Device) error {
 		return slices.Contains([]string{"tcp", "rdma"}, strings.TrimSpace(string(transport)))
 	})
 	switch {
+	case slices.ContainsFunc(b.Whole().Stack(), isMultipath): // first, since no other name of it would do
+		return errors.New("is under multipath, which the agent does not take apart; if it has one path, blacklist it in /etc/multipath.conf, " +
+			"rebuild the initramfs and reboot; otherwise move the system to a local disk, or remove image from agent.yaml and provision in place")
 	case b.Read("partition") != "":
 		return errors.New("is a partition; name a whole disk")
 	case assembled.MatchString(b.Name()):
