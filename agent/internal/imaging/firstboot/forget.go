@@ -38,22 +38,29 @@ func Forget(ctx context.Context, c *config.Config) error {
 	if err != nil {
 		return fmt.Errorf("read %s: %w; remove it to clean without removing the first boot's data", markerPath(c), err)
 	}
+	_, err = m.forget(ctx, c, endCloudInit, cloudInitCopies)
+	return err
+}
+
+// forget ends the marker's first boot. If that is cloud-init's, it does so by end, and removes cloudCopies.
+// ended says that nothing reads the data any more, even if a copy stays.
+func (m marker) forget(ctx context.Context, c *config.Config, end func(context.Context, rootfs.FS) error, cloudCopies []string) (ended bool, _ error) {
 	root, err := rootfs.Open(c.System())
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer root.Close()
 	copies := ignitionCopies
 	if m.Format != lease.Ignition {
-		copies = cloudInitCopies
-		if err := endCloudInit(ctx, root); err != nil {
-			return fmt.Errorf("end cloud-init: %w", err)
+		copies = cloudCopies
+		if err := end(ctx, root); err != nil {
+			return false, fmt.Errorf("end cloud-init: %w", err)
 		}
 	}
 	for _, unit := range m.Units {
 		err = cmp.Or(err, c.System().Systemd().Kill(ctx, unit), c.System().Systemd().DisableAndStop(ctx, unit))
 	}
-	return cmp.Or(err, removeCopies(c, root, copies))
+	return true, cmp.Or(err, removeCopies(c, root, copies))
 }
 
 func removeCopies(c *config.Config, root rootfs.FS, copies []string) (err error) {

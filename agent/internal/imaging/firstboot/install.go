@@ -108,19 +108,11 @@ func FinishInstall(ctx context.Context, c *config.Config, wipeDrive func() error
 	if err != nil {
 		return err
 	}
-	root, err := rootfs.Open(c.System())
+	ended, err := m.forget(ctx, c, outlastCloudInit, installCopies)
+	if ended {
+		err = errors.Join(err, wipeDrive())
+	}
 	if err != nil {
-		return err
-	}
-	defer root.Close()
-	copies := ignitionCopies
-	if m.Format != lease.Ignition {
-		copies = installCopies
-		if err := outlastCloudInit(ctx, root); err != nil {
-			return err
-		}
-	}
-	if err := errors.Join(removeCopies(c, root, copies), wipeDrive()); err != nil {
 		return err
 	}
 	return durable.Remove(path)
