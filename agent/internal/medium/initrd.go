@@ -35,11 +35,7 @@ func workers() int { return min(runtime.GOMAXPROCS(0), maxWorkers) }
 // copies maps a path in the initrd to the file on disk that it is a copy of.
 type copies map[string]string
 
-func (r recipe) writeInitrd(ctx context.Context, out io.Writer) error {
-	index, files, err := r.pickDrivers(ctx)
-	if err != nil {
-		return err
-	}
+func (r recipe) writeInitrd(ctx context.Context, index drivers.Index, files copies, out io.Writer) (err error) {
 	files[boot.Program], files[certificatesFile] = r.program, r.cert
 	texts := map[string][]byte{boot.TicketFile: r.ticket.Encode()}
 	if texts[drivers.IndexFile], err = json.Marshal(index); err != nil {

@@ -23,13 +23,13 @@ import (
 // the file out, with mode 0600, only when the parts are ready. No other file with a
 // name ever holds the ticket, so a killed build leaves it nowhere else.
 func Build(ctx context.Context, root string, t lease.Ticket, out string) error {
-	return build(ctx, root, recipe{ticket: t}, out)
+	return build(ctx, root, recipe{ticket: t, bounds: forBMC}, out)
 }
 
 // BuildManual is Build for a medium that a person inserts. Nothing ejects it, so
 // after a failure it powers the server off, where a reboot would start it again.
 func BuildManual(ctx context.Context, root string, t lease.Ticket, out string) error {
-	return build(ctx, root, recipe{ticket: t, manual: true}, out)
+	return build(ctx, root, recipe{ticket: t, bounds: forBMC, manual: true}, out)
 }
 
 const scratchPrefix = ".medium-"
@@ -37,6 +37,7 @@ const scratchPrefix = ".medium-"
 // recipe is all that a medium is made from.
 type recipe struct {
 	ticket lease.Ticket
+	bounds bounds
 	manual bool
 	tree   rootfs.FS
 	parts
@@ -57,6 +58,10 @@ func build(ctx context.Context, root string, r recipe, out string) (err error) {
 	if r.parts, err = findParts(r.tree); err != nil {
 		return err
 	}
+	index, files, err := r.pickDrivers(ctx)
+	if err != nil {
+		return err
+	}
 	initrd, err := os.CreateTemp(filepath.Dir(out), scratchPrefix)
 	if err != nil {
 		return err
@@ -65,11 +70,14 @@ func build(ctx context.Context, root string, r recipe, out string) (err error) {
 	if err := os.Remove(initrd.Name()); err != nil {
 		return err
 	}
-	if err := r.writeInitrd(ctx, initrd); err != nil {
+	if err := r.writeInitrd(ctx, index, files, initrd); err != nil {
 		return err
 	}
 	initrdBytes, err := initrd.Seek(0, io.SeekCurrent)
 	if err != nil {
+		return err
+	}
+	if err := r.checkSize(initrdBytes, files); err != nil {
 		return err
 	}
 	return r.assemble(ctx, io.NewSectionReader(initrd, 0, initrdBytes), out)
