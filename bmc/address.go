@@ -139,6 +139,9 @@ func (a *Address) readRedfish(u *url.URL, plainText bool) error {
 // IsRedfish reports whether the BMC is reached over Redfish.
 func (a Address) IsRedfish() bool { return a.protocol == redfishProtocol }
 
+// HasTLS reports whether the BMC shows a certificate before it gets a password.
+func (a Address) HasTLS() bool { return a.IsRedfish() && !a.plainText }
+
 func (a Address) hostPort() string { return net.JoinHostPort(a.host, strconv.Itoa(a.port)) }
 
 // bracketedHost is for libraries that join host and port with a bare colon.

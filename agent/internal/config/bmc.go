@@ -25,6 +25,10 @@ const (
 
 const maxPasswordBytes = 1024
 
+// errCAUnchecked keeps an edit of a Host from undoing what the Secret demands.
+var errCAUnchecked = errors.New("the Secret has ca.crt, so its password goes only to a BMC with that certificate; " +
+	"use Redfish over HTTPS without disableCertificateVerification in spec.bmc, or name a Secret without ca.crt")
+
 // BMC says how to reach a BMC.
 type BMC struct {
 	Address            string `yaml:"address"`
@@ -65,6 +69,9 @@ func (b BMC) Resolve() (c bmc.Config, err error) {
 		return c, err
 	}
 	if b.Given != nil {
+		if b.Given.CA != "" && (c.InsecureSkipVerify || !c.Address.HasTLS()) {
+			return c, errCAUnchecked
+		}
 		if c.Password = b.Given.Password; b.Given.CA != "" {
 			c.RootCAs = x509.NewCertPool()
 			c.RootCAs.AppendCertsFromPEM([]byte(b.Given.CA)) // with none, nothing is trusted

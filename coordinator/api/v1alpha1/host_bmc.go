@@ -21,6 +21,7 @@ type BMCAccess struct {
 	FencerSelector *metav1.LabelSelector `json:"fencerSelector,omitempty"`
 
 	// DisableCertificateVerification sends the password to whoever answers at the address.
+	// It is refused if the Secret has ca.crt.
 	// +optional
 	DisableCertificateVerification bool `json:"disableCertificateVerification,omitempty"`
 }

@@ -65,3 +65,23 @@ func TestAGivenAddressIsNeverTheFencersOwnBMC(t *testing.T) {
 		}
 	}
 }
+
+func TestAPasswordWithACAGoesOnlyWhereThatIsChecked(t *testing.T) {
+	for _, tc := range []struct {
+		entry lease.Entry
+		used  bool
+	}{
+		{lease.Entry{Address: "redfish://127.0.0.1", CA: "ca"}, true},
+		{lease.Entry{Address: "redfish://127.0.0.1", CA: "ca", InsecureSkipVerify: true}, false},
+		{lease.Entry{Address: "redfish+http://127.0.0.1", CA: "ca"}, false},
+		{lease.Entry{Address: "ipmi://127.0.0.1", CA: "ca"}, false},
+		{lease.Entry{Address: "redfish://127.0.0.1", InsecureSkipVerify: true}, true},
+		{lease.Entry{Address: "redfish+http://127.0.0.1"}, true},
+		{lease.Entry{Address: "ipmi://127.0.0.1"}, true},
+	} {
+		tc.entry.Password = "swordfish"
+		if c, err := config.Given(tc.entry).BMC().Resolve(); (err == nil) != tc.used || (c.Password != "") != tc.used {
+			t.Errorf("%s with CA %q, unchecked %t: got %v", tc.entry.Address, tc.entry.CA, tc.entry.InsecureSkipVerify, err)
+		}
+	}
+}

@@ -52,6 +52,8 @@ func unlabelled(s *site) { s.Host.Labels = nil }
 func noBMC(s *site)      { s.h.Spec.BMC = nil }
 func edited(s *site)     { s.secret.ResourceVersion = "2" }
 
+func typed(t corev1.SecretType) func(*site) { return func(s *site) { s.secret.Type = t } }
+
 func key(name, value string) func(*site) {
 	return func(s *site) { s.secret.Data[name] = []byte(value) }
 }
@@ -95,6 +97,10 @@ func TestPlanAndProblem(t *testing.T) {
 		"a restarted fencer can answer":  {changes{open, unlabelled}, "+h :", "matches no other"},
 		"the last place":                 {changes{local(lease.MaxTargets - 1)}, given, ""},
 		"a full list":                    {changes{local(lease.MaxTargets)}, "", "limit"},
+		"a plain Secret":                 {changes{typed(corev1.SecretTypeOpaque)}, given, ""},
+		"one for a login":                {changes{typed(corev1.SecretTypeBasicAuth)}, given, ""},
+		"a registry's is never sent":     {changes{typed(corev1.SecretTypeDockerConfigJson)}, "", "its type"},
+		"nor is one of ours":             {changes{typed("hostlease.io/join-token")}, "", "its type"},
 		"a missing key":                  {changes{key("password", "\n")}, "", "password is missing"},
 		"two lines":                      {changes{key("password", "swordfish\nb")}, "", "several lines"},
 		"a password that is not base64":  {changes{key("password", "\xa5\xab")}, "", "base64"},

@@ -27,6 +27,9 @@ const (
 // Keys are those of a Secret that are read.
 var Keys = []string{usernameKey, passwordKey, caKey}
 
+// loginTypes leave out the Secrets that have another purpose, and so all of Hostlease's own.
+var loginTypes = []corev1.SecretType{"", corev1.SecretTypeOpaque, corev1.SecretTypeBasicAuth}
+
 // Secrets returns one of the Hosts' namespace, or nil.
 type Secrets func(name string) *corev1.Secret
 
@@ -37,6 +40,9 @@ func (secrets Secrets) entry(h *v1alpha1.Host) (e lease.Entry, err error) {
 	s := secrets(b.CredentialsName)
 	if s == nil {
 		return e, fmt.Errorf("it does not exist. Create it in namespace %s, with the keys username and password", h.Namespace)
+	}
+	if !slices.Contains(loginTypes, s.Type) {
+		return e, fmt.Errorf("its type is for something else. Name a Secret of the type %s or %s", corev1.SecretTypeOpaque, corev1.SecretTypeBasicAuth)
 	}
 	e = lease.Entry{Host: h.Name, Address: b.Address, InsecureSkipVerify: b.DisableCertificateVerification}
 	revision := sha256.Sum256(fmt.Appendf(nil, "%q %t %s %s", e.Address, e.InsecureSkipVerify, s.UID, s.ResourceVersion))
