@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -142,14 +143,28 @@ func TestMaintenanceOfATeamsHost(t *testing.T) {
 	skipped := func() bool {
 		return metav1.HasAnnotation(lab.Get[clusterv1.Machine](team.Lab, m.Name).ObjectMeta, clusterv1.MachineSkipRemediationAnnotation)
 	}
+	condemned := func() bool {
+		return meta.IsStatusConditionFalse(lab.Get[clusterv1.Machine](team.Lab, m.Name).Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
+	}
 
+	step(t, "a deletion that a health check has asked for, and the pool has put off, is taken back", func() {
+		const sets, machines = "machinesets.cluster.x-k8s.io", "machines.cluster.x-k8s.io"
+		kubectl(t, team.Lab, "annotate", sets, "--all", clusterv1.PausedAnnotation+"=")
+		kubectl(t, team.Lab, "wait", sets, "--all", "--for=condition=Paused", "--timeout=90s")
+		kubectl(t, team.Lab, "annotate", machines, m.Name, clusterv1.RemediateMachineAnnotation+"=")
+		pool.CheckHealth(time.Second, lab.ByDeletion)
+		l.Wait("the health check's verdict", condemned)
+		wantContains(t, hostSays(t, l, 0, "maintain", h.Name, "--reason=DIMM"), "drained")
+		kubectl(t, team.Lab, "wait", "machinehealthchecks.cluster.x-k8s.io/"+pool.Name, "--for=jsonpath={.status.expectedMachines}=0", "--timeout=90s")
+		l.Wait("the verdict to go", func() bool { return !condemned() })
+		kubectl(t, team.Lab, "annotate", machines, m.Name, clusterv1.RemediateMachineAnnotation+"-")
+		kubectl(t, team.Lab, "annotate", sets, "--all", clusterv1.PausedAnnotation+"-")
+	})
 	step(t, "a host with no BMC shuts down, and is never called off", func() {
 		wantContains(t, hostSays(t, l, 0, "maintain", h.Name, "--reason=DIMM", "--shutdown"), "press its power button", "shutting down")
 		h.WaitLog(shuttingDown, 1)
 		h.PowerOff()
 		waitNodeDown(t, l, h)
-		pool.CheckHealth(time.Second, lab.ByDeletion)
-		kubectl(t, team.Lab, "wait", "machinehealthchecks.cluster.x-k8s.io/"+pool.Name, "--for=jsonpath={.status.expectedMachines}=0", "--timeout=90s")
 		wantNeverFenced(t, l, h)
 	})
 	step(t, "resume asks for the button, and leaves a cordon that was there", func() {

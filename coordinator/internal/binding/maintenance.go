@@ -20,13 +20,17 @@ const (
 	ChecksActive HealthChecks = iota
 	// ChecksPausing follows the step HoldMachine, until that has taken effect.
 	ChecksPausing
+	// ChecksHeldLate says that a check has asked for the Machine's deletion before the hold. HoldMachine takes that back.
+	ChecksHeldLate
 	ChecksHeld
 	// ChecksHeldByAnother needs no step of ours, and is not ours to undo.
 	ChecksHeldByAnother
 )
 
 // Ours says that the step ReleaseMachine has something to undo.
-func (c HealthChecks) Ours() bool { return c == ChecksPausing || c == ChecksHeld }
+func (c HealthChecks) Ours() bool {
+	return c == ChecksPausing || c == ChecksHeldLate || c == ChecksHeld
+}
 
 // InMaintenance says that the Host has spec.maintenance.
 func (f *HostFacts) InMaintenance() bool { return f.Host != nil && f.Host.Spec.Maintenance != nil }

@@ -39,9 +39,9 @@ func (f *Facts) Maintenance() power.Maintenance {
 	return power.Maintenance{}
 }
 
-// checks counts those of a failed Machine as not ours to hold: it is meant to be replaced.
+// checks leaves out those of a failed Machine once the maintenance is over: no Node is to come back.
 func (f *Facts) checks() binding.HealthChecks {
-	if m := f.Tenant(); m != nil && m.Failure == nil {
+	if m := f.Tenant(); m != nil && (m.Failure == nil || f.InMaintenance()) {
 		return m.HealthChecks
 	}
 	return binding.ChecksHeldByAnother
@@ -62,17 +62,17 @@ func (f *Facts) DrainOutdated() bool {
 	return f.Drain != binding.Drain{} && (f.Drain.Maintenance != f.Maintaining() || f.Drain.Maintenance && f.Drain.Done && !f.Node.Cordoned)
 }
 
-// releaseFailed lets a health check replace a failed Machine, even one that has lost its Host.
+// releaseFailed lets a health check replace a failed Machine whose maintenance is over, or whose Host is gone.
 func releaseFailed(f *Facts) (binding.Step, bool) {
 	m := f.Tenant()
-	return binding.Step{Action: binding.ReleaseMachine}, m != nil && m.Failure != nil && m.HealthChecks.Ours() && !f.Leaving()
+	return binding.Step{Action: binding.ReleaseMachine}, m != nil && m.Failure != nil && m.HealthChecks.Ours() && !f.InMaintenance() && !f.Leaving()
 }
 
 // nextHold places the holds, or releases them. The Machine's comes first and goes last.
 func nextHold(f *Facts) (binding.Step, bool) {
 	var step binding.Step
 	switch ending := f.Resuming() && (f.settled() || f.resumeOverdue()); {
-	case f.Maintaining() && f.checks() == binding.ChecksActive:
+	case f.Maintaining() && (f.checks() == binding.ChecksActive || f.checks() == binding.ChecksHeldLate):
 		step.Action = binding.HoldMachine
 	case f.Maintaining() && f.checksOff() && f.drainable() && !f.Node.InMaintenance:
 		step.Action = binding.HoldNode
@@ -166,10 +166,26 @@ func (f *Facts) undrained() *binding.Condition {
 	// A cordon is only the start of somebody else's drain.
 	case !f.drainable() && n != nil && n.Ready:
 		return because(v1alpha1.ReasonUnmanagedNode, "Node %s may run on the host, and is not Hostlease's to drain. %s", n.Name, f.drainByHand())
-	case n == nil && r != nil && r.State == lease.InUse:
-		return because(v1alpha1.ReasonUnmanagedNode, "The host may run a Node of a cluster that Hostlease cannot see. %s", f.drainByHand())
+	case !f.drainable() && r != nil && r.State == lease.InUse:
+		return because(v1alpha1.ReasonUnmanagedNode, "The host may run Pods of a cluster that is not Hostlease's to drain. %s", f.drainByHand())
+	case !f.drainable() && f.mayRunPods():
+		return because(v1alpha1.ReasonDraining, "The host may run Pods, and no Node of its Machine can be seen. Waiting for one to register. "+
+			"If none will, stop the Pods yourself; then press the power button, or run %s", f.HostCommand("power off"))
 	}
 	return nil
+}
+
+// mayRunPods does not go by the Node, since Pods outlive both that and their kubelet.
+func (f *Facts) mayRunPods() bool {
+	switch r := f.Agent.Report; {
+	case f.Power.Off:
+		return false
+	case r != nil && r.State == lease.CleaningFailed:
+		return !r.Stopped
+	case r != nil && r.Binding != "":
+		return !r.Untouched
+	}
+	return f.started() && !f.Cleaned()
 }
 
 func (f *Facts) drainByHand() string {

@@ -57,7 +57,11 @@ func New(c client.WithWatch, namespace string) *Adapter {
 				byHost:   func(o *clusterv1.Machine) string { return o.Annotations[v1alpha1.HostAnnotation] },
 			},
 			Trim: func(o *clusterv1.Machine) {
-				o.Status = clusterv1.MachineStatus{NodeRef: o.Status.NodeRef, Deletion: o.Status.Deletion}
+				kept := clusterv1.MachineStatus{NodeRef: o.Status.NodeRef, Deletion: o.Status.Deletion}
+				if awaitsRemediation(o) { // all of them, since a patch replaces the list
+					kept.Conditions = o.Status.Conditions
+				}
+				o.Status = kept
 			},
 		}),
 		clusters:      store.New(store.Config[*clusterv1.Cluster]{Client: c, Namespace: namespace, List: &clusterv1.ClusterList{}}),

@@ -56,17 +56,6 @@ func (a *Adapter) describeOwner(m *binding.Machine, owner *clusterv1.Machine) {
 	}
 }
 
-// healthChecks takes a Machine that may be nil, and then has none.
-func healthChecks(owner *clusterv1.Machine) binding.HealthChecks {
-	switch {
-	case owner != nil && !metav1.HasAnnotation(owner.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation):
-		return binding.ChecksActive
-	case owner != nil && owner.Annotations[clusterv1.MachineSkipRemediationAnnotation] == binding.HoldValue:
-		return binding.ChecksHeld
-	}
-	return binding.ChecksHeldByAnother
-}
-
 // poolCRDs goes by the contract, which names a CRD after its kind's plural.
 func poolCRDs(owner *clusterv1.Machine) (crds []string) {
 	ref := metav1.GetControllerOfNoCopy(owner)
@@ -92,11 +81,7 @@ func (a *Adapter) Do(ctx context.Context, m *binding.Machine, action binding.Act
 	case binding.UnguardOwner:
 		change = func(o *clusterv1.Machine) { delete(o.Annotations, guardHook) }
 	case binding.HoldMachine:
-		change = func(o *clusterv1.Machine) {
-			if healthChecks(o) == binding.ChecksActive {
-				metav1.SetMetaDataAnnotation(&o.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation, binding.HoldValue)
-			}
-		}
+		return a.ViewOf(object(m), a.holdChecks(ctx, owner))
 	case binding.ReleaseMachine:
 		change = func(o *clusterv1.Machine) {
 			if healthChecks(o).Ours() {

@@ -8,6 +8,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infra "github.com/hostlease/hostlease/coordinator/api/infrastructure/v1alpha1"
@@ -37,7 +38,13 @@ func threatens(check *machinev1.MachineHealthCheck, o *machinev1.Machine) bool {
 	case template != nil:
 		return template.GroupVersionKind().GroupKind() != infra.GroupVersion.WithKind("HostleaseRemediationTemplate").GroupKind()
 	}
-	return check.Annotations[strategyAnnotation] != externalStrategy && metav1.GetControllerOfNoCopy(o) != nil
+	deletes := check.Annotations[strategyAnnotation] != externalStrategy || mayFail(o)
+	return deletes && metav1.GetControllerOfNoCopy(o) != nil
+}
+
+// mayFail matters because a check deletes a failed Machine whatever its strategy, and too fast to be paused then.
+func mayFail(o *machinev1.Machine) bool {
+	return ptr.Deref(o.Status.Phase, "") == machinev1.PhaseFailed || ptr.Deref(o.Spec.ProviderID, "") == ""
 }
 
 func checkPaused(check *machinev1.MachineHealthCheck) bool {
