@@ -120,6 +120,10 @@ func TestJoinByToken(t *testing.T) {
 		declared.Apply()
 		wantJoin(t, declared, l.CreateToken("--auto-approve", "--label=rack=r1,role=worker"), 0, "Pending")
 		waitPending(l, declared, 1)
+		if labels := declared.Object().Labels; labels["role"] != "" {
+			t.Errorf("before the approval its labels are %v", labels)
+		}
+		wantExit(t, l, 0, approve(declared.Name))
 		if labels := declared.Object().Labels; labels["rack"] != "r9" || labels["role"] != "worker" {
 			t.Errorf("its labels are %v", labels)
 		}
@@ -140,6 +144,33 @@ func TestJoinByToken(t *testing.T) {
 		if first.Object() != nil {
 			t.Error("a token has made the Host anew")
 		}
+	})
+	step(t, "no token approves the name of a pruned Host whose agent is not heard", func() {
+		waitPending(l, twin, 1)
+		wantExit(t, l, 0, approve(twin.Name))
+		l.WaitFree(twin) // so another Host may wait
+		away, usurper, auto := l.NewStranger("away"), l.NewStranger("usurper-of-away"), l.CreateToken("--auto-approve")
+		wantJoin(t, away, auto, 0, "approved")
+		l.Wait("its name to be recorded", func() bool {
+			return strings.Contains(string(lab.Get[corev1.Secret](l, "hostlease-ca").Data["record.json"]), away.Name)
+		})
+		prune(l, away)
+		usurper.Name = away.Name
+		wantJoin(t, usurper, auto, 0, "Pending")
+	})
+	step(t, "a restore revives no revoked token", func() {
+		revoked := l.CreateToken()
+		id := parseToken(l, revoked).ID
+		backup := lab.Get[corev1.Secret](l, "hostlease-token-"+id)
+		backup.UID, backup.ResourceVersion = "", ""
+		wantExit(t, l, 0, []string{"token", "revoke", id})
+		if l.Cluster.Client.Update(t.Context(), backup.DeepCopy()) == nil {
+			t.Error("the backup has overwritten the revocation")
+		}
+		l.Delete(backup)
+		l.Create(backup)
+		wantJoinRefused(t, l, other, revoked, "from a backup")
+		wantTokenUsed(t, l, revoked, "Restored", 0)
 	})
 	step(t, "wrong usage is told apart, and the secret is nowhere", func() {
 		for _, flag := range []string{"--ttl=0", "--uses=0", "--label=a b=c", "--label=hardware.hostlease.io/gpus=8"} {

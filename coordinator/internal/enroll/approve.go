@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
+	"github.com/hostlease/hostlease/coordinator/internal/join"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 )
@@ -124,6 +125,7 @@ func (a Approval) approveKey(ctx context.Context, c client.Client, ca pki.Stored
 		metav1.SetMetaDataLabel(&now.ObjectMeta, v1alpha1.MoveLabel, "")
 		metav1.SetMetaDataAnnotation(&now.ObjectMeta, v1alpha1.AuthorityAnnotation, ca.ID)
 		delete(now.Annotations, v1alpha1.InvitedAnnotation)
+		join.LabelApproved(now, chosen.Fingerprint)
 		now.Spec.EnrollmentID = chosen.EnrollmentID
 		now.Spec.Revise()
 		return nil

@@ -18,13 +18,36 @@ type joined struct {
 	Version int    `json:"version"`
 	Token   string `json:"token"`
 	v1alpha1.PendingKey
+	// Labels are the token's, where they wait for the key's approval.
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+func joinedOf(h *v1alpha1.Host) (j joined, ok bool) {
+	err := json.Unmarshal([]byte(h.Annotations[joinedAnnotation]), &j)
+	return j, err == nil && j.Version == version
+}
+
+// LabelApproved gives a Host the labels that came with the key that is being approved.
+func LabelApproved(h *v1alpha1.Host, fingerprint string) {
+	if j, ok := joinedOf(h); ok && j.Fingerprint == fingerprint {
+		addLabels(h, j.Labels)
+	}
+}
+
+// addLabels changes none that the Host has.
+func addLabels(h *v1alpha1.Host, labels map[string]string) {
+	for key, value := range labels {
+		if !metav1.HasLabel(h.ObjectMeta, key) {
+			metav1.SetMetaDataLabel(&h.ObjectMeta, key, value)
+		}
+	}
 }
 
 // WithJoinedKey adds the key that joined to those that knock on a Host. It so
 // waits for approval before its agent has ever run, as when an installer joins.
 func WithJoinedKey(knocking []v1alpha1.PendingKey, h *v1alpha1.Host, revoked pki.Revocations) []v1alpha1.PendingKey {
-	var j joined
-	if json.Unmarshal([]byte(h.Annotations[joinedAnnotation]), &j) != nil || j.Version != version || !mayWait(j.PendingKey, h, revoked) ||
+	j, ok := joinedOf(h)
+	if !ok || !mayWait(j.PendingKey, h, revoked) ||
 		slices.ContainsFunc(knocking, func(k v1alpha1.PendingKey) bool { return k.Fingerprint == j.Fingerprint }) {
 		return knocking
 	}
@@ -73,21 +96,22 @@ func (a applicant) checkName(h *v1alpha1.Host) error {
 	return nil
 }
 
-// claim gives the Host to this server. One that was declared ahead keeps its labels,
-// and always waits for approval: it may have a Machine, or be believed as a fencer.
+// claim gives the Host to this server. The token's terms hold at once only under an unused name. A Host
+// that was declared ahead, or pruned, may have a Machine or be believed as a fencer, and labels decide what it gets.
 func (a applicant) claim(h *v1alpha1.Host) error {
 	if err := a.checkName(h); err != nil || h.Spec.EnrollmentID != "" {
 		return err
 	}
+	unused := isNew(h) && !a.revoked.Taken(h.Name)
+	if unused {
+		addLabels(h, a.terms.Labels)
+	} else {
+		a.Labels = a.terms.Labels
+	}
 	text, err := json.Marshal(a.joined)
 	metav1.SetMetaDataAnnotation(&h.ObjectMeta, joinedAnnotation, string(text))
 	metav1.SetMetaDataLabel(&h.ObjectMeta, v1alpha1.MoveLabel, "")
-	for key, value := range a.terms.Labels {
-		if !metav1.HasLabel(h.ObjectMeta, key) {
-			h.Labels[key] = value
-		}
-	}
-	if a.terms.AutoApprove && isNew(h) {
+	if a.terms.AutoApprove && unused {
 		metav1.SetMetaDataAnnotation(&h.ObjectMeta, v1alpha1.AuthorityAnnotation, a.authority)
 		h.Spec.EnrollmentID = a.EnrollmentID
 		h.Spec.Revise()

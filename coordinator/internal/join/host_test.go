@@ -14,7 +14,7 @@ import (
 func TestWhichHostsATokenTakes(t *testing.T) {
 	revoked := pki.Revocations{Hosts: map[string]pki.Generation{"h": 1}}
 	server := func(key, enrolment string) applicant {
-		return applicant{joined{version, "t", v1alpha1.PendingKey{Fingerprint: key, EnrollmentID: enrolment}}, Terms{AutoApprove: true}, revoked, nil, "ca"}
+		return applicant{joined{Version: version, PendingKey: v1alpha1.PendingKey{Fingerprint: key, EnrollmentID: enrolment}}, Terms{AutoApprove: true}, revoked, nil, "ca"}
 	}
 	us, other, retired := server("ours", "ours.1"), server("other", "other.1"), server("old", "old.0")
 	joinedBy := func(a applicant) func(*v1alpha1.Host) { return func(h *v1alpha1.Host) { _ = a.claim(h) } }
@@ -57,6 +57,33 @@ func TestAKeyThatKnocksHoldsItsNameWithoutAHost(t *testing.T) {
 		us.knocking = []v1alpha1.PendingKey{key}
 		if err := us.claim(&v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Name: "h"}}); (err != nil) != taken {
 			t.Errorf("while the key %s knocks: got %v", key.Fingerprint, err)
+		}
+	}
+}
+
+func TestATokensTermsHoldAtOnceOnlyUnderAnUnusedName(t *testing.T) {
+	enrolled := map[string]pki.Generation{"h": 0}
+	for name, tc := range map[string]struct {
+		resourceVersion string
+		record          pki.Revocations
+		atOnce          bool
+	}{
+		"a new name":         {"", pki.Revocations{}, true},
+		"a retired host's":   {"", pki.Revocations{Enrolled: enrolled, Hosts: map[string]pki.Generation{"h": 1}}, true},
+		"a pruned Host's":    {"", pki.Revocations{Enrolled: enrolled}, false},
+		"one declared ahead": {"1", pki.Revocations{}, false},
+	} {
+		us := applicant{
+			joined: joined{Version: version, PendingKey: v1alpha1.PendingKey{Fingerprint: "ours", EnrollmentID: "ours.1"}},
+			terms:  Terms{AutoApprove: true, Labels: map[string]string{"role": "fencer"}}, revoked: tc.record,
+		}
+		h := &v1alpha1.Host{ObjectMeta: metav1.ObjectMeta{Name: "h", ResourceVersion: tc.resourceVersion}}
+		err := us.claim(h)
+		if LabelApproved(h, "another key"); err != nil || isPending(h) == tc.atOnce || metav1.HasLabel(h.ObjectMeta, "role") != tc.atOnce {
+			t.Errorf("%s: got %v, the enrolment %q and the labels %v", name, err, h.Spec.EnrollmentID, h.Labels)
+		}
+		if LabelApproved(h, "ours"); h.Labels["role"] != "fencer" {
+			t.Errorf("%s: after the approval its labels are %v", name, h.Labels)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (s *Service) join(ctx context.Context, trust *pki.Trust, r lease.JoinReques
 	}); err != nil {
 		return none, err
 	}
-	a.joined = joined{version, r.TokenID, v1alpha1.PendingKey{Fingerprint: key.Fingerprint, EnrollmentID: id.Enrolment, Address: address, Identity: v1alpha1.Identity(r.Server)}}
+	a.joined = joined{Version: version, Token: r.TokenID, PendingKey: v1alpha1.PendingKey{Fingerprint: key.Fingerprint, EnrollmentID: id.Enrolment, Address: address, Identity: v1alpha1.Identity(r.Server)}}
 	certificate, err := trust.SignHost(id, key)
 	if err != nil {
 		return none, err

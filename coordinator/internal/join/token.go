@@ -20,10 +20,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/coordinator/internal/pki"
 	"github.com/hostlease/hostlease/coordinator/internal/store"
 	"github.com/hostlease/hostlease/lease"
@@ -58,6 +58,9 @@ type record struct {
 	SecretHash []byte `json:"secretHash"`
 	Terms
 	Revoked bool `json:"revoked,omitempty"`
+	// UID is its Secret's. A copy has another, and may lack a revocation or uses.
+	UID    types.UID `json:"uid,omitempty"`
+	copied bool
 	// Joins has one entry for each use, from useOf.
 	Joins []string `json:"joins,omitempty"`
 }
@@ -71,6 +74,7 @@ const (
 	UsedUp     State = "UsedUp"
 	Expired    State = "Expired"
 	Revoked    State = "Revoked"
+	Restored   State = "Restored"
 	Unreadable State = "Unreadable"
 )
 
@@ -78,6 +82,8 @@ func (r *record) state(now time.Time) State {
 	switch {
 	case r.Revoked:
 		return Revoked
+	case r.copied:
+		return Restored
 	case !now.Before(r.Expires):
 		return Expired
 	case len(r.Joins) >= r.Uses:
@@ -103,6 +109,8 @@ func (r *record) check(request lease.JoinRequest, use string, now time.Time) err
 		return unknownToken(id)
 	case state == Revoked:
 		return refuse("token %s is revoked; %s", id, createAnother)
+	case state == Restored:
+		return refuse("token %s comes from a backup or a move, and may have been revoked since; %s", id, createAnother)
 	case state == Expired:
 		return refuse("token %s expired at %s; %s", id, r.Expires.UTC().Format(time.RFC3339), createAnother)
 	case state == UsedUp && !slices.Contains(r.Joins, use):
@@ -125,10 +133,18 @@ func readRecord(s *corev1.Secret) (*record, error) {
 	case err != nil || r.Version < 1 || s.Type != secretType:
 		return nil, refuse("Secret %s is damaged; delete it, and %s", s.Name, createAnother)
 	}
+	r.copied = r.UID != s.UID
 	return r, nil
 }
 
+// storeIn makes a revocation final, so that no backup can be applied over it.
 func (r *record) storeIn(s *corev1.Secret) (err error) {
+	if stored, err := readRecord(s); err == nil && stored.Revoked {
+		return nil
+	}
+	if r.Revoked {
+		s.Immutable = new(true)
+	}
 	s.Data[recordKey], err = json.Marshal(r)
 	return err
 }
@@ -173,13 +189,19 @@ func (t Tokens) Create(ctx context.Context, terms Terms) (lease.Token, error) {
 	_, _ = rand.Read(token.Secret[:])
 	hash := sha256.Sum256(token.Secret[:])
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: secretPrefix + token.ID, Labels: map[string]string{v1alpha1.MoveLabel: ""}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: secretPrefix + token.ID},
 		Type:       secretType, Data: map[string][]byte{},
 	}
 	if err := (&record{Version: version, SecretHash: hash[:], Terms: terms}).storeIn(secret); err != nil {
 		return lease.Token{}, err
 	}
-	return token, t.Client.Create(ctx, secret)
+	if err := t.Client.Create(ctx, secret); err != nil {
+		return lease.Token{}, err
+	}
+	return token, t.edit(ctx, token.ID, func(r *record) error {
+		r.UID = secret.UID
+		return nil
+	})
 }
 
 // Revoke keeps the Secret, so that a server can be told why it is refused.

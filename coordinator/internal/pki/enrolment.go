@@ -46,6 +46,8 @@ type Revocations struct {
 	// Named has the enrolments without a number that each Host was seen to name, in
 	// order. The host's others without a number were rotated out.
 	Named map[string][]string `json:"named,omitempty"`
+	// Enrolled has the latest generation that each Host was seen to name. It outlasts a pruned Host.
+	Enrolled map[string]Generation `json:"enrolled,omitempty"`
 }
 
 // Covers says that the enrolment is revoked.
@@ -66,6 +68,27 @@ func (r Revocations) Unrecorded(id Identity) bool {
 // MayKnock says that the key is not known to be revoked, with a record or without.
 func (r Revocations) MayKnock(id Identity, fingerprint string) bool {
 	return !r.CoversKey(id, fingerprint) && (!r.Unrecorded(id) || len(r.Named[id.Host]) == 0)
+}
+
+// Taken says that a server was let in under the name, and that its key is not revoked.
+func (r Revocations) Taken(host string) bool {
+	g, seen := r.Enrolled[host]
+	return seen && g >= r.Hosts[host]
+}
+
+func (r *Revocations) noteEnrolled(hosts []*v1alpha1.Host) {
+	for _, h := range hosts {
+		if id := (Identity{h.Name, h.Spec.EnrollmentID}); id.Enrolment != "" {
+			r.enrol(id.Host, id.generation())
+		}
+	}
+}
+
+func (r *Revocations) enrol(host string, g Generation) {
+	if r.Enrolled == nil {
+		r.Enrolled = map[string]Generation{}
+	}
+	r.Enrolled[host] = max(r.Enrolled[host], g)
 }
 
 // noteNamed adds to Named, as far as there is room.
@@ -117,7 +140,10 @@ func (r Revocations) NewEnrolment(host string) string {
 
 // with returns the union, and changes neither.
 func (r Revocations) with(other Revocations) Revocations {
-	all := Revocations{Hosts: maps.Clone(r.Hosts), Keys: slices.Concat(r.Keys, other.Keys), Named: maps.Clone(r.Named)}
+	all := Revocations{Hosts: maps.Clone(r.Hosts), Keys: slices.Concat(r.Keys, other.Keys), Named: maps.Clone(r.Named), Enrolled: maps.Clone(r.Enrolled)}
+	for host, g := range other.Enrolled {
+		all.enrol(host, g)
+	}
 	for host, enrolments := range other.Named {
 		all.name(host, enrolments...)
 	}
@@ -129,6 +155,7 @@ func (r Revocations) with(other Revocations) Revocations {
 	return all
 }
 
+// equal leaves out Enrolled, which a join reads from the Secret. Each new Host would else wake all the others.
 func (r Revocations) equal(other Revocations) bool {
 	return maps.Equal(r.Hosts, other.Hosts) && slices.Equal(r.Keys, other.Keys) && maps.EqualFunc(r.Named, other.Named, slices.Equal)
 }

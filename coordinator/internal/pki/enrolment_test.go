@@ -74,3 +74,21 @@ func TestNamedEnrolmentsAreBounded(t *testing.T) {
 		t.Error("a Host that found no room is locked out, or is not in doubt")
 	}
 }
+
+func TestANameStaysTakenUntilItsKeyIsRevoked(t *testing.T) {
+	h := &v1alpha1.Host{}
+	var seen Revocations
+	h.Name = "h"
+	if seen.noteEnrolled([]*v1alpha1.Host{h}); seen.Taken("h") {
+		t.Error("a Host with no enrolment takes its name")
+	}
+	h.Spec.EnrollmentID = seen.NewEnrolment("h")
+	seen.noteEnrolled([]*v1alpha1.Host{h})
+	restored := Revocations{}.with(seen)
+	if !restored.Taken("h") {
+		t.Error("an older record frees the name")
+	}
+	if restored.Add(Identity{"h", h.Spec.EnrollmentID}); restored.with(seen).Taken("h") {
+		t.Error("a retired host keeps its name")
+	}
+}

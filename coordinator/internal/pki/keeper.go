@@ -161,6 +161,7 @@ func (k *Keeper) round(ctx context.Context, hosts []*v1alpha1.Host) error {
 	}
 	want := k.complete(*chosen, count)
 	want.Revoked.noteNamed(hosts)
+	want.Revoked.noteEnrolled(hosts)
 	starting := k.serving == nil
 	if err := k.serve(want, count); err != nil {
 		return err
