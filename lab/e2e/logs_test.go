@@ -179,16 +179,20 @@ func TestATeamReadsOnlyItsOwnLogs(t *testing.T) {
 }
 
 func TestTheLogOfAMachineThatGotNoNodeIsStored(t *testing.T) {
-	l := lab.Start(t, steadyLeases, lab.LostHostTimeout(shortLostClock))
+	l := lab.Start(t, steadyLeases)
 	h := l.AddHost("h")
 	m := l.CreateMachine("stranded", lab.Script("#!/bin/sh\necho the kubelet of $HOSTLEASE_MACHINE was started\n"))
 	l.WaitProvisioned(m, h)
-	time.Sleep(shortLostClock) // no event marks its end
+	lab.Edit(l, h.Name, func(o *v1alpha1.Host) { // it has had time for a Node
+		o.Spec.LastKnown.Bootstrap.StartedAt = metav1.NewTime(time.Now().Add(-24 * time.Hour))
+		o.Spec.Revise()
+	})
 	l.DeleteMachine(m)
 	l.WaitFree(h)
 	h.Agent.Stop() // as in a reboot for cleaning
 	wantLogged(t, hostLogs(t, l, 0, h.Name, "--previous"), "the kubelet of stranded was started")
 
+	wantLogged(t, l.Kubectl("get", "secrets", "--selector=hostlease.io/logs="+m.Name, "--output=name").Stdout, "hostlease-logs-"+h.Name+"-0")
 	// Kubernetes then removes it with the Host.
 	if owners := lab.Get[corev1.Secret](l, "hostlease-logs-"+h.Name+"-0").OwnerReferences; len(owners) != 1 || owners[0].UID != h.Object().UID {
 		t.Errorf("its owners are %v", owners)

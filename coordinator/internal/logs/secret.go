@@ -29,7 +29,7 @@ import (
 const logType corev1.SecretType = "hostlease.io/log"
 
 const (
-	// label is on the Secrets of logs and of requests.
+	// label is on the Secrets of logs and of requests. On a log its value is the Machine's name.
 	label  = "hostlease.io/logs"
 	logKey = "log.json.gz"
 	// begunAnnotation is when a Secret got its present log.
@@ -169,7 +169,7 @@ func (s Stored) save(ctx context.Context, c client.Client, h *v1alpha1.Host) err
 	}
 	next := s.secret.DeepCopy()
 	next.Type, next.Data = logType, map[string][]byte{logKey: packed}
-	metav1.SetMetaDataLabel(&next.ObjectMeta, label, "")
+	metav1.SetMetaDataLabel(&next.ObjectMeta, label, labelValue(s.Machine))
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, begunAnnotation, s.Begun.UTC().Format(time.RFC3339Nano))
 	if next.ResourceVersion == "" {
 		if s.Namespace == h.Namespace {
@@ -181,6 +181,15 @@ func (s Stored) save(ctx context.Context, c client.Client, h *v1alpha1.Host) err
 		return err
 	}
 	return c.Patch(ctx, next, client.MergeFromWithOptions(s.secret, client.MergeFromWithOptimisticLock{}))
+}
+
+// labelValue cuts a Machine's name to fit. The name is the agent's word, so it may be none.
+func labelValue(machine string) string {
+	value := strings.TrimRight(machine[:min(len(machine), validation.LabelValueMaxLength)], ".-")
+	if len(validation.IsValidLabelValue(value)) > 0 {
+		return ""
+	}
+	return value
 }
 
 // TenantOf is the namespace of the Host's Machine, or else of its last, which is its agent's word.

@@ -59,3 +59,12 @@ func TestALaterCleaningIsTheLatestLog(t *testing.T) {
 		t.Errorf("the shelf has %+v", s)
 	}
 }
+
+func TestNoMachinesNameKeepsALogFromBeingStored(t *testing.T) {
+	long := strings.Repeat("a", 62)
+	for machine, want := range map[string]string{"pool-x.1": "pool-x.1", long + "-b": long, "no name": "", "": ""} {
+		if got := labelValue(machine); got != want {
+			t.Errorf("%q: got %q, want %q", machine, got, want)
+		}
+	}
+}
