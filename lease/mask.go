@@ -12,11 +12,14 @@ const masked = "[masked]"
 // TailContext is how much [Tail] needs to know a secret that begins before them.
 const tailBytes, TailContext = 2 << 10, 32 << 10
 
+// KubeadmToken matches kubeadm's bootstrap token.
+var KubeadmToken = regexp.MustCompile(`[a-z0-9]{6}\.[a-z0-9]{16}\b`)
+
 // secrets are those that a bootstrap prints. A pattern's group, if it has one, stays.
 var secrets = []*regexp.Regexp{
 	regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)`),
 	regexp.MustCompile(`(?m)(?:^[ \t]*[A-Za-z0-9+/=]+\r?\n)+[ \t]*-----END [A-Z ]*PRIVATE KEY-----`),
-	regexp.MustCompile(`[a-z0-9]{6}\.[a-z0-9]{16}\b`),               // kubeadm's token
+	KubeadmToken,
 	regexp.MustCompile(`(?i:(certificate[- ]?key\W+))[0-9a-f]{64}`), // kubeadm's certificate key
 	regexp.MustCompile(`K10[0-9a-f]{64}::\S+`),                      // the full token of k3s and RKE2
 	regexp.MustCompile(`hl1\.[\w-]+\.[\w-]{24}[\w.-]*`),             // our own

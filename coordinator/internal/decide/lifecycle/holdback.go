@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,13 +53,11 @@ func (f *Facts) bootstrapStarted(last *v1alpha1.Bootstrap, m *binding.Machine) *
 	return b
 }
 
-var joinToken = regexp.MustCompile(`[a-z0-9]{6}\.[a-z0-9]{16}`)
-
 // digest goes by content, since a Secret or a template can be edited in place.
 func digest(m *binding.Machine) string {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %q %v\n", m.Ref.Namespace, m.KubernetesVersion, ptr.Deref(m.Image, binding.Image{}))
-	sum.Write(joinToken.ReplaceAll(m.Bootstrap.Data, nil))
+	sum.Write(lease.KubeadmToken.ReplaceAll(m.Bootstrap.Data, nil))
 	return hex.EncodeToString(sum.Sum(nil)[:4])
 }
 
