@@ -33,14 +33,21 @@ func (r *rig) startFencerWithBIOS() (apply lease.BIOSOrder, resets *atomic.Int32
 	o := lease.BIOSOrder{OneShot: lease.OneShot{Request: "compare", Expires: time.Now().Add(time.Hour)}, Settings: lease.BIOSSettings{"Turbo": "On"}}
 	r.order(o)
 	r.await("the difference", func(got lease.Report) bool { return got.BIOS.State == lease.BIOSDiffers })
-	o.Request, o.Apply = "apply", true
+	o.Request, o.Step = "stage", lease.BIOSStage
 	return o, resets
 }
 
 // A free host has mounted file systems, and may keep a pool's data.
-func TestBIOSSettingsCutNoPower(t *testing.T) {
+func TestStagedBIOSSettingsWaitForAnOrderAndCutNoPower(t *testing.T) {
 	r := newRig(t)
 	apply, resets := r.startFencerWithBIOS()
+	r.order(apply)
+	// The Host may have been cordoned meanwhile.
+	staged := r.await("the staging's end", func(got lease.Report) bool { return got.BIOS.Staged || got.Request != nil })
+	if got := staged.Report.Request; got != nil {
+		t.Fatalf("with no order to reboot, got %+v", got)
+	}
+	apply.Request, apply.Step = "reboot", lease.BIOSReboot
 	r.order(apply)
 	seen := r.await("the reboot", func(got lease.Report) bool { return got.Request != nil && got.Request.Outcome == lease.Done })
 	if resets.Load() != 0 || seen.Report.BIOS.State != lease.BIOSApplying || seen.Report.BMC.Power == lease.PowerOffOrdered {

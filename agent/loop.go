@@ -110,6 +110,8 @@ func (l *loop) run(ctx context.Context) {
 			l.biosFound(found)
 		case result := <-l.bios.staged:
 			l.biosStaged(result)
+		case <-l.bios.lapse:
+			l.facts.BIOS.Staged = false
 		case <-l.bios.retry.over:
 			l.facts.BIOS.Failure = ""
 		case <-l.fencer.News():
@@ -184,7 +186,7 @@ func (l *loop) takeOrder() {
 		return
 	}
 	l.lookForTenants()
-	if l.stageBIOS(order) {
+	if l.applyBIOS(order) {
 		return
 	}
 	if o, ok := order.(lease.ProvisionOrder); ok {

@@ -17,9 +17,20 @@ type BIOSOrder struct {
 	OneShot
 	// Settings are empty once none are wanted.
 	Settings BIOSSettings `json:"settings"`
-	// Apply has an idle host stage them, reboot once and read them back.
-	Apply bool `json:"apply,omitempty"`
+	// Serial rises with each change of the settings. The host only repeats it.
+	Serial int64 `json:"serial,omitempty"`
+	// Step is what an idle host is to do beyond that.
+	Step BIOSStep `json:"step,omitempty"`
 }
+
+// BIOSStep is a part of applying settings. Staging may take minutes, so the reboot needs an order of its own.
+type BIOSStep string
+
+// The steps, in their order.
+const (
+	BIOSStage  BIOSStep = "stage"
+	BIOSReboot BIOSStep = "reboot"
+)
 
 // Verb is SetBIOS.
 func (BIOSOrder) Verb() Verb { return SetBIOS }
@@ -74,10 +85,13 @@ const (
 	BIOSFailing     BIOSState = "failing" // and the agent tries again
 )
 
-// BIOS answers the latest BIOSOrder. It is zero while no settings are wanted.
+// BIOS answers the latest BIOSOrder. It has only the serial while no settings are wanted.
 type BIOS struct {
+	Serial int64     `json:"serial,omitempty"`
 	Digest string    `json:"digest,omitempty"`
 	State  BIOSState `json:"state,omitempty"`
+	// Staged says that the differences wait only for the order to reboot.
+	Staged bool `json:"staged,omitempty"`
 	// Message has the differences, or the cause and its remedy.
 	Message string `json:"message,omitempty" lease:"message"`
 }

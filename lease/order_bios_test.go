@@ -3,9 +3,9 @@ package lease
 import "testing"
 
 func TestBIOSOrdersKeepTheirWireForm(t *testing.T) {
-	o := BIOSOrder{OneShot: OneShot{Request: "r", Expires: wireTime}, Settings: BIOSSettings{"B": "On", "A": "7"}, Apply: true}
+	o := BIOSOrder{OneShot: OneShot{Request: "r", Expires: wireTime}, Settings: BIOSSettings{"B": "On", "A": "7"}, Serial: 3, Step: BIOSStage}
 	wantWire(t, orderSlot, sealedOrder{Order: o, Nonce: "n"},
-		`{"verb":"setBIOS","request":"r","expires":"2026-01-02T03:04:05Z","settings":{"A":"7","B":"On"},"apply":true,"nonce":"n"}`)
+		`{"verb":"setBIOS","request":"r","expires":"2026-01-02T03:04:05Z","settings":{"A":"7","B":"On"},"serial":3,"step":"stage","nonce":"n"}`)
 	wantWire(t, reportSlot, Report{Nonce: "n", Journal: "j", State: Idle, BIOS: BIOS{Digest: o.Settings.Digest(), State: BIOSNotApplied}},
 		`{"nonce":"n","journal":"j","state":"idle","bios":{"digest":"f8f44125e89b77c82dce60d2","state":"notApplied"}}`)
 }

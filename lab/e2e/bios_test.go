@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/hostlease/hostlease/coordinator/api/v1alpha1"
 	"github.com/hostlease/hostlease/lab/internal/lab"
 	"github.com/hostlease/hostlease/lab/internal/redfish"
@@ -85,5 +87,59 @@ func TestBIOSSettingsCostOneReboot(t *testing.T) {
 		wantContains(t, l.WaitCondition(plain, v1alpha1.Available, v1alpha1.ReasonBIOSUnsupported).Message, "bmc.address")
 		setBIOS(plain, `{}`)
 		l.WaitCondition(plain, v1alpha1.Available, v1alpha1.ReasonAvailable)
+	})
+}
+
+func TestBIOSRebootsComeInTurnAndNotFromARestore(t *testing.T) {
+	l := lab.Start(t)
+	var hosts []*lab.Host
+	bmcs := map[*lab.Host]*redfish.Server{}
+	for _, name := range []string{"a", "b"} {
+		s := l.NewBMC()
+		s.AddBIOS()
+		h := l.AddHost(name, lab.WithBMC(s))
+		l.WaitFree(h)
+		hosts, bmcs[h] = append(hosts, h), s
+	}
+	reboots := func(h *lab.Host) int { return strings.Count(h.Agent.Log(), rebootingForBIOS) }
+	waitsFor := func(h, other *lab.Host) bool {
+		return strings.Contains(h.Condition(v1alpha1.BIOSApplied).Message, "Host "+other.Name+" is not back")
+	}
+	first, second := hosts[0], hosts[1]
+
+	step(t, "of two hosts that one edit reaches, one reboots", func() {
+		l.Coordinator.Stop()
+		for _, h := range hosts {
+			lab.Edit(l, h.Name, func(host *v1alpha1.Host) { host.Spec.BIOS = v1alpha1.BIOSSettings{"BootDelay": {Raw: []byte("7")}} })
+		}
+		l.Coordinator.Start()
+		l.Wait("one to wait for the other", func() bool { return waitsFor(first, second) || waitsFor(second, first) })
+		if waitsFor(first, second) {
+			first, second = second, first
+		}
+		first.WaitLog(rebootingForBIOS, 1)
+		first.Agent.Stop()
+	})
+	step(t, "the other goes on once that is back", func() {
+		bmcs[first].Reboot()
+		if got := reboots(second); got != 0 {
+			t.Errorf("got %d reboots out of turn", got)
+		}
+		first.Agent.Start()
+		second.WaitLog(rebootingForBIOS, 1)
+		l.WaitCondition(first, v1alpha1.BIOSApplied, v1alpha1.ReasonBIOSApplied)
+	})
+	step(t, "a restored Host shows the difference, and the step that applies it", func() {
+		backup := l.BackUpAndLose()
+		for _, saved := range backup.Hosts {
+			l.Must(unstructured.SetNestedField(saved.Object, int64(8), "spec", "bios", "BootDelay"))
+		}
+		l.Restore(backup.Hosts)
+		wantContains(t, l.WaitCondition(first, v1alpha1.Available, v1alpha1.ReasonBIOSNotOrdered).Message, "BootDelay is 7, not 8", "biosOrder")
+		if got := reboots(first); got != 1 {
+			t.Errorf("got %d reboots, want 1", got)
+		}
+		lab.Edit(l, first.Name, func(host *v1alpha1.Host) { host.Spec.BIOSOrder.State = v1alpha1.BIOSOrdered })
+		first.WaitLog(rebootingForBIOS, 2)
 	})
 }

@@ -225,6 +225,39 @@ spec:
                   no Machine until they hold. It is no place for passwords.
                 maxProperties: 512
                 type: object
+              biosOrder:
+                description: BIOSOrder says whether spec.bios may cost a reboot. The
+                  coordinator writes it, and an operator may set its state.
+                properties:
+                  digest:
+                    description: Digest stands for spec.bios as it was last seen.
+                    maxLength: 64
+                    type: string
+                  hostUID:
+                    description: HostUID is the Host's own, so that a restored copy
+                      orders nothing.
+                    type: string
+                  serial:
+                    description: Serial rises with each change. The agent remembers
+                      it, which shows a restore of the cluster's etcd.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  state:
+                    description: |-
+                      State is Held for settings that came with a restored or replaced Host. Set Ordered to
+                      have them applied in turn, or Applying to have them applied at once.
+                    enum:
+                    - Held
+                    - Ordered
+                    - Next
+                    - Applying
+                    type: string
+                required:
+                - hostUID
+                - serial
+                - state
+                type: object
               bmc:
                 description: BMC gives fencers an entry for this host, with credentials
                   from a Secret.
@@ -242,8 +275,9 @@ spec:
                     minLength: 1
                     type: string
                   disableCertificateVerification:
-                    description: DisableCertificateVerification sends the password
-                      to whoever answers at the address.
+                    description: |-
+                      DisableCertificateVerification sends the password to whoever answers at the address.
+                      It is refused if the Secret has ca.crt.
                     type: boolean
                   fencerSelector:
                     description: |-

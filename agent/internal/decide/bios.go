@@ -15,6 +15,8 @@ type BIOSFacts struct {
 	// Found is zero until they have been compared, since the last reboot or tenant.
 	Found   lease.BIOS
 	Staging bool
+	// Staged lapses soon, since the BMC may drop what is pending.
+	Staged bool
 	// Failure is why they were not staged. It stands until the next try is due.
 	Failure string
 }
@@ -24,13 +26,15 @@ func onBIOS(s journal.State, o lease.BIOSOrder) journal.State {
 	if !maps.Equal(s.BIOS.Wanted, o.Settings) {
 		s.BIOS = journal.BIOS{Wanted: o.Settings}
 	}
+	s.BIOS.Serial = o.Serial
 	return s
 }
 
-// MayStageBIOS says whether an order is to be applied now, which takes settings that the journal already has.
+// MayApplyBIOS says whether an order's step is to be taken now, which takes settings that the journal already has.
 // The refusal is empty if the report already says why not.
-func MayStageBIOS(f Facts, o lease.BIOSOrder, now time.Time) (ok bool, refusal string) {
-	if !o.Apply || !maps.Equal(f.Journal.BIOS.Wanted, o.Settings) || !unused(f) || biosReport(f).State != lease.BIOSDiffers {
+func MayApplyBIOS(f Facts, o lease.BIOSOrder, now time.Time) (ok bool, refusal string) {
+	due := o.Step == lease.BIOSStage || o.Step == lease.BIOSReboot && f.BIOS.Staged
+	if !due || !maps.Equal(f.Journal.BIOS.Wanted, o.Settings) || !unused(f) || biosReport(f).State != lease.BIOSDiffers {
 		return false, ""
 	}
 	if now.After(o.Expires) {
@@ -50,8 +54,8 @@ func biosRequest(s journal.State) lease.RequestID {
 // RebootsForBIOS says that the open power order is the settings' own, which systemd carries out.
 func RebootsForBIOS(s journal.State) bool { return s.Power.Request == biosRequest(s) }
 
-// OnBIOSStaged spends the settings' one reboot, as a power order, which no later agent repeats.
-func OnBIOSStaged(f Facts, fresh Fresh) journal.State {
+// OnBIOSReboot spends the settings' one reboot, as a power order, which no later agent repeats.
+func OnBIOSReboot(f Facts, fresh Fresh) journal.State {
 	s := f.Journal
 	if !unused(f) || s.BIOS.Settled {
 		return s
@@ -72,7 +76,7 @@ func OnBIOSFound(f Facts) journal.State {
 func biosReport(f Facts) lease.BIOS {
 	s, b := f.Journal, f.BIOS.Found
 	if len(s.BIOS.Wanted) == 0 {
-		return lease.BIOS{}
+		return lease.BIOS{Serial: s.BIOS.Serial}
 	}
 	var reboot lease.RequestResult
 	if i := slices.IndexFunc(s.Requests, hasID(biosRequest(s))); i >= 0 && s.BIOS.Settled {
@@ -91,8 +95,10 @@ func biosReport(f Facts) lease.BIOS {
 		}
 	case f.BIOS.Failure != "":
 		b = lease.BIOS{State: lease.BIOSFailing, Message: f.BIOS.Failure}
+	default:
+		b.Staged = f.BIOS.Staged
 	}
-	b.Digest, b.Message = s.BIOS.Wanted.Digest(), message(b.Message)
+	b.Serial, b.Digest, b.Message = s.BIOS.Serial, s.BIOS.Wanted.Digest(), message(b.Message)
 	return b
 }
 

@@ -50,6 +50,8 @@ type Power struct {
 // BIOS is what the Host's spec.bios wants.
 type BIOS struct {
 	Wanted lease.BIOSSettings `json:"wanted,omitempty"`
+	// Serial is the last order's. It shows the coordinator a Host that has gone back in time.
+	Serial int64 `json:"serial,omitempty"`
 	// Settled says that they have had their reboot, or have held, since the last tenant came.
 	Settled bool `json:"settled,omitempty"`
 }
@@ -133,7 +135,7 @@ func (s State) Equal(other State) bool {
 	return s.ID == other.ID && s.Job == other.Job && s.Power == other.Power && s.Deprovisioned == other.Deprovisioned && s.KeptFor == other.KeptFor &&
 		s.Answered == other.Answered && slices.Equal(s.Finished, other.Finished) && slices.Equal(s.Requests, other.Requests) &&
 		slices.Equal(s.Timings, other.Timings) && s.StepStarted.Equal(other.StepStarted) && reflect.DeepEqual(s.LastTenant, other.LastTenant) &&
-		s.BIOS.Settled == other.BIOS.Settled && maps.Equal(s.BIOS.Wanted, other.BIOS.Wanted)
+		s.BIOS.Settled == other.BIOS.Settled && s.BIOS.Serial == other.BIOS.Serial && maps.Equal(s.BIOS.Wanted, other.BIOS.Wanted)
 }
 
 func (s State) validate() error {

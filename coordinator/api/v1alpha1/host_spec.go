@@ -57,6 +57,10 @@ type HostSpec struct {
 	// +optional
 	BIOS BIOSSettings `json:"bios,omitempty"`
 
+	// BIOSOrder says whether spec.bios may cost a reboot. The coordinator writes it, and an operator may set its state.
+	// +optional
+	BIOSOrder *BIOSOrder `json:"biosOrder,omitempty"`
+
 	// Request is an operator's one-shot order. The coordinator removes it once
 	// status.lastRequest has the outcome.
 	// +optional

@@ -26,6 +26,8 @@ type HostFacts struct {
 	Admission Admission
 	// NoEntry is why no fencer gets the entry of spec.bmc, if that is so.
 	NoEntry *Condition
+	// BIOSTurn is known only in the Host's own pass.
+	BIOSTurn BIOSTurn
 	// Etcd is nil while etcd is writable.
 	Etcd error
 	// BrieflyAway says that agent or etcd went away too recently to be worth a write.

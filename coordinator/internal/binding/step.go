@@ -45,6 +45,7 @@ const (
 
 	SetFencing     Action = "SetFencing"
 	SetRemediation Action = "SetRemediation"
+	SetBIOSOrder   Action = "SetBIOSOrder"
 
 	SetInstallation Action = "SetInstallation"
 	AllowWrite      Action = "AllowWrite" // is that, and gives the Host to the new system
@@ -91,6 +92,7 @@ type Step struct {
 
 	Fencing     *v1alpha1.Fencing     // for SetFencing; for CloseRequest, with a Journal
 	Remediation *v1alpha1.Remediation // for SetRemediation
+	BIOSOrder   *v1alpha1.BIOSOrder   // for SetBIOSOrder
 
 	Installation *v1alpha1.Installation // for SetInstallation and AllowWrite, with Fencing
 

@@ -28,6 +28,9 @@ type Facts struct {
 // Next returns the next step.
 func (f *Facts) Next() binding.Step {
 	p := f.ForPower()
+	if step, ok := f.keepBIOSOrder(); ok { // before a new Host is given its journal
+		return step
+	}
 	if step, ok := f.First(); ok {
 		return step
 	}

@@ -86,6 +86,8 @@ func (p *pass) do(ctx context.Context, step binding.Step) error {
 		})
 	case binding.SetRemediation:
 		return p.patchHost(ctx, func(h *v1alpha1.Host) { h.Spec.Remediation = step.Remediation })
+	case binding.SetBIOSOrder:
+		return p.setBIOSOrder(ctx, step.BIOSOrder)
 	case binding.SetDeletionMode:
 		return p.patchHost(ctx, func(h *v1alpha1.Host) { h.Spec.Deletion = &v1alpha1.Deletion{Mode: step.Mode, HostUID: h.UID} })
 	case binding.RemoveHostFinalizer:

@@ -21,6 +21,7 @@ const (
 	byCredentials HostIndex = "credentials"
 	byBMC         HostIndex = "bmc"
 	byFencer      HostIndex = "fencer"
+	byBIOSState   HostIndex = "bios"
 )
 
 // HostIndexes give a Host's value in each index, or "" for none.
@@ -29,6 +30,7 @@ var HostIndexes = map[HostIndex]func(*v1alpha1.Host) string{
 	byAdoptedNode: func(h *v1alpha1.Host) string { return ptr.Deref(bindingOf(h).Node, v1alpha1.AdoptedNode{}).Name },
 	byHolder:      binding.Holder,
 	byCredentials: func(h *v1alpha1.Host) string { return ptr.Deref(h.Spec.BMC, v1alpha1.BMCAccess{}).CredentialsName },
+	byBIOSState:   func(h *v1alpha1.Host) string { return string(biosState(h)) },
 	byOpenAttempt: markIf(hasOpenAttempt),
 	byBMC:         markIf(func(h *v1alpha1.Host) bool { return h.Spec.BMC != nil }),
 	byFencer:      markIf(func(h *v1alpha1.Host) bool { return h.Spec.Fencer }),
@@ -77,6 +79,7 @@ func (l *Loop) HostChanged(before, after *v1alpha1.Host) {
 			l.Changed(l.hostKey(host))
 		}
 	}
+	l.biosTurnChanged(biosState(before), biosState(after))
 	if l.entryChanged(name, before, after); before == nil {
 		return
 	}

@@ -101,7 +101,7 @@ func (p *hostPass) prepare(ctx context.Context) (over bool, err error) {
 	m, stage := f.Tenant(), f.Stage()
 	f.CommitUnseen = m != nil && stage == v1alpha1.StageReserved && !p.api.CommitSeen(m)
 	f.Confirmation, f.OtherMachines, f.NodeElsewhere, f.UnlistedCluster = p.confirm(), nil, nil, ""
-	if f.Host != nil {
+	if f.BIOSTurn = p.loop.biosTurn(f.Host); f.Host != nil {
 		installs := f.InstallRequested() || f.Installation().Running()
 		if installs {
 			f.OtherHost = power.OtherHostOf(f.Host, p.io.Hosts.All())
