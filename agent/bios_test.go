@@ -71,3 +71,24 @@ func TestAFencerStagesNoBIOSSettingsDuringAnAttempt(t *testing.T) {
 		t.Errorf("in the middle of another host's cycle, the BIOS is %+v", got.BIOS)
 	}
 }
+
+func TestFirmwareIsPartialUntilTheBMCHasToldOfIt(t *testing.T) {
+	r := newRig(t)
+	answer := make(chan struct{})
+	r.startWithBMCs(httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		select {
+		case <-answer:
+		case <-r.Context().Done():
+		}
+		if request.URL.Path == "/own" {
+			fmt.Fprint(w, `{"SerialNumber":"S1","PowerState":"On","BiosVersion":"1","Actions":{"#ComputerSystem.Reset":{"target":"/reset"}}}`)
+		} else {
+			fmt.Fprint(w, "{}")
+		}
+	})))
+	if in := r.await("a report", func(lease.Report) bool { return true }).Report.Inventory; !in.FirmwarePartial {
+		t.Errorf("before the BMC has answered, %v counts as whole", in.Firmware)
+	}
+	close(answer)
+	r.await("the whole list", func(got lease.Report) bool { return !got.Inventory.FirmwarePartial && len(got.Inventory.Firmware) > 0 })
+}

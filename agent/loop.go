@@ -19,7 +19,6 @@ import (
 	"github.com/hostlease/hostlease/agent/internal/power/ownbmc"
 	"github.com/hostlease/hostlease/agent/internal/status"
 	"github.com/hostlease/hostlease/agent/internal/steps"
-	"github.com/hostlease/hostlease/bmc"
 	"github.com/hostlease/hostlease/lease"
 	"github.com/hostlease/hostlease/systemd"
 )
@@ -46,7 +45,7 @@ type loop struct {
 
 	facts     decide.Facts
 	inventory lease.Inventory
-	versions  bmc.Versions
+	versions  ownbmc.Versions
 	server    lease.Server
 	machineID string
 	addresses []string

@@ -16,7 +16,8 @@ import (
 // publish tells etcd, the status command, systemd and the log how the host stands.
 func (l *loop) publish() {
 	report, claim := decide.Report(l.facts)
-	report.AgentVersion, report.Addresses, report.Inventory, report.Gates = status.Version(), l.addresses, inventory.WithVersions(l.inventory, l.versions), l.gates
+	report.AgentVersion, report.Addresses, report.Inventory, report.Gates = status.Version(), l.addresses, inventory.WithVersions(l.inventory, l.versions.Versions), l.gates
+	report.Inventory.FirmwarePartial = l.versions.Partial
 	report.Server, report.MachineID, report.Cleaning, report.Fencer = l.server, l.machineID, l.cleaning(report.State), l.fencer.Report()
 	l.offerEntries(report)
 	report.Erasure = l.steps.Cleaner.Erasure(l.facts.Journal.Job.Phase)

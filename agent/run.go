@@ -171,6 +171,7 @@ func newLoop(c *config.Config, route *lease.Route, learnt []string, log *slog.Lo
 	}
 	l.facts.Journal = decide.OnStart(l.facts.Journal, bootID())
 	l.bmc, l.facts.AwaitingBMC = ownbmc.NewMonitor(c.BMC, c.Root, log), true
+	l.versions = ownbmc.UnreadVersions(c.BMC)
 	if err := ownbmc.Usable(c.BMC, c.Root); err != nil {
 		l.facts.BMC, l.facts.AwaitingBMC = lease.BMC{State: lease.BMCAbsent, Problem: err.Error()}, false
 	}

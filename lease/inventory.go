@@ -26,6 +26,8 @@ type Inventory struct {
 	Firmware []Firmware `json:"firmware,omitempty"`
 	// SecureBoot is Enabled or Disabled for the current boot.
 	SecureBoot string `json:"secureBoot,omitempty"`
+	// FirmwarePartial says that those two lack what the BMC has yet to tell this agent.
+	FirmwarePartial bool `json:"firmwarePartial,omitempty"`
 }
 
 // Firmware is one part's.

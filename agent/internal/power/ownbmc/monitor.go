@@ -31,7 +31,7 @@ type Monitor struct {
 	news     chan lease.BMC
 	orders   chan order
 	watches  chan biosWatch
-	versions chan bmc.Versions
+	versions chan Versions
 
 	watch       biosWatch
 	versionsDue time.Time
@@ -53,7 +53,7 @@ type order func(context.Context)
 func NewMonitor(settings config.BMC, root string, log *slog.Logger) *Monitor {
 	return &Monitor{
 		settings: settings, root: root, log: log,
-		news: make(chan lease.BMC, 1), orders: make(chan order, 1), watches: make(chan biosWatch, 1), versions: make(chan bmc.Versions, 1),
+		news: make(chan lease.BMC, 1), orders: make(chan order, 1), watches: make(chan biosWatch, 1), versions: make(chan Versions, 1),
 	}
 }
 

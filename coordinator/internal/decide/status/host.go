@@ -42,6 +42,9 @@ func OfHost(f *Facts, wait *binding.Condition) v1alpha1.HostStatus {
 	s.Power, s.PendingBoards, s.ForeignBoards = f.Powering.Power(), f.Powering.PendingBoards(), f.Powering.ForeignBoards()
 	if r := f.Agent.Report; r != nil {
 		s.AgentVersion, s.Addresses, s.Inventory = r.AgentVersion, r.Addresses, inventory(r.Inventory)
+		if r.Inventory.FirmwarePartial {
+			keepFirmware(s.Inventory, f.Host.Status.Inventory)
+		}
 		if s.GateURLs = nil; r.Gates != nil {
 			s.GateURLs = r.Gates.URLs
 		}
