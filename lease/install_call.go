@@ -131,37 +131,20 @@ type InstallAnswer struct {
 	Job           *InstallJob `json:"job,omitempty"`
 }
 
+func (a InstallAnswer) verdict() verdict {
+	return verdict{taken: a.Job != nil, refused: a.Refused, later: a.Later, unknown: a.UnknownTicket}
+}
+
 // Call asks at the ticket's addresses until ctx ends. A [Refusal] is final.
 // No server but a gate with the pinned CA gets to see the secret.
 func (t Ticket) Call(ctx context.Context, r InstallRequest) (InstallJob, error) {
-	call := InstallCall{t.Host, t.Installation, t.Secret, r.bounded()}
-	for {
-		var faults []error
-		var unknown Refusal
-		for _, address := range t.URLs {
-			var answer InstallAnswer
-			conn, err := dialDoor(ctx, address, InstallProtocol, t.Pin)
-			if err == nil {
-				answer, err = exchange[InstallAnswer](ctx, conn, call)
-			}
-			switch {
-			case err != nil:
-				faults = append(faults, fmt.Errorf("  %s: %w", address, err))
-			case answer.UnknownTicket:
-				unknown = Refusal(Printable(answer.Refused))
-			case answer.Refused != "":
-				return InstallJob{}, Refusal(Printable(answer.Refused))
-			case answer.Job != nil:
-				return *answer.Job, nil
-			default:
-				faults = append(faults, fmt.Errorf("  %s: %w: %s", address, errGateBusy, Printable(answer.Later)))
-			}
-		}
-		if unknown != "" && !errors.Is(errors.Join(faults...), errGateBusy) {
-			return InstallJob{}, errors.Join(unknown, errors.Join(faults...))
-		}
-		if pause(ctx, time.Second); ctx.Err() != nil {
-			return InstallJob{}, fmt.Errorf("no gate has answered: %w; check the Host's spec.network, and that the coordinator runs\n%w", ctx.Err(), errors.Join(faults...))
-		}
+	d := door{
+		protocol: InstallProtocol, urls: t.URLs, pin: t.Pin, gap: time.Second,
+		unanswered: "no gate has answered; check the Host's spec.network, and that the coordinator runs",
 	}
+	answer, _, err := askDoor[InstallAnswer](ctx, d, InstallCall{t.Host, t.Installation, t.Secret, r.bounded()})
+	if err != nil {
+		return InstallJob{}, err
+	}
+	return *answer.Job, nil
 }

@@ -2,15 +2,9 @@ package lease
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"net"
-	"net/url"
 	"time"
 )
 
@@ -68,122 +62,25 @@ type JoinAnswer struct {
 // ErrJoinUnsettled means that a request may have counted. Repeat it with the same key.
 var ErrJoinUnsettled = errors.New("the join may have begun; run it again, and it goes on with the same key")
 
-var errGateBusy = errors.New("it is busy")
-
-// wrongGate is an address at which asking again cannot help.
-type wrongGate struct{ error }
+func (a JoinAnswer) verdict() verdict {
+	return verdict{taken: a.Later == "", refused: a.Refused, later: a.Later, unknown: a.UnknownToken}
+}
 
 // Join asks at each of the token's addresses, until a gate with the pinned CA
 // answers. It returns that address too. No other server gets to see the secret.
 func (t Token) Join(ctx context.Context, host string, csr []byte, server Introduction) (_ JoinAnswer, at string, _ error) {
-	request := JoinRequest{t.ID, t.Secret[:], host, csr, server.bounded()}
-	began, heard, unsettled := time.Now(), time.Now(), false
-	for silent := 1; ; silent++ {
-		var faults []error
-		var unknown Refusal
-		hopeless := true
-		for _, address := range t.URLs {
-			var answer JoinAnswer
-			conn, err := dialDoor(ctx, address, JoinProtocol, t.Pin)
-			if err == nil {
-				answer, err = exchange[JoinAnswer](ctx, conn, request)
-				if err == nil && answer.Later != "" {
-					err = fmt.Errorf("%w: %s", errGateBusy, Printable(answer.Later))
-				}
-				unsettled = unsettled || err != nil
-			}
-			switch {
-			case err == nil && answer.UnknownToken:
-				unknown = Refusal(Printable(answer.Refused))
-				continue
-			case err == nil && answer.Refused != "":
-				return JoinAnswer{}, "", Refusal(Printable(answer.Refused))
-			case err == nil:
-				return answer, address, nil
-			case errors.Is(err, errGateBusy):
-				heard, silent = time.Now(), 0
-			}
-			hopeless = hopeless && errors.As(err, &wrongGate{})
-			faults = append(faults, fmt.Errorf("  %s: %w", address, err))
-		}
-		if unsettled {
-			faults = append(faults, ErrJoinUnsettled)
-		}
-		if unknown != "" && !errors.Is(errors.Join(faults...), errGateBusy) {
-			return JoinAnswer{}, "", errors.Join(unknown, errors.Join(faults...))
+	began, heard, silent := time.Now(), time.Now(), 0
+	again := func(r round) bool {
+		if silent++; r.busy {
+			heard, silent = time.Now(), 0
 		}
 		unreachable := silent >= silentRounds && time.Since(heard) > silencePatience
-		if hopeless || unreachable || ctx.Err() != nil || time.Since(began) > busyPatience {
-			return JoinAnswer{}, "", fmt.Errorf("no gate has taken the token; check that the coordinator runs, and that this server reaches an address of 'hostlease-coordinator gate list'. "+
-				"If those have changed, create a new token\n%w", errors.Join(faults...))
-		}
-		pause(ctx, 2*time.Second)
+		return r.mayHelp && !unreachable && time.Since(began) <= busyPatience
 	}
-}
-
-func dialDoor(ctx context.Context, address, protocol string, pin [sha256.Size]byte) (net.Conn, error) {
-	u, err := url.Parse(address)
-	if err != nil {
-		return nil, err
+	d := door{
+		protocol: JoinProtocol, urls: t.URLs, pin: t.Pin, again: again, gap: 2 * time.Second, unsettled: ErrJoinUnsettled,
+		unanswered: "no gate has taken the token; check that the coordinator runs, and that this server reaches an address of 'hostlease-coordinator gate list'. " +
+			"If those have changed, create a new token",
 	}
-	ctx, cancel := context.WithTimeout(ctx, joinHelloTimeout)
-	defer cancel()
-	config := &tls.Config{
-		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol}, ServerName: u.Hostname(),
-		InsecureSkipVerify: true, // the pin stands in for the system's CAs
-		VerifyConnection:   func(s tls.ConnectionState) error { return checkGate(s.PeerCertificates, u.Hostname(), pin) },
-	}
-	raw, err := (&net.Dialer{Timeout: joinDialTimeout}).DialContext(ctx, "tcp", u.Host)
-	if err != nil {
-		return nil, err
-	}
-	conn := tls.Client(raw, config)
-	if err := conn.HandshakeContext(ctx); err != nil {
-		_ = raw.Close()
-		return nil, explainHandshake(err)
-	}
-	return conn, nil
-}
-
-// explainHandshake goes by an alert's text, since crypto/tls does not export one that it receives.
-func explainHandshake(err error) error {
-	alert, ok := errors.AsType[*net.OpError](err)
-	switch alerted := ok && alert.Op == "remote error"; {
-	case alerted && alert.Err.Error() == "tls: internal error":
-		return errGateBusy
-	case alerted, errors.As(err, &tls.RecordHeaderError{}):
-		return wrongGate{fmt.Errorf("it is no gate, or one of a release that takes no tokens: %w", err)}
-	}
-	return err
-}
-
-// checkGate goes by the certificate's own time, since an installer's clock is often wrong.
-func checkGate(chain []*x509.Certificate, name string, pin [sha256.Size]byte) error {
-	ca, roots := chain[len(chain)-1], x509.NewCertPool()
-	if sha256.Sum256(ca.RawSubjectPublicKeyInfo) != pin {
-		return wrongGate{errors.New("it is the wrong gate, since its CA is not the one that the token pins")}
-	}
-	roots.AddCert(ca)
-	at := chain[0].NotBefore
-	if ca.NotBefore.After(at) {
-		at = ca.NotBefore
-	}
-	if _, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, DNSName: name, CurrentTime: at}); err != nil {
-		return wrongGate{fmt.Errorf("it is the wrong gate: %w", err)}
-	}
-	return nil
-}
-
-func exchange[A JoinAnswer | InstallAnswer, R JoinRequest | InstallCall](ctx context.Context, conn net.Conn, request R) (answer A, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, JoinTimeout+joinHelloTimeout)
-	defer cancel()
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	err := json.NewEncoder(conn).Encode(request)
-	if err == nil {
-		err = json.NewDecoder(io.LimitReader(conn, maxJoinAnswerBytes)).Decode(&answer)
-	}
-	if err != nil {
-		return answer, fmt.Errorf("%w, and gave no answer: %w", errGateBusy, err)
-	}
-	return answer, nil
+	return askDoor[JoinAnswer](ctx, d, JoinRequest{t.ID, t.Secret[:], host, csr, server.bounded()})
 }
