@@ -115,10 +115,11 @@ type InstallRequest struct {
 // InstallJob answers each InstallRequest that is not refused.
 type InstallJob struct {
 	// Now sets a clock that nothing else has set.
-	Now        time.Time `json:"now"`
-	Image      Image     `json:"image"`
-	Format     Format    `json:"format"`
-	SystemDisk DiskHint  `json:"systemDisk"`
+	Now time.Time `json:"now"`
+	// Image and Format answer InstallDownloading alone.
+	Image      Image    `json:"image"`
+	Format     Format   `json:"format"`
+	SystemDisk DiskHint `json:"systemDisk"`
 	// WipeDisks, KeptFor and LastTenant pass from a rescued host to its new config and journal.
 	WipeDisks  []string `json:"wipeDisks,omitempty"`
 	KeptFor    Pool     `json:"keptFor,omitempty"`

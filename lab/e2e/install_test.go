@@ -91,7 +91,8 @@ func TestInstall(t *testing.T) {
 	serial := bmc.Text(redfish.SystemPath, "SerialNumber")
 	h.SetSerial(serial)
 	h.Apply()
-	install := []string{"host", "install", h.Name, "--image=https://images.invalid/os.raw", "--checksum=" + strings.Repeat("ab", 32)}
+	const image = "https://user:hunter2@images.invalid/os.raw?signature=hunter2"
+	install := []string{"host", "install", h.Name, "--image=" + image, "--checksum=" + strings.Repeat("ab", 32)}
 	wantFailure := func(cause string, flags ...string) {
 		t.Helper()
 		if r := l.CoordinatorCommand(append(install, flags...)...); r.ExitCode != 1 || !strings.Contains(r.Stderr, cause) {
@@ -156,8 +157,11 @@ func TestInstall(t *testing.T) {
 	step(t, "an empty server becomes Available, though the coordinator is killed", func() {
 		s, exitCode := boot()
 		l.WaitPhase(h, v1alpha1.PhaseInstalling)
-		if job := s.reach(t, lease.InstallDownloading); job.SystemDisk.MinBytes != 2<<30 || job.Image.URL == "" || job.Format != lease.CloudConfig {
+		if job := s.reach(t, lease.InstallDownloading); job.SystemDisk.MinBytes != 2<<30 || job.Image.URL != image || job.Format != lease.CloudConfig {
 			t.Fatalf("the job is %+v", job)
+		}
+		if stored, err := json.Marshal(h.Object()); err != nil || strings.Contains(string(stored), "hunter2") {
+			t.Errorf("the Host has the image's credentials: %s, %v", stored, err)
 		}
 		l.Coordinator.Kill()
 		l.Coordinator.Start()

@@ -81,6 +81,12 @@ func (w *World) orderInstall(slot int, manual bool, goal v1alpha1.InstallStepNam
 		if h == nil || h.Spec.Installation == nil || h.Spec.Installation.RequestID != r.ID {
 			return false
 		}
+		if i, pending := h.Spec.Installation, h.Spec.Request; pending != nil && pending.ID == r.ID && pending.Install.InstallationID == "" {
+			confirmed := r.DeepCopy()
+			confirmed.Install.InstallationID = i.ID
+			w.note(operator, "confirms", i.ID)
+			w.editHost(slot, func(h *v1alpha1.Host) { h.Spec.Request = confirmed })
+		}
 		if s := w.servers[slot]; manual { // that medium stays in for good
 			manual, s.byHand = false, new(ticketOf(h))
 			s.powerOff()

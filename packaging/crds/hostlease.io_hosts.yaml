@@ -538,6 +538,10 @@ spec:
                     description: ID is random, and is also that of its attempt in
                       spec.fencing.
                     type: string
+                  imageKey:
+                    description: ImageKey is the public key to which the command seals
+                      the image.
+                    type: string
                   keeps:
                     description: Keeps is what passes from a rescued host to its new
                       system.
@@ -989,12 +993,6 @@ spec:
                     description: Install goes with that action. Removing the request
                       ends an install that is not writing yet.
                     properties:
-                      checksum:
-                        description: Checksum is the image's, or the URL of a checksum
-                          file.
-                        maxLength: 8192
-                        minLength: 1
-                        type: string
                       format:
                         description: Format is what the image's first boot reads.
                         enum:
@@ -1006,20 +1004,25 @@ spec:
                           copy orders nothing.
                         maxLength: 64
                         type: string
+                      installationID:
+                        description: |-
+                          InstallationID confirms spec.installation, which starts only then. The command
+                          writes it once, so a snapshot from before starts nothing.
+                        maxLength: 64
+                        type: string
                       manual:
                         description: Manual says that the operator boots the server,
                           and no fencer does.
                         type: boolean
-                      url:
-                        description: URL is the image's.
-                        maxLength: 8192
-                        minLength: 1
+                      sealedImage:
+                        description: SealedImage comes with InstallationID. It has
+                          the image's URL and checksum, sealed to the installation's
+                          imageKey.
+                        format: byte
                         type: string
                     required:
-                    - checksum
                     - format
                     - hostUID
-                    - url
                     type: object
                   requestedAt:
                     description: RequestedAt is when the request was made.

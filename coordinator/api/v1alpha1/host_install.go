@@ -21,14 +21,14 @@ type InstallTerms struct {
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:Type=string
 	HostUID types.UID `json:"hostUID"`
-	// URL is the image's.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=8192
-	URL string `json:"url"`
-	// Checksum is the image's, or the URL of a checksum file.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=8192
-	Checksum string `json:"checksum"`
+	// InstallationID confirms spec.installation, which starts only then. The command
+	// writes it once, so a snapshot from before starts nothing.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	InstallationID string `json:"installationID,omitempty"`
+	// SealedImage comes with InstallationID. It has the image's URL and checksum, sealed to the installation's imageKey.
+	// +optional
+	SealedImage []byte `json:"sealedImage,omitempty"`
 	// Format is what the image's first boot reads.
 	// +kubebuilder:validation:Enum=cloud-config;ignition
 	Format string `json:"format"`
@@ -79,6 +79,9 @@ type Installation struct {
 	RequestID string `json:"requestID"`
 	// HostUID is the Host's own, so that a restored copy orders nothing.
 	HostUID types.UID `json:"hostUID"`
+	// ImageKey is the public key to which the command seals the image.
+	// +optional
+	ImageKey string `json:"imageKey,omitempty"`
 	// Manual is the request's.
 	// +optional
 	Manual bool `json:"manual,omitempty"`

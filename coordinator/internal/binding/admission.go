@@ -25,6 +25,8 @@ type Admission struct {
 	ForeignCA bool
 	// Outnumbered says that the Host's CA is not the one that most Hosts need.
 	Outnumbered bool
+	// ImageKey is set while the Host asks for an install, whose image is to be sealed to it.
+	ImageKey string
 }
 
 // refusals are in the order in which they are shown, so no unproven claim hides a proven one.

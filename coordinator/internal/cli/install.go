@@ -23,6 +23,7 @@ import (
 
 type installOptions struct {
 	confirmation
+	image     lease.Image
 	terms     v1alpha1.InstallTerms
 	ticketOut string
 }
@@ -36,8 +37,8 @@ func newInstall(target *Cluster) *cobra.Command {
 
 A fencer boots the server once from a medium that it builds. The disk that
 spec.systemDisk names is overwritten, if the BMC and the server both show
-spec.serial. Other disks are kept. The command follows the steps to their end,
-and the order stands if it is interrupted.
+spec.serial. Other disks are kept. The command follows the steps to their end.
+Once it has printed the first, the order stands if it is interrupted.
 
 With --ticket-out no fencer is used, and the command returns once the ticket is
 written. Make a medium of it with 'hostlease-agent iso', and boot that within 2 hours.`,
@@ -49,8 +50,8 @@ written. Make a medium of it with 'hostlease-agent iso', and boot that within 2 
 	}
 	o.addTo(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&o.terms.URL, "image", "", "`URL` of a raw or qcow2 disk image, which the server fetches")
-	flags.StringVar(&o.terms.Checksum, "checksum", "", "the image's `sum`, or the URL of a checksum file")
+	flags.StringVar(&o.image.URL, "image", "", "`URL` of a raw or qcow2 disk image, which the server fetches")
+	flags.StringVar(&o.image.Checksum, "checksum", "", "the image's `sum`, or the URL of a checksum file")
 	flags.StringVar(&o.terms.Format, "format", string(lease.CloudConfig), "what the image's first boot reads: cloud-config or ignition")
 	flags.StringVar(&o.ticketOut, "ticket-out", "", "use no fencer, and write the ticket to this new `file`")
 	return cmd
@@ -58,19 +59,19 @@ written. Make a medium of it with 'hostlease-agent iso', and boot that within 2 
 
 func (o *installOptions) check(*cobra.Command, []string) error {
 	switch format := lease.Format(o.terms.Format); {
-	case o.terms.URL == "" || o.terms.Checksum == "":
+	case o.image.URL == "" || o.image.Checksum == "":
 		return errors.New("pass --image and --checksum")
 	case format != lease.CloudConfig && format != lease.Ignition:
 		return fmt.Errorf("--format is %.64q; give cloud-config or ignition", format)
 	}
-	image, err := machineapi.ReadImage(&v1alpha1.Image{URL: o.terms.URL, Checksum: o.terms.Checksum})
+	image, err := machineapi.ReadImage(&v1alpha1.Image{URL: o.image.URL, Checksum: o.image.Checksum})
 	if err != nil {
 		return errors.New(strings.NewReplacer("image.url", "--image", "image.checksum", "--checksum").Replace(err.Error()))
 	}
 	if isFile := func(url string) bool { return strings.HasPrefix(strings.ToLower(url), "file:") }; isFile(image.URL) || isFile(image.Checksum) {
 		return errors.New("an empty server has no files; give --image and --checksum as https:// or http:// URLs, or the sum itself")
 	}
-	o.terms.URL, o.terms.Checksum, o.terms.Manual = image.URL, image.Checksum, o.ticketOut != ""
+	o.image, o.terms.Manual = image.Image, o.ticketOut != ""
 	return nil
 }
 
@@ -106,7 +107,19 @@ func checkInstall(ctx context.Context, h hostClient, host *v1alpha1.Host) error 
 	return nil
 }
 
+// order returns the Host with the installation that it has confirmed.
 func (o *installOptions) order(ctx context.Context, h hostClient, meant *v1alpha1.Host) (*v1alpha1.Host, error) {
+	host, err := o.request(ctx, h, meant)
+	if err == nil {
+		host, err = watchInstall(ctx, h, host, (*v1alpha1.Installation).Running)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o.confirm(ctx, h, host.Spec.Installation)
+}
+
+func (o *installOptions) request(ctx context.Context, h hostClient, meant *v1alpha1.Host) (*v1alpha1.Host, error) {
 	return h.edit(ctx, func(host *v1alpha1.Host) error {
 		if host.Spec.Serial != meant.Spec.Serial {
 			return fmt.Errorf("refused: spec.serial of Host %s has just changed; look at it, and ask again", host.Name)
@@ -116,6 +129,25 @@ func (o *installOptions) order(ctx context.Context, h hostClient, meant *v1alpha
 		}
 		o.terms.HostUID = host.UID
 		host.Spec.Request.Install = &o.terms
+		return nil
+	})
+}
+
+// confirm must be called once for a request. A snapshot of the cluster's etcd may bring
+// the request back, and the installation that is then recorded must find nobody to confirm it.
+func (o *installOptions) confirm(ctx context.Context, h hostClient, i *v1alpha1.Installation) (*v1alpha1.Host, error) {
+	sealed, err := lease.SealImage(i.ImageKey, lease.RequestID(i.ID), o.image)
+	if err != nil {
+		return nil, fmt.Errorf("%w; apply this release's crds.yaml, and ask again", err)
+	}
+	return h.edit(ctx, func(host *v1alpha1.Host) error {
+		switch now, req := host.Spec.Installation, host.Spec.Request; {
+		case now != nil && now.ID == i.ID && !now.Running():
+			return fmt.Errorf("Install on Host %s: %s: %s", host.Name, now.State, lease.Printable(now.Message))
+		case now == nil || now.ID != i.ID || req == nil || req.ID != i.RequestID || req.Install == nil:
+			return fmt.Errorf("the request of Host %s was taken back before it began; look at the Host, and ask again", host.Name)
+		}
+		host.Spec.Request.Install.InstallationID, host.Spec.Request.Install.SealedImage = i.ID, sealed
 		return nil
 	})
 }
@@ -208,9 +240,6 @@ func (o *installOptions) writeTicket(ctx context.Context, h hostClient, host *v1
 		}
 	}()
 	if host, err = o.order(ctx, h, host); err != nil {
-		return err
-	}
-	if host, err = watchInstall(ctx, h, host, (*v1alpha1.Installation).Running); err != nil {
 		return err
 	}
 	ticket := install.Ticket(host, ca.Authority, ca.Gate.URLs())

@@ -51,6 +51,9 @@ func (c gateIO) Admission(h *v1alpha1.Host) binding.Admission {
 	trust, named := c.config.Keeper.Trust(), identityOf(h)
 	a := binding.Admission{Authority: trust.ID, Unenrolled: named.Enrolment == "", Revoked: trust.Revoked.Covers(named), ForeignCA: trust.Foreign(h), Outnumbered: trust.Outnumbered(h)}
 	a.Refusals = c.mirror.Refusals(h.Name)
+	if req := h.Spec.Request; req != nil && req.Install != nil {
+		a.ImageKey = trust.ImageSecret(h.UID).Key()
+	}
 	if !trust.Open(named) {
 		for _, k := range a.Refusals {
 			if s := k.Server.Server(); k.Cause == lease.NewBoard && !power.AdmitsBoard(h, s, true) {

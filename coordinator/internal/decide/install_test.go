@@ -30,6 +30,9 @@ func installingAt(step v1alpha1.InstallStepName) edit {
 	return func(f *Facts) {
 		i := &v1alpha1.Installation{ID: "a", RequestID: "r", HostUID: "uid", Serial: "S1", State: v1alpha1.RequestRunning}
 		i.Begin(v1alpha1.InstallOrdered, metav1.NewTime(now))
+		if req := f.Host.Spec.Request; req != nil {
+			req.Install.InstallationID = i.ID
+		}
 		if i.Begin(step, metav1.NewTime(now)); i.Reached(v1alpha1.InstallDownloading) {
 			i.Server = &v1alpha1.InstalledServer{Fingerprint: "key", JournalID: "new"}
 		}
@@ -44,6 +47,7 @@ func installingAt(step v1alpha1.InstallStepName) edit {
 
 func later(d time.Duration) edit { return func(f *Facts) { f.Now = f.Now.Add(d) } }
 func takenBack(f *Facts)         { f.Host.Spec.Request = nil }
+func unconfirmed(f *Facts)       { f.Host.Spec.Request.Install.InstallationID = "" }
 func restoredCopy(f *Facts)      { f.Host.UID = "another" }
 
 func TestInstall(t *testing.T) {
@@ -55,6 +59,18 @@ func TestInstall(t *testing.T) {
 	standIn := func(f *Facts) { f.Fencers[0].Name = "g" }
 	overIPMI := func(f *Facts) { f.Fencers[0].Target.NoMedia = true }
 	powerOff := func(f *Facts) { f.Host.Spec.Request.ID, f.Host.Spec.Request.Action = "s", v1alpha1.ActionPowerOff }
+	// The first fencer cannot use the BMC, and a second one can.
+	cutOff := func(state lease.BMCState, second lease.Outcome) edit {
+		return func(f *Facts) {
+			other := given(emptyServer, standIn).Fencers[0]
+			if second != "" {
+				other.Target.Attempt = lease.RequestResult{ID: "a", Outcome: second}
+			}
+			f.Fencers[0].Target.State, f.Fencers = state, append(f.Fencers, other)
+		}
+	}
+	gaveUp := fencerSays(lease.Unconfirmed)
+	hadItBefore := ended("request/r", v1alpha1.RequestDone, 0)
 	reports := func(journal lease.JournalID) edit {
 		return func(f *Facts) { f.Agent.Report = &lease.Report{Journal: journal, State: lease.Idle} }
 	}
@@ -62,48 +78,63 @@ func TestInstall(t *testing.T) {
 		edits       []edit
 		want, cause string
 	}{
-		"it is recorded first":   {nil, "Running Ordered", ""},
-		"not on a cache's word":  {[]edit{cached(binding.NodeObject)}, "Read", ""},
-		"no serial number":       {[]edit{func(f *Facts) { f.Host.Spec.Serial = " " }}, "InstallRefused", "spec.serial"},
-		"an empty hint":          {[]edit{func(f *Facts) { f.Host.Spec.SystemDisk.WWN = "" }}, "InstallRefused", "spec.systemDisk"},
-		"a bad network":          {[]edit{func(f *Facts) { f.Host.Spec.Network = &v1alpha1.Network{Address: "x"} }}, "InstallRefused", "spec.network.address"},
-		"a Ready Node":           {[]edit{bareNode}, "InstallRefused", "Ready"},
-		"another server's BMC":   {[]edit{func(f *Facts) { f.Host.Spec.Serial = "S2" }}, "InstallRefused", "spec.serial"},
-		"an old fencer":          {[]edit{func(f *Facts) { f.Fencers[0].Agent.Report.Verbs = nil }}, "InstallRefused", "too old"},
-		"a fencer over IPMI":     {[]edit{overIPMI}, "InstallRefused", "redfish://"},
-		"which ejects nothing":   {[]edit{downloading, standIn, overIPMI}, "", ""},
-		"no fencer":              {[]edit{fencerGone}, "InstallRefused", "--ticket-out"},
-		"by hand it needs none":  {[]edit{fencerGone, func(f *Facts) { f.Host.Spec.Request.Install.Manual = true }}, "Running Ordered", ""},
-		"a late power order":     {[]edit{opened("old", time.Hour), standIn}, "InstallRefused", "could cut the write"},
-		"a restored request":     {[]edit{restoredCopy}, "InstallRefused", "restore"},
-		"an old request":         {[]edit{later(time.Hour)}, "InstallExpired", ""},
-		"a request comes again":  {[]edit{writing, failed}, "InstallFailed", ""},
-		"then the fencer":        {[]edit{ordered}, "fenceInstall", ""},
-		"on fresh facts":         {[]edit{ordered, cached(binding.NodeObject)}, "Read", ""},
-		"only once":              {[]edit{booting}, "", ""},
-		"and no later process":   {[]edit{ordered, fencerRestarted}, "Failed Ordered", "restarted"},
-		"a restore ends it":      {[]edit{ordered, restoredCopy}, "Failed Ordered", "may have gone further"},
-		"so does the operator":   {[]edit{downloading, takenBack}, "Failed Downloading", "No disk was changed"},
-		"and the ticket's end":   {[]edit{booting, later(time.Hour)}, "Failed Booting", "has not called"},
-		"a failure ejects":       {[]edit{booting, failed, fencerSays(lease.Running)}, "fenceEject", ""},
-		"so does the first call": {[]edit{downloading, fencerSays(lease.Running)}, "fenceEject", ""},
-		"until that is done":     {[]edit{downloading, fencerSays(lease.Unconfirmed)}, "fenceEject", ""},
-		"through any fencer":     {[]edit{downloading, standIn}, "fenceEject", ""},
-		"whose word closes it":   {[]edit{downloading, standIn, fencerSays(lease.Done)}, "FencerConfirmed", ""},
-		"but for a late boot":    {[]edit{booting, failed, standIn, fencerSays(lease.Done)}, "Open PowerCycle", ""},
-		"no leave before":        {[]edit{downloaded, fencerGone}, "", ""},
-		"leave after":            {[]edit{downloaded, ejected}, "Running Writing", ""},
-		"leave on fresh facts":   {[]edit{downloaded, ejected, cached(binding.NodeObject)}, "Read", ""},
-		"none under a new Node":  {[]edit{downloaded, ejected, bareNode}, "Failed Downloaded", "Ready"},
-		"a write goes on":        {[]edit{writing, takenBack}, "", ""},
-		"and keeps its power":    {[]edit{writing, powerOff}, "PowerOffRefused", "being installed"},
-		"up to its limit":        {[]edit{writing, later(time.Hour)}, "Failed Writing", "may be overwritten"},
-		"the old lease ends":     {[]edit{writing, reports("old")}, "EvictAgent", ""},
-		"and its erase's":        {[]edit{writing, slowDisk, later(3 * time.Hour)}, "", ""},
-		"the new agent ends it":  {[]edit{writing, reports("new")}, "Done Writing", ""},
+		"it is recorded first":      {nil, "Running Ordered", ""},
+		"not on a cache's word":     {[]edit{cached(binding.NodeObject)}, "Read", ""},
+		"no serial number":          {[]edit{func(f *Facts) { f.Host.Spec.Serial = " " }}, "InstallRefused", "spec.serial"},
+		"an empty hint":             {[]edit{func(f *Facts) { f.Host.Spec.SystemDisk.WWN = "" }}, "InstallRefused", "spec.systemDisk"},
+		"a bad network":             {[]edit{func(f *Facts) { f.Host.Spec.Network = &v1alpha1.Network{Address: "x"} }}, "InstallRefused", "spec.network.address"},
+		"a Ready Node":              {[]edit{bareNode}, "InstallRefused", "Ready"},
+		"another server's BMC":      {[]edit{func(f *Facts) { f.Host.Spec.Serial = "S2" }}, "InstallRefused", "spec.serial"},
+		"an old fencer":             {[]edit{func(f *Facts) { f.Fencers[0].Agent.Report.Verbs = nil }}, "InstallRefused", "too old"},
+		"a fencer over IPMI":        {[]edit{overIPMI}, "InstallRefused", "redfish://"},
+		"which ejects nothing":      {[]edit{downloading, standIn, overIPMI}, "", ""},
+		"no fencer":                 {[]edit{fencerGone}, "InstallRefused", "--ticket-out"},
+		"by hand it needs none":     {[]edit{fencerGone, func(f *Facts) { f.Host.Spec.Request.Install.Manual = true }}, "Running Ordered", ""},
+		"a late power order":        {[]edit{opened("old", time.Hour), standIn}, "InstallRefused", "could cut the write"},
+		"a restored request":        {[]edit{restoredCopy}, "InstallRefused", "restore"},
+		"an old request":            {[]edit{later(time.Hour)}, "InstallExpired", ""},
+		"a request comes again":     {[]edit{writing, failed}, "InstallFailed", ""},
+		"the command confirms it":   {[]edit{ordered, unconfirmed}, "", ""},
+		"and no earlier one":        {[]edit{ordered, func(f *Facts) { f.Host.Spec.Request.Install.InstallationID = "old" }}, "", ""},
+		"as no snapshot does":       {[]edit{ordered, unconfirmed, later(3 * time.Minute)}, "Failed Ordered", "may have gone further"},
+		"a later snapshot":          {[]edit{ordered, fencerSays(lease.Done)}, "FencerConfirmed", ""},
+		"is known to the fencer":    {[]edit{ordered, hadItBefore}, "Failed Ordered", "had this order before"},
+		"and goes to no other":      {[]edit{ordered, standIn}, "", ""},
+		"then the fencer":           {[]edit{ordered}, "fenceInstall", ""},
+		"on fresh facts":            {[]edit{ordered, cached(binding.NodeObject)}, "Read", ""},
+		"only once":                 {[]edit{booting}, "", ""},
+		"and no later process":      {[]edit{ordered, fencerRestarted}, "Failed Ordered", "restarted"},
+		"a restore ends it":         {[]edit{ordered, restoredCopy}, "Failed Ordered", "may have gone further"},
+		"so does the operator":      {[]edit{downloading, takenBack}, "Failed Downloading", "No disk was changed"},
+		"and the ticket's end":      {[]edit{booting, later(time.Hour)}, "Failed Booting", "has not called"},
+		"a failure ejects":          {[]edit{booting, failed, fencerSays(lease.Running)}, "fenceEject", ""},
+		"so does the first call":    {[]edit{downloading, fencerSays(lease.Running)}, "fenceEject", ""},
+		"until that is done":        {[]edit{downloading, fencerSays(lease.Unconfirmed)}, "fenceEject", ""},
+		"through any fencer":        {[]edit{downloading, standIn}, "fenceEject by g", ""},
+		"whose word closes it":      {[]edit{downloading, standIn, fencerSays(lease.Done)}, "FencerConfirmed", ""},
+		"but for a late boot":       {[]edit{booting, failed, standIn, fencerSays(lease.Done)}, "Open PowerCycle", ""},
+		"a lost route":              {[]edit{downloading, gaveUp, cutOff(lease.BMCFailing, "")}, "fenceEject by g", ""},
+		"a lost entry":              {[]edit{downloading, fencerRestarted, cutOff("", "")}, "fenceEject by g", ""},
+		"the first stops first":     {[]edit{booting, failed, fencerSays(lease.Running), cutOff(lease.BMCFailing, "")}, "fenceEject", ""},
+		"and then owes nothing":     {[]edit{booting, failed, gaveUp, cutOff(lease.BMCFailing, lease.Done)}, "FencerConfirmed", ""},
+		"unless it has not said so": {[]edit{booting, failed, fencerRestarted, cutOff("", lease.Done)}, "Open PowerCycle", ""},
+		"alone it goes on trying":   {[]edit{downloading, gaveUp, func(f *Facts) { f.Fencers[0].Target.State = lease.BMCFailing }}, "fenceEject", ""},
+		"no leave before":           {[]edit{downloaded, fencerGone}, "", ""},
+		"leave after":               {[]edit{downloaded, ejected}, "Running Writing", ""},
+		"leave on fresh facts":      {[]edit{downloaded, ejected, cached(binding.NodeObject)}, "Read", ""},
+		"none under a new Node":     {[]edit{downloaded, ejected, bareNode}, "Failed Downloaded", "Ready"},
+		"a write goes on":           {[]edit{writing, takenBack}, "", ""},
+		"and keeps its power":       {[]edit{writing, powerOff}, "PowerOffRefused", "being installed"},
+		"up to its limit":           {[]edit{writing, later(time.Hour)}, "Failed Writing", "may be overwritten"},
+		"the old lease ends":        {[]edit{writing, reports("old")}, "EvictAgent", ""},
+		"and its erase's":           {[]edit{writing, slowDisk, later(3 * time.Hour)}, "", ""},
+		"the new agent ends it":     {[]edit{writing, reports("new")}, "Done Writing", ""},
 	} {
 		step := next(given(append([]edit{emptyServer}, tc.edits...)...))
 		got, message := briefPower(step), ""
+		if by := step.Fencer; by != nil && by.Name != "f" {
+			got += " by " + by.Name
+		}
 		if i := step.Installation; i != nil {
 			got, message = string(i.State)+" "+string(i.Step().Name), i.Message
 		} else if step.Request != nil {
@@ -129,6 +160,7 @@ func TestOnlyOneKeyGetsLeaveToWrite(t *testing.T) {
 		"the first call":        {at: v1alpha1.InstallBooting, caller: first, answer: job},
 		"is repeated":           {at: v1alpha1.InstallDownloading, caller: first, answer: job},
 		"comes first":           {at: v1alpha1.InstallBooting, caller: write, answer: refused},
+		"is not confirmed":      {at: v1alpha1.InstallOrdered, edit: unconfirmed, caller: first, answer: refused, ends: true},
 		"comes late":            {at: v1alpha1.InstallBooting, edit: later(time.Hour), caller: first, answer: refused, ends: true},
 		"another serial number": {at: v1alpha1.InstallBooting, caller: func(c *power.Caller) { c.Server.Serial = "S2" }, answer: refused, ends: true},
 		"no serial number":      {at: v1alpha1.InstallBooting, caller: func(c *power.Caller) { c.Server.Serial = "" }, answer: refused, ends: true},

@@ -30,6 +30,8 @@ var leaveBackoff = wait.Backoff{Steps: 7, Duration: 50 * time.Millisecond, Facto
 // errUnknown is also the answer to a wrong secret, which so learns nothing.
 var errUnknown = errors.New("the gate knows no such ticket: its Host is gone or restored, or has a later installation; run 'hostlease-coordinator host install' again")
 
+const errUnsealed lease.Refusal = "the Host's request.install.sealedImage cannot be opened; remove the request, and run 'hostlease-coordinator host install' again"
+
 // Ticket returns that of the Host's installation.
 func Ticket(h *v1alpha1.Host, ca *pki.Authority, gateURLs []string) lease.Ticket {
 	i := h.Spec.Installation
@@ -102,14 +104,22 @@ func (s Service) take(ctx context.Context, trust *pki.Trust, call lease.InstallC
 	}
 	i := h.Spec.Installation
 	// The Host has ceased to name the old key. With this, no restored Host lets it in either.
-	if call.Request.Step == lease.InstallWriting && i.Replaces != "" {
-		var old pki.Revocations
-		old.Add(pki.Identity{Host: h.Name, Enrolment: i.Replaces})
-		if err := old.Store(ctx, s.Client, s.Namespace); err != nil {
+	old := pki.Identity{Host: h.Name, Enrolment: i.Replaces}
+	if call.Request.Step == lease.InstallWriting && old.Enrolment != "" && !trust.Revoked.Covers(old) {
+		var revoked pki.Revocations
+		revoked.Add(old)
+		if err := revoked.Store(ctx, s.Client, s.Namespace); err != nil {
 			return nil, err
 		}
 	}
 	job := jobOf(h, trust)
+	if call.Request.Step == lease.InstallDownloading { // its request stands, or the call was refused
+		terms := h.Spec.Request.Install
+		job.Format = lease.Format(terms.Format)
+		if job.Image, err = trust.ImageSecret(h.UID).Open(lease.RequestID(i.ID), terms.SealedImage); err != nil {
+			return nil, errUnsealed
+		}
+	}
 	job.Certificate, err = trust.SignHost(pki.Identity{Host: h.Name, Enrolment: i.Server.EnrollmentID}, key)
 	return job, err
 }
@@ -117,14 +127,9 @@ func (s Service) take(ctx context.Context, trust *pki.Trust, call lease.InstallC
 func jobOf(h *v1alpha1.Host, trust *pki.Trust) *lease.InstallJob {
 	i := h.Spec.Installation
 	d := i.SystemDisk
-	job := &lease.InstallJob{
+	return &lease.InstallJob{
 		Now: time.Now(), CA: trust.PEM, URLs: trust.GateURLs, SecureErase: binding.ErasesSecurely(h),
 		SystemDisk: lease.DiskHint{DeviceName: d.DeviceName, SerialNumber: d.SerialNumber, WWN: d.WWN, Model: d.Model, MinBytes: int64(d.MinSizeGigabytes) << 30, Rotational: d.Rotational},
 		WipeDisks:  i.Keeps.WipeDisks, KeptFor: lease.Pool(i.Keeps.KeptFor), LastTenant: (*lease.Tenant)(i.Keeps.LastTenant),
 	}
-	// The URL may hold credentials, so it goes from the Host with the request.
-	if req := h.Spec.Request; req != nil && req.ID == i.RequestID && req.Install != nil {
-		job.Image, job.Format = lease.Image{URL: req.Install.URL, Checksum: req.Install.Checksum}, lease.Format(req.Install.Format)
-	}
-	return job
 }

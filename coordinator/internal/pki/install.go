@@ -6,12 +6,24 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hostlease/hostlease/lease"
 )
 
-// TicketSecret is derived, so that none is stored. A restored Host has another UID, and so knows no old ticket.
+// TicketSecret is that of one installation. A restored Host has another UID, and so knows no old ticket.
 func (a *Authority) TicketSecret(host types.UID, installation string) []byte {
+	return a.derive(fmt.Sprintf("hostlease ticket %q %q", host, installation))
+}
+
+// ImageSecret opens the image of a Host's install.
+func (a *Authority) ImageSecret(host types.UID) lease.ImageSecret {
+	return a.derive(fmt.Sprintf("hostlease image %q", host))
+}
+
+// derive makes a secret that need not be stored.
+func (a *Authority) derive(purpose string) []byte {
 	mac := hmac.New(sha256.New, a.keyPEM)
-	_, _ = fmt.Fprintf(mac, "hostlease ticket %q %q", host, installation) // a hash takes all
+	mac.Write([]byte(purpose))
 	return mac.Sum(nil)
 }
 

@@ -91,6 +91,9 @@ func (i *installation) install(ctx context.Context) error {
 	if id := ownbmc.Identity(i.root); bmc.Prove(bmc.Info{Serial: i.ticket.Serial}, id) != nil {
 		return fmt.Errorf("this server's serial number is %q, not %q; check the Host's serial number and its BMC's address", id.Serial, i.ticket.Serial)
 	}
+	if err := i.checkTicketUnused(); err != nil {
+		return err
+	}
 	i.log.Info("Asking the gate for the job", "host", i.ticket.Host, "urls", i.ticket.URLs)
 	job, err := i.call(ctx, askLimit)
 	if err != nil {
@@ -114,6 +117,9 @@ func (i *installation) install(ctx context.Context) error {
 		return err
 	} else if now.Disk != chosen.Disk {
 		return errors.New("the server's disks have changed during the download; check their cables, and order the install again")
+	}
+	if err := i.noteTicketUsed(); err != nil {
+		return err
 	}
 	i.request.Step, i.request.EraseSeconds = lease.InstallWriting, int64(target.EraseTime().Seconds())
 	if _, err := i.call(ctx, askLimit); err != nil {

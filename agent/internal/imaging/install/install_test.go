@@ -8,7 +8,9 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
+	"debug/pe"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -27,6 +29,7 @@ import (
 
 	"github.com/hostlease/hostlease/agent/internal/config"
 	"github.com/hostlease/hostlease/agent/internal/imaging/bootdisk"
+	"github.com/hostlease/hostlease/agent/internal/imaging/efi"
 	"github.com/hostlease/hostlease/agent/internal/imaging/firstboot"
 	"github.com/hostlease/hostlease/agent/internal/journal"
 	"github.com/hostlease/hostlease/agent/internal/testneed"
@@ -124,7 +127,7 @@ func (s *server) Call(_ context.Context, r lease.InstallRequest) (lease.InstallJ
 }
 
 func (s *server) run() error {
-	return run(s.t.Context(), s.root, lease.Ticket{Host: "new.example", Serial: "SN-4711", URLs: []string{"https://192.0.2.2:2379"}}, s, quiet)
+	return run(s.t.Context(), s.root, lease.Ticket{Host: "new.example", Installation: "first", Serial: "SN-4711", URLs: []string{"https://192.0.2.2:2379"}}, s, quiet)
 }
 
 func (s *server) steps() (steps []lease.InstallStep) {
@@ -263,6 +266,32 @@ func TestNothingIsWrittenWithoutLeave(t *testing.T) {
 	before := s.state("vda", "vdb")
 	if err := s.run(); err == nil || s.state("vda", "vdb") != before {
 		t.Errorf("got %v, or a disk has changed", err)
+	}
+}
+
+// The test's gate takes a ticket any number of times, as one does whose cluster was restored.
+func TestAServerUsesATicketOnce(t *testing.T) {
+	s := newServer(t)
+	write(t, s.root, map[string]string{efi.Folder + "/BootOrder-8be4df61-93ca-11d2-aa0d-00e098032b8c": "\x07\x00\x00\x00"})
+	for name, machine := range map[string]uint16{"BOOTX64.EFI": pe.IMAGE_FILE_MACHINE_AMD64, "BOOTAA64.EFI": pe.IMAGE_FILE_MACHINE_ARM64} {
+		header := pe.OptionalHeader64{Magic: 0x20b, NumberOfRvaAndSizes: 16}
+		loader := []byte("MZ" + strings.Repeat("\x00", 58) + "\x40\x00\x00\x00PE\x00\x00")
+		loader = must(binary.Append(loader, binary.LittleEndian, pe.FileHeader{Machine: machine, SizeOfOptionalHeader: uint16(binary.Size(header))}))
+		write(t, s.root, map[string]string{name: string(must(binary.Append(loader, binary.LittleEndian, header)))})
+	}
+	s.shell(`truncate -s 0 image; truncate -s 8M image; printf 'label: gpt\nstart=1MiB, size=6MiB, type=U\n' | sfdisk -q image
+		mformat -i image@@1M -T 12288 ::; mmd -i image@@1M ::EFI ::EFI/BOOT; mcopy -i image@@1M BOOT*.EFI ::EFI/BOOT`)
+	s.job.Image.Checksum = fmt.Sprintf("sha256:%x", sha256.Sum256(s.read("image")))
+	if err := s.run(); err != nil {
+		t.Fatal(err)
+	}
+	if err := efi.Variables(filepath.Join(s.root, efi.Folder)).NoteInstall("later"); err != nil {
+		t.Fatal(err)
+	}
+	before := s.state("vda", "vdb")
+	err := s.run()
+	if told := s.calls[len(s.calls)-1].Problem; err == nil || !strings.Contains(told, "used this ticket before") || s.state("vda", "vdb") != before {
+		t.Errorf("got %v, and the gate heard %q; or a disk has changed", err, told)
 	}
 }
 

@@ -13,14 +13,19 @@ import (
 	"github.com/hostlease/hostlease/lease"
 )
 
-// An installation is recorded, then booted by a fencer, then given leave to write. The
-// fencer's part is in install_medium.go, and the server's calls are in install_call.go.
+// An installation is recorded, confirmed by the command, booted by a fencer, and given leave
+// to write. The fencer's part is in install_medium.go, and the server's calls are in install_call.go.
 
 const (
 	// leastInstallStep is the limit of a download, a write and a first boot, unless --reinstall-timeout is longer.
 	leastInstallStep = 30 * time.Minute
 	// leaveLimit is how long a server waits for a cluster's Nodes to be listed.
 	leaveLimit = 10 * time.Minute
+	// confirmLimit is how long the command has to confirm an installation.
+	confirmLimit = 2 * time.Minute
+
+	// mayHaveRun takes the place of "No disk was changed" where the Host may be from a backup.
+	mayHaveRun = ". The install may have gone further than this copy shows, so look at the server"
 )
 
 // Rescue is what the lifecycle knows of a host that is to be installed.
@@ -58,7 +63,7 @@ func (f *Facts) recordInstall() binding.Step {
 	}
 	spec, now := f.Host.Spec.DeepCopy(), metav1.NewTime(f.Now)
 	i := &v1alpha1.Installation{
-		ID: f.NewID, RequestID: spec.Request.ID, HostUID: f.Host.UID, Manual: spec.Request.Install.Manual,
+		ID: f.NewID, RequestID: spec.Request.ID, HostUID: f.Host.UID, ImageKey: f.Admission.ImageKey, Manual: spec.Request.Install.Manual,
 		Serial: spec.Serial, SystemDisk: *spec.SystemDisk, Network: spec.Network, Replaces: spec.EnrollmentID, Keeps: f.Rescue.Keeps, State: v1alpha1.RequestRunning,
 	}
 	i.Begin(v1alpha1.InstallOrdered, now)
@@ -88,15 +93,43 @@ func endInstall(f *Facts) (binding.Step, bool) {
 	switch cause := f.installFailure(); {
 	case i.Reached(v1alpha1.InstallWriting) && f.Report() != nil:
 		i.State, i.EndedAt = v1alpha1.RequestDone, metav1.NewTime(f.Now)
-	case cause != "" && i.HostUID != f.Host.UID:
-		i.State, i.EndedAt = v1alpha1.RequestFailed, metav1.NewTime(f.Now)
-		i.Message = withdrawn(f.Host) + ". The install may have gone further than this copy shows, so look at the server"
+	case cause != "" && f.signOfRestore() != "":
+		i.State, i.EndedAt, i.Message = v1alpha1.RequestFailed, metav1.NewTime(f.Now), f.signOfRestore()+mayHaveRun
 	case cause != "":
 		failInstall(i, cause, f.Now)
 	default:
 		return binding.Step{}, false
 	}
 	return f.setInstallation(i), true
+}
+
+// signOfRestore says why an installation that has failed may be an old copy, or returns "".
+func (f *Facts) signOfRestore() string {
+	switch i, last := f.Installation(), f.fencing().Last; {
+	case i.HostUID != f.Host.UID:
+		return withdrawn(f.Host)
+	// Only a call, or the installation's end, has the medium ejected.
+	case last != nil && last.ID == i.ID && last.State == v1alpha1.RequestDone && !i.Reached(v1alpha1.InstallDownloading):
+		return fmt.Sprintf("Fencer %s has had this order before, as when the cluster's etcd was restored", last.Fencer)
+	case f.confirmationMissed():
+		return notConfirmed
+	}
+	return ""
+}
+
+const notConfirmed = "The command 'host install' has not confirmed the order: it was interrupted, or the cluster's etcd was restored"
+
+// unconfirmed says that the installation still waits for the command. Nothing starts before, because a
+// snapshot of the cluster's etcd keeps UIDs. One from after names the only process of a fencer that may
+// boot the server, and that knows what it has done.
+func unconfirmed(h *v1alpha1.Host) bool {
+	i, req := h.Spec.Installation, h.Spec.Request
+	return req != nil && req.ID == i.RequestID && req.Install != nil && req.Install.InstallationID != i.ID && !i.Reached(v1alpha1.InstallWriting)
+}
+
+func (f *Facts) confirmationMissed() bool {
+	deadline, _ := f.installDeadline()
+	return unconfirmed(f.Host) && !f.Now.Before(deadline)
 }
 
 func failInstall(i *v1alpha1.Installation, cause string, now time.Time) {
@@ -139,6 +172,9 @@ func withdrawn(h *v1alpha1.Host) string {
 // installDeadline is the limit of the running step, and what it means to miss it.
 func (f *Facts) installDeadline() (time.Time, string) {
 	i, limit := f.Installation(), max(leastInstallStep, f.ReinstallTimeout)
+	if unconfirmed(f.Host) {
+		return i.Step().StartedAt.Add(confirmLimit), notConfirmed
+	}
 	switch step := i.Step(); step.Name {
 	case v1alpha1.InstallDownloading:
 		if f.installAttempt() != nil {

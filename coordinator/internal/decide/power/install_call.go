@@ -78,6 +78,8 @@ func (c Caller) unfit(h *v1alpha1.Host, now time.Time) string {
 	i, known := h.Spec.Installation, serverOf(lastKnown(h).Identity)
 	switch booted := c.Server.Server(); {
 	case i.Server != nil:
+	case unconfirmed(h):
+		return notConfirmed
 	case !now.Before(binding.TicketExpiry(i)):
 		return "The server has called after the ticket expired"
 	case c.Fingerprint == "" || c.Journal == "" || len(c.Journal) > maxJournalID || string(c.Journal) == h.Spec.JournalID:

@@ -80,12 +80,9 @@ func followFencer(f *Facts) (binding.Step, bool) {
 
 // followMedium is follow for an install's attempt, which only the word that the medium is out closes.
 func (f *Facts) followMedium(a v1alpha1.Attempt) (binding.Step, bool) {
-	i, by := f.Installation(), f.fencer(a.Fencer)
+	i, by := f.Installation(), f.ejector(a)
 	ours := i != nil && i.ID == a.ID
 	called := ours && i.Reached(v1alpha1.InstallDownloading)
-	if by == nil || by.Target == nil || by.Target.NoMedia {
-		by = f.ejector(a)
-	}
 	if by == nil {
 		return binding.Step{}, false
 	}
@@ -96,7 +93,7 @@ func (f *Facts) followMedium(a v1alpha1.Attempt) (binding.Step, bool) {
 	case answered && answer.Outcome == lease.Failed && ordered:
 		return f.closeAttempt(a, v1alpha1.RequestFailed, binding.Quote(answer.Message)), true
 	case answered && answer.Outcome == lease.Done && (ordered || f.unusable(*by) == nil):
-		if f.fencer(a.Fencer) == nil && !called {
+		if !called && f.mayBootLate(a) {
 			return f.awaitLateBoot(a), true
 		}
 		step := f.closeAttempt(a, v1alpha1.RequestDone, "")
@@ -106,7 +103,7 @@ func (f *Facts) followMedium(a v1alpha1.Attempt) (binding.Step, bool) {
 		if answer.Outcome == lease.Running && !answered || !ordered && f.unusable(*by) != nil {
 			return binding.Step{}, false
 		}
-	case !ordered, answered, answer.Outcome == lease.Running, i.Reached(v1alpha1.InstallBuilding), f.unusable(*by) != nil:
+	case unconfirmed(f.Host), !ordered, answered, answer.Outcome == lease.Running, i.Reached(v1alpha1.InstallBuilding), f.unusable(*by) != nil:
 		return binding.Step{}, false
 	case f.Stale(binding.RequestEvidence):
 		return f.Read(binding.RequestEvidence), true
@@ -132,14 +129,33 @@ func (f *Facts) mediumWait(a v1alpha1.Attempt) *binding.Condition {
 		"The install's medium may still be inserted. Bring fencer %s back, or see in its log why it cannot eject; or make sure that it is stopped, eject the medium yourself, and run %s", a.Fencer, wayOut)
 }
 
-// ejector stands in for a fencer that is gone, and is nil if none can.
+// ejector is the attempt's own fencer, or one that stands in for it. It is nil if none can eject.
 func (f *Facts) ejector(a v1alpha1.Attempt) *binding.Fencer {
+	own := f.fencer(a.Fencer)
+	if own == nil || own.Target == nil || own.Target.NoMedia {
+		return f.standIn(a)
+	}
+	// The process that has the order gives up first, or it could insert the medium after another's eject.
+	answer := own.Target.Attempt
+	if gaveUp := string(answer.ID) == a.ID && answer.Outcome == lease.Unconfirmed; f.unusable(*own) != nil && (gaveUp || instance(own) != a.Instance) {
+		return cmp.Or(f.standIn(a), own)
+	}
+	return own
+}
+
+func (f *Facts) standIn(a v1alpha1.Attempt) *binding.Fencer {
 	for _, by := range f.usableFencers() {
 		if by.Name != a.Fencer && !by.Target.NoMedia && by.Agent.Report.Knows(lease.FenceEject) {
 			return &by
 		}
 	}
 	return nil
+}
+
+// mayBootLate says that the attempt's own fencer has not said that it sends nothing more.
+func (f *Facts) mayBootLate(a v1alpha1.Attempt) bool {
+	own := f.fencer(a.Fencer)
+	return own == nil || own.Target != nil && (string(own.Target.Attempt.ID) != a.ID || own.Target.Attempt.Outcome == lease.Running)
 }
 
 // awaitLateBoot is for a medium that another fencer has ejected. The first one may
