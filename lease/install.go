@@ -116,9 +116,10 @@ type InstallRequest struct {
 type InstallJob struct {
 	// Now sets a clock that nothing else has set.
 	Now time.Time `json:"now"`
-	// Image and Format answer InstallDownloading alone.
+	// Image, Format and EraseDisks, which are serial numbers or WWNs, answer InstallDownloading alone.
 	Image      Image    `json:"image"`
 	Format     Format   `json:"format"`
+	EraseDisks []string `json:"eraseDisks,omitempty"`
 	SystemDisk DiskHint `json:"systemDisk"`
 	// WipeDisks, KeptFor and LastTenant pass from a rescued host to its new config and journal.
 	WipeDisks  []string `json:"wipeDisks,omitempty"`

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -92,7 +93,7 @@ func TestInstall(t *testing.T) {
 	h.SetSerial(serial)
 	h.Apply()
 	const image = "https://user:hunter2@images.invalid/os.raw?signature=hunter2"
-	install := []string{"host", "install", h.Name, "--image=" + image, "--checksum=" + strings.Repeat("ab", 32)}
+	install := []string{"host", "install", h.Name, "--image=" + image, "--erase-disk=OLD1", "--checksum=" + strings.Repeat("ab", 32)}
 	wantFailure := func(cause string, flags ...string) {
 		t.Helper()
 		if r := l.CoordinatorCommand(append(install, flags...)...); r.ExitCode != 1 || !strings.Contains(r.Stderr, cause) {
@@ -157,7 +158,7 @@ func TestInstall(t *testing.T) {
 	step(t, "an empty server becomes Available, though the coordinator is killed", func() {
 		s, exitCode := boot()
 		l.WaitPhase(h, v1alpha1.PhaseInstalling)
-		if job := s.reach(t, lease.InstallDownloading); job.SystemDisk.MinBytes != 2<<30 || job.Image.URL != image || job.Format != lease.CloudConfig {
+		if job := s.reach(t, lease.InstallDownloading); job.SystemDisk.MinBytes != 2<<30 || job.Image.URL != image || job.Format != lease.CloudConfig || !slices.Equal(job.EraseDisks, []string{"OLD1"}) {
 			t.Fatalf("the job is %+v", job)
 		}
 		if stored, err := json.Marshal(h.Object()); err != nil || strings.Contains(string(stored), "hunter2") {

@@ -993,6 +993,16 @@ spec:
                     description: Install goes with that action. Removing the request
                       ends an install that is not writing yet.
                     properties:
+                      eraseDisks:
+                        description: EraseDisks are the serial numbers or WWNs of
+                          other disks, which are erased whole.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
                       format:
                         description: Format is what the image's first boot reads.
                         enum:

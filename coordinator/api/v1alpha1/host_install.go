@@ -32,6 +32,13 @@ type InstallTerms struct {
 	// Format is what the image's first boot reads.
 	// +kubebuilder:validation:Enum=cloud-config;ignition
 	Format string `json:"format"`
+	// EraseDisks are the serial numbers or WWNs of other disks, which are erased whole.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=256
+	EraseDisks []string `json:"eraseDisks,omitempty"`
 	// Manual says that the operator boots the server, and no fencer does.
 	// +optional
 	Manual bool `json:"manual,omitempty"`

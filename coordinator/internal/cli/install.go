@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +38,8 @@ func newInstall(target *Cluster) *cobra.Command {
 
 A fencer boots the server once from a medium that it builds. The disk that
 spec.systemDisk names is overwritten, if the BMC and the server both show
-spec.serial. Other disks are kept. The command follows the steps to their end.
+spec.serial. Other disks are kept, and one that holds a system stops the install
+unless --erase-disk names it. The command follows the steps to their end.
 Once it has printed the first, the order stands if it is interrupted.
 
 With --ticket-out no fencer is used, and the command returns once the ticket is
@@ -53,6 +55,7 @@ written. Make a medium of it with 'hostlease-agent iso', and boot that within 2 
 	flags.StringVar(&o.image.URL, "image", "", "`URL` of a raw or qcow2 disk image, which the server fetches")
 	flags.StringVar(&o.image.Checksum, "checksum", "", "the image's `sum`, or the URL of a checksum file")
 	flags.StringVar(&o.terms.Format, "format", string(lease.CloudConfig), "what the image's first boot reads: cloud-config or ignition")
+	flags.StringArrayVar(&o.terms.EraseDisks, "erase-disk", nil, "also erase the disk with this serial number or WWN (`id`); may be repeated")
 	flags.StringVar(&o.ticketOut, "ticket-out", "", "use no fencer, and write the ticket to this new `file`")
 	return cmd
 }
@@ -63,6 +66,8 @@ func (o *installOptions) check(*cobra.Command, []string) error {
 		return errors.New("pass --image and --checksum")
 	case format != lease.CloudConfig && format != lease.Ignition:
 		return fmt.Errorf("--format is %.64q; give cloud-config or ignition", format)
+	case slices.ContainsFunc(o.terms.EraseDisks, func(id string) bool { return strings.TrimSpace(id) == "" || strings.HasPrefix(id, "/dev/") }):
+		return errors.New("--erase-disk is empty or a path; give a serial number or a WWN, as spec.installation.disks lists them")
 	}
 	image, err := machineapi.ReadImage(&v1alpha1.Image{URL: o.image.URL, Checksum: o.image.Checksum})
 	if err != nil {
@@ -81,7 +86,7 @@ func (o *installOptions) run(ctx context.Context, h hostClient) error {
 		err = checkInstall(ctx, h, host)
 	}
 	if err == nil {
-		err = o.ask(fmt.Sprintf("Restart the server with the serial number %s, and overwrite its system disk as host %s?%s", host.Spec.Serial, host.Name, fencerWarning(host)))
+		err = o.ask(fmt.Sprintf("Restart the server with the serial number %s, and overwrite its system disk as host %s?%s%s", host.Spec.Serial, host.Name, o.eraseWarning(), fencerWarning(host)))
 	}
 	switch {
 	case err != nil:
@@ -93,6 +98,13 @@ func (o *installOptions) run(ctx context.Context, h hostClient) error {
 		return err
 	}
 	return o.follow(ctx, h, host)
+}
+
+func (o *installOptions) eraseWarning() string {
+	if len(o.terms.EraseDisks) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" The disks %q are erased too.", o.terms.EraseDisks)
 }
 
 // checkInstall refuses at once what a coordinator would refuse, as far as that needs no fencer's word.

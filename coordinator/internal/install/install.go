@@ -115,7 +115,7 @@ func (s Service) take(ctx context.Context, trust *pki.Trust, call lease.InstallC
 	job := jobOf(h, trust)
 	if call.Request.Step == lease.InstallDownloading { // its request stands, or the call was refused
 		terms := h.Spec.Request.Install
-		job.Format = lease.Format(terms.Format)
+		job.Format, job.EraseDisks = lease.Format(terms.Format), terms.EraseDisks
 		if job.Image, err = trust.ImageSecret(h.UID).Open(lease.RequestID(i.ID), terms.SealedImage); err != nil {
 			return nil, errUnsealed
 		}

@@ -31,7 +31,8 @@ func TestNoDiskIsChosenByChance(t *testing.T) {
 		"USB by its model":                 {hint{Model: "IDSDM"}, "sdd"},
 		"USB by its serial number":         {hint{SerialNumber: "0123"}, "sdd"},
 	} {
-		d, err := (&installation{root: root}).chooseDisk(lease.InstallJob{SystemDisk: tc.hint})
+		written, err := (&installation{root: root}).chooseDisks(lease.InstallJob{SystemDisk: tc.hint})
+		d := append(written, disk{})[0]
 		if d.Name != tc.want && (err == nil || !strings.Contains(err.Error(), " "+tc.want+",")) {
 			t.Errorf("%s: got %q, %v; want %q", name, d.Name, err, tc.want)
 		}

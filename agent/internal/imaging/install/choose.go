@@ -40,7 +40,7 @@ func (ds disks) choose(hint lease.DiskHint, dataDisks []string) (disk, error) {
 	for _, id := range d.ids {
 		if len(ds.named(id)) == 1 {
 			d.link = byID + id
-			return d, ds.checkNoSystemStays(d, dataDisks)
+			return d, nil
 		}
 	}
 	return disk{}, fmt.Errorf("%s has no serial number or WWN of its own, by which the new system could find it; give it one, or name another of these: %s", d.Name, ds)

@@ -38,6 +38,13 @@ func (d disk) same(other disk) bool {
 
 type disks []disk
 
+func (ds disks) nodes() (all []string) {
+	for _, d := range ds {
+		all = append(all, d.node())
+	}
+	return all
+}
+
 func (ds disks) described() (all []lease.Disk) {
 	for _, d := range ds {
 		all = append(all, d.Disk)

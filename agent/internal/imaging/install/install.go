@@ -102,20 +102,21 @@ func (i *installation) install(ctx context.Context) error {
 	if err := system.At(i.root).Do(func() error { return setClock(job.Now) }); err != nil {
 		i.log.Warn("The clock may be wrong, and certificates may then be refused", "error", err)
 	}
-	chosen, err := i.awaitDisk(ctx, job)
+	written, err := i.awaitDisks(ctx, job)
 	if err != nil {
 		return err
 	}
+	chosen, others := written[0], written[1:].nodes()
 	i.request.Disk = chosen.Name
-	target := reinstall.FromMedium(i.root, chosen.node())
+	target := reinstall.FromMedium(i.root, chosen.node(), others...)
 	defer target.Unstage() //nolint:errcheck // the restart frees the memory too
 	if err := i.prepare(ctx, target, job, chosen); err != nil {
 		return err
 	}
 	// A disk that came late may match the hint too.
-	if now, err := i.chooseDisk(job); err != nil {
+	if now, err := i.chooseDisks(job); err != nil {
 		return err
-	} else if now.Disk != chosen.Disk {
+	} else if !slices.Equal(now.described(), written.described()) {
 		return errors.New("the server's disks have changed during the download; check their cables, and order the install again")
 	}
 	if err := i.noteTicketUsed(); err != nil {
@@ -125,11 +126,12 @@ func (i *installation) install(ctx context.Context) error {
 	if _, err := i.call(ctx, askLimit); err != nil {
 		return err
 	}
-	i.log.Info("Erasing the disk and writing the image; do not cut the power", "disk", chosen.Name)
+	i.log.Info("Erasing the disk and writing the image; do not cut the power", "disk", chosen.Name, "alsoErased", others)
 	return target.WriteNow()
 }
 
-func (i *installation) chooseDisk(job lease.InstallJob) (disk, error) {
+// chooseDisks returns the system disk, and then those that are only erased.
+func (i *installation) chooseDisks(job lease.InstallJob) (disks, error) {
 	all := listDisks(i.root)
 	i.request.Disks = all.described()
 	chosen, err := all.choose(job.SystemDisk, job.WipeDisks)
@@ -137,22 +139,25 @@ func (i *installation) chooseDisk(job lease.InstallJob) (disk, error) {
 		err = all.checkMeant(i.root, chosen, job.SystemDisk)
 	}
 	if err != nil {
-		return disk{}, err
+		return nil, err
 	}
-	for _, d := range all {
-		if d.Name != chosen.Name && d.hasConfigDrive(i.root) {
-			return disk{}, fmt.Errorf("%s has an earlier system's first-boot data, which the new one could take for its own; install on that disk, or take it out", d.Name)
-		}
+	erased, err := all.toErase(job.EraseDisks, chosen, job.WipeDisks)
+	if err != nil {
+		return nil, err
 	}
-	return chosen, nil
+	written := append(disks{chosen}, erased...)
+	if err := all.checkNoSystemStays(i.root, written, job.WipeDisks); err != nil {
+		return nil, err
+	}
+	return written, nil
 }
 
-func (i *installation) awaitDisk(ctx context.Context, job lease.InstallJob) (disk, error) {
+func (i *installation) awaitDisks(ctx context.Context, job lease.InstallJob) (disks, error) {
 	ctx, cancel := context.WithTimeout(ctx, system.Pick(system.At(i.root), diskLimit, 0))
 	defer cancel()
 	for ticks := time.Tick(time.Second); ; <-ticks {
-		if d, err := i.chooseDisk(job); !errors.Is(err, errNoDisk) || ctx.Err() != nil {
-			return d, err
+		if written, err := i.chooseDisks(job); !errors.Is(err, errNoDisk) || ctx.Err() != nil {
+			return written, err
 		}
 	}
 }

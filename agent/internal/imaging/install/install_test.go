@@ -238,7 +238,7 @@ func TestAFailureIsToldAndChangesNoDisk(t *testing.T) {
 		"wrong checksum":          func(s *server) { s.shell("echo >>image") },
 		"refuse its config":       func(s *server) { s.job.WipeDisks = []string{"/dev/sdb"} },
 		"no EFI system partition": func(s *server) { s.shell("mkdir -p sys/firmware/efi") },
-		"vda has an earlier system's": func(s *server) {
+		"an earlier system's first-boot data": func(s *server) {
 			if err := s.run(); err != nil {
 				s.t.Fatal(err)
 			}

@@ -58,9 +58,6 @@ func (t Target) findDisks() (disks, error) {
 		return nil, err
 	}
 	found := disks{first}
-	if t.fromMedium {
-		return found, nil
-	}
 	for i, path := range t.config.Image.WipeDisks {
 		key := fmt.Sprintf("image.wipeDisks[%d]", i)
 		d, err := t.find(key, path)
@@ -71,6 +68,9 @@ func (t Target) findDisks() (disks, error) {
 			return nil, fmt.Errorf("%s %s is a disk that is named before it; remove it", key, path)
 		}
 		found = append(found, d)
+	}
+	if t.fromMedium {
+		return found, nil
 	}
 	return found, t.config.System().Do(func() error { return t.checkLayout(found) })
 }

@@ -8,14 +8,14 @@ import (
 )
 
 // FromMedium returns the disk at node as the target of a program that a boot medium
-// has started. After Stage and Seed, it takes WriteNow in the place of Reboot.
-func FromMedium(root, node string) Target {
-	t := For(&config.Config{Root: root, Image: config.Image{Disk: node}})
+// has started, and that erases the others too. After Stage and Seed, it takes WriteNow in the place of Reboot.
+func FromMedium(root, node string, others ...string) Target {
+	t := For(&config.Config{Root: root, Image: config.Image{Disk: node, WipeDisks: others}})
 	t.fromMedium = true
 	return t
 }
 
-// WriteNow erases the disk, writes the staged image, reads it back and has the firmware boot it.
+// WriteNow erases the disks, writes the staged image, reads it back and has the firmware boot it.
 // Only a stall ends it early. The caller must then restart the server, since the write may go on.
 func (t Target) WriteNow() error {
 	if !t.fromMedium {
@@ -39,11 +39,14 @@ func (t Target) WriteNow() error {
 	return progress.await(done, stallLimit, nil)
 }
 
-// EraseTime is the estimate for the disk of the staged image, and zero without one.
-func (t Target) EraseTime() time.Duration {
+// EraseTime is the estimate for the disks of the staged image, and zero without one.
+func (t Target) EraseTime() (sum time.Duration) {
 	p, err := readPlan(t.staged(planFile))
 	if err != nil {
 		return 0
 	}
-	return p.Disk.eraseTime()
+	for _, d := range p.disks() {
+		sum += d.eraseTime()
+	}
+	return sum
 }

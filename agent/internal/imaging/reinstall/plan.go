@@ -34,7 +34,7 @@ type plan struct {
 	// Lapses is an order's end, as time since the boot.
 	Lapses time.Duration `json:"lapses,omitempty"`
 
-	// eraseFirst has write erase the rest of Disk before the image, so that a power cut leaves no system beside old data.
+	// eraseFirst has write erase Others and the rest of Disk before the image, so that a power cut leaves no system beside old data.
 	eraseFirst bool
 }
 

@@ -77,6 +77,11 @@ func (p plan) write(rawPath string, firmware efi.Variables, progress func()) err
 	// cannot be seen to, the image has a try all the same.
 	edgesErr := zeroRanges(target, p.Disk.edges(), progress)
 	if p.eraseFirst {
+		for i, other := range p.Others {
+			if err := zeroRanges(files[1+i], other.outside(nil), progress); err != nil {
+				return err
+			}
+		}
 		if err := zeroRanges(target, p.Disk.outside(p.Layout.Ranges), progress); err != nil {
 			return err
 		}
