@@ -90,7 +90,7 @@ func TestNodeHealthCheckReachesNoOtherHost(t *testing.T) {
 	stranger := registerNode(l, "stranger-"+h.Name, "192.0.2.7", "stranger")
 	node := "own-" + h.Name
 	m := l.CreateMachine(stranger.Name, lab.KubeletFlags("--name="+node))
-	l.Wait("its Node to be linked", func() bool { return m.State().Node == node })
+	l.Wait("its Node to be linked and Ready", func() bool { return m.State().Node == node && l.NodeReady(node) })
 	l.WaitProvisioned(m, h)
 	namesake := registerNode(l, h.Name, "192.0.2.8", "namesake")
 

@@ -233,6 +233,7 @@ func TestRemediation(t *testing.T) {
 		"but a power-on does not wait for that":        {[]edit{remedyAt(on, 1, 0), silent, withdrawn, readsOff, cached(binding.RemediationObject)}, "Open PowerOn"},
 		"a new one counts":                             {[]edit{annotation, ready(0)}, "PoweringOff"},
 		"an old request counts for a dead Node":        {[]edit{old}, "PoweringOff"},
+		"on no cache's word":                           {[]edit{old, cached(binding.NodeObject)}, "Read"},
 		"not for one that is out of sight":             {[]edit{old, noNode}, ""},
 		"a cluster's outage is no failed try":          {[]edit{remedyAt(waiting, 1, time.Hour), clusterDown}, ""},
 		"nor a relapse":                                {[]edit{remedyAt(v1alpha1.RemediationRecovered, 1, 0), clusterDown}, ""},
@@ -244,6 +245,15 @@ func TestRemediation(t *testing.T) {
 		if got := briefPower(next(f)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
+	}
+}
+
+func TestAnOldRequestSparesALiveKubelet(t *testing.T) {
+	f := given(withFencer, unhealthy, deadNode)
+	f.Remediation.Old = true
+	f.Node.Heartbeat = f.NeedsHeartbeat() // the loop reads the Lease only then
+	if got := briefPower(next(f)); got != "" {
+		t.Errorf("got %q for a Node that is only NotReady", got)
 	}
 }
 

@@ -190,7 +190,13 @@ func (h *Host) Node() *corev1.Node {
 // NodeReady reports whether the host has a Node that is Ready.
 func (h *Host) NodeReady() bool {
 	h.lab.t.Helper()
-	node := h.Node()
+	return h.lab.NodeReady(h.Name)
+}
+
+// NodeReady reports whether there is a Ready Node of that name.
+func (l *Lab) NodeReady(name string) bool {
+	l.t.Helper()
+	node := Get[corev1.Node](l, name)
 	return node != nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})

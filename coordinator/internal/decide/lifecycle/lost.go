@@ -20,7 +20,9 @@ func (f *Facts) watchesKubelet() bool {
 
 // NeedsHeartbeat says that the caller must read the Node's Lease, and look
 // again now and then: no watch shows a Lease going stale.
-func (f *Facts) NeedsHeartbeat() bool { return f.Node != nil && !f.Node.Ready && f.watchesKubelet() }
+func (f *Facts) NeedsHeartbeat() bool {
+	return f.Node != nil && !f.Node.Ready && (f.watchesKubelet() || f.Remediation != nil && f.Remediation.Old)
+}
 
 // ClockRuns says whether the lost clock runs. If not, it is set back to zero.
 func (f *Facts) ClockRuns() bool {

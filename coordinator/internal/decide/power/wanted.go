@@ -73,6 +73,8 @@ func (f *Facts) startRemediation() (binding.Step, bool) {
 		return binding.Step{Action: binding.ClearUnhealthy}, true
 	case f.outdated():
 		return binding.Step{}, false
+	case f.Remediation.Old && f.Stale(binding.NodeObject): // the Node's return may be what ended the earlier request
+		return f.Read(binding.NodeObject), true
 	}
 	first := v1alpha1.Remediation{Source: f.Remediation.ID, BindingID: f.BindingID(), ID: f.NewID}
 	if !f.Machine.Provisioned() || f.Machine.Failure != nil {
