@@ -15,8 +15,10 @@ type Causes uint8
 // The causes.
 const (
 	MachineDeleted Causes = 1 << iota
+	// HostRetired is 'host retire'. With --force it cleans only a host that proves to be alive.
 	HostRetired
-	// Releasing says that an earlier cause was recorded on the Host. That never lapses.
+	// Releasing says that another cause was recorded on the Host, which never lapses. Only two steps
+	// record it: nextLeaving once the Node is drained, and nextForCleanRequest below.
 	Releasing
 	CleanRequested
 )

@@ -62,8 +62,8 @@ func (f *Facts) DrainOutdated() bool {
 	return f.Drain != binding.Drain{} && (f.Drain.Maintenance != f.Maintaining() || f.Drain.Maintenance && f.Drain.Done && !f.Node.Cordoned)
 }
 
-// releaseFailed lets a health check replace a failed Machine whose maintenance is over, or whose Host is gone.
-func releaseFailed(f *Facts) (binding.Step, bool) {
+// unholdFailed lets a health check replace a failed Machine whose maintenance is over, or whose Host is gone.
+func unholdFailed(f *Facts) (binding.Step, bool) {
 	m := f.Tenant()
 	return binding.Step{Action: binding.ReleaseMachine}, m != nil && m.Failure != nil && m.HealthChecks.Ours() && !f.InMaintenance() && !f.Leaving()
 }

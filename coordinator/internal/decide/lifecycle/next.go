@@ -13,7 +13,7 @@ func (f *Facts) First() (binding.Step, bool) {
 	if step, ok := recordHeard(f); ok || f.Paused() {
 		return step, true
 	}
-	for _, next := range [...]func(*Facts) (binding.Step, bool){notGranted, shieldNode, unmeantDeletion, initialize, releaseFailed} {
+	for _, next := range [...]func(*Facts) (binding.Step, bool){notGranted, shieldNode, unmeantDeletion, initialize, unholdFailed} {
 		if step, ok := next(f); ok {
 			return step, true
 		}

@@ -55,9 +55,11 @@ type Workload struct {
 	ReinstallTimeout time.Duration
 
 	// Node may only have the host's name. RunsNode says that its Pods run there.
-	Node                    *binding.Node
-	RunsNode, KubeletSilent bool
-	NodesDown               error
+	Node     *binding.Node
+	RunsNode bool
+	// KubeletSilent is false while NodesDown says why the Node is out of sight.
+	KubeletSilent bool
+	NodesDown     error
 	// Stateful names an attached volume or a StatefulSet Pod on the Node.
 	Stateful string
 }

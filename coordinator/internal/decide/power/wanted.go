@@ -23,8 +23,8 @@ func (f *Facts) releasePowerOff() Operation {
 	return Operation{Action: v1alpha1.ActionPowerOff, Cause: "release/" + f.BindingID(), Evidence: binding.MachineScope | binding.NodeObject | binding.MachineObject | binding.HostObject}
 }
 
-// forRelease powers off the dead host of a Machine that somebody deleted. Nothing
-// is asked of it while the Host or the Machine is paused.
+// forRelease powers off the dead host of a Machine that somebody deleted. A paused
+// Host or Machine never gets here, since the lifecycle stops it first.
 func (f *Facts) forRelease() Operation {
 	var (
 		// An uninstall, a restored Machine without its owners, or an agent or Node
@@ -46,7 +46,8 @@ func (f *Facts) looksOff() bool {
 	return f.off() && (!f.guarded() || last != nil && last.Action == v1alpha1.ActionPowerOff)
 }
 
-// looksDead spares a host whose silence is expected, and one that is guarded.
+// looksDead spares a host whose silence is expected, and one that is guarded. No host
+// looks dead while its cluster is unreachable, since nothing then shows its kubelet.
 func (f *Facts) looksDead() bool {
 	last, request := f.fencing().Last, f.Host.Status.LastRequest
 	var (
@@ -64,7 +65,8 @@ func (f *Facts) remediable() bool {
 	return f.Stage() == v1alpha1.StageBound && f.Machine != nil && !f.Leaving
 }
 
-// startRemediation takes up a health check's request.
+// startRemediation takes up a health check's request. That waits while the Machine is not
+// remediable, the host is in maintenance, an operator's request is open, or etcd is down.
 func (f *Facts) startRemediation() (binding.Step, bool) {
 	switch {
 	case f.Remediation == nil:
