@@ -26,6 +26,7 @@ func (f *Facts) reinstalling() bool {
 }
 
 // MayBeWriting spares a host a power cut, which could leave it without a system.
+// ReinstallTimeout is --reinstall-timeout plus EraseAllowance.
 func (f *Facts) MayBeWriting() bool { return f.reinstalling() && !f.ReinstallHung && !f.ClockRanOut() }
 
 // ReinstallProgress changes whenever a reinstall shows that it has moved on. It is "" if there is none.

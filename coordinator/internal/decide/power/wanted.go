@@ -48,6 +48,7 @@ func (f *Facts) looksOff() bool {
 
 // looksDead spares a host whose silence is expected, and one that is guarded. No host
 // looks dead while its cluster is unreachable, since nothing then shows its kubelet.
+// Nor does one whose agent has only just gone: reconcile.New sets that grace.
 func (f *Facts) looksDead() bool {
 	last, request := f.fencing().Last, f.Host.Status.LastRequest
 	var (
@@ -65,8 +66,8 @@ func (f *Facts) remediable() bool {
 	return f.Stage() == v1alpha1.StageBound && f.Machine != nil && !f.Leaving
 }
 
-// startRemediation takes up a health check's request. That waits while the Machine is not
-// remediable, the host is in maintenance, an operator's request is open, or etcd is down.
+// startRemediation takes up a health check's request. nextRemediationStep holds that back while the
+// Machine is not remediable, the host is in maintenance, an operator's request is open, or etcd is down.
 func (f *Facts) startRemediation() (binding.Step, bool) {
 	switch {
 	case f.Remediation == nil:
