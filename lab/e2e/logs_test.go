@@ -167,7 +167,7 @@ func TestATeamReadsOnlyItsOwnLogs(t *testing.T) {
 		h.Stall(lab.ProvisionHook)
 		b.CreateMachine("last")
 		l.WaitPhase(h, v1alpha1.PhaseProvisioning)
-		l.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.Namespace}})
+		deleteTeam(t, l, b.Namespace)
 		l.Wait("the Machine to go", func() bool {
 			return strings.Contains(h.Condition(v1alpha1.Provisioned).Message, "host reclaim")
 		})

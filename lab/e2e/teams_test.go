@@ -24,6 +24,15 @@ import (
 // steadyLeases is for long tests in which no lease is meant to lapse.
 var steadyLeases = lab.LeaseTTL(10 * time.Second)
 
+// deleteTeam waits for the Cluster too: while that outlives its kubeconfig, no host of it is cleaned.
+func deleteTeam(t *testing.T, l *lab.Lab, namespace string) {
+	t.Helper()
+	l.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+	l.Wait("the team's Cluster to go", func() bool {
+		return apierrors.IsNotFound(l.Cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace, Name: lab.ClusterName}, &clusterv1.Cluster{}))
+	})
+}
+
 // step runs one part of a long test. The later parts rest on it.
 func step(t *testing.T, what string, do func()) {
 	t.Helper()
@@ -216,10 +225,7 @@ func TestSixTeamsShareOnePool(t *testing.T) {
 	step(t, "deleting a namespace orders nothing, and one command returns its hosts", func() {
 		running, _ := modest.waitPool(2, 0, "")
 		hosts := []*lab.Host{l.WaitRunning(running[0]), l.WaitRunning(running[1])}
-		l.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: modest.Namespace}})
-		l.Wait("the team's Cluster to go", func() bool {
-			return apierrors.IsNotFound(l.Cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: modest.Namespace, Name: lab.ClusterName}, &clusterv1.Cluster{}))
-		})
+		deleteTeam(t, l, modest.Namespace)
 		for _, h := range hosts {
 			l.Wait(h.Name+" to name the way out", func() bool {
 				return strings.Contains(h.Condition(v1alpha1.Provisioned).Message, "host reclaim --from "+modest.Namespace)

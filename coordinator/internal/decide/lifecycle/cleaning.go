@@ -158,7 +158,7 @@ func (f *Facts) CleanRefusal() string {
 		return fmt.Sprintf("Host %s is in use by Node %s, which is Ready. Drain it and run %s first", f.Key.Name, n.Name, n.Command("delete"))
 	}
 	if f.NodesDown != nil && !releasing {
-		return fmt.Sprintf("Host %s may be in use by a Node: %v. Mend that; or make sure that the host is off and run %s", f.Key.Name, f.NodesDown, f.ForceCommand())
+		return fmt.Sprintf("Host %s may be in use by a Node: %v. Mend that, or wait until its Cluster is gone; or make sure that the host is off and run %s", f.Key.Name, f.NodesDown, f.ForceCommand())
 	}
 	return ""
 }
