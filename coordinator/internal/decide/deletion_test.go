@@ -35,16 +35,18 @@ func TestDeletingAHost(t *testing.T) {
 		"not with the Node out of sight":        {given(hostDeleted, dead, clusterDown, waived), ""},
 		"nor while a fencer may still act":      {given(hostDeleted, dead, failedMachine, noNode, opened("r", 0)), "FencingOpen"},
 
-		"retiring drains":                              {given(retired, failedMachine), "DrainNode"},
-		"after the hooks":                              {given(retired, failedMachine, hooked), "HookPresent"},
-		"and waits for the cleaning":                   {given(retired, releasing, dead, noNode, noMachine), "HostSilent"},
-		"also for one that failed":                     {given(retired, releasing, cleaningFailed(true), noNode, noMachine), "CleaningFailed"},
-		"force waits for no agent":                     {given(forced, failedMachine, hooked, silent, stateful), "Releasing"},
-		"but drains a host that answers":               {given(forced, failedMachine), "DrainNode"},
-		"and is taken back once that is heard":         {given(forced, failedMachine, heard), "SetDeletionMode"},
-		"a sign of life counts under a paused Machine": {given(hostDeleted, heard, func(f *Facts) { f.Machine.Paused = true }), "SetDeletionMode"},
-		"force vouches for the fencers":                {given(forced, releasing, silent, noNode, noMachine, opened("r", 0)), "RemoveHostFinalizer"},
-		"a restored order is none":                     {given(retired, restored), ""},
+		"retiring drains":                                  {given(retired, failedMachine), "DrainNode"},
+		"after the hooks":                                  {given(retired, failedMachine, hooked), "HookPresent"},
+		"and waits for the cleaning":                       {given(retired, releasing, dead, noNode, noMachine), "HostSilent"},
+		"also for one that failed":                         {given(retired, releasing, cleaningFailed(true), noNode, noMachine), "CleaningFailed"},
+		"a cleaning is recorded before the key is revoked": {given(retired, releasing, cleaned, noNode, noMachine), "Free"},
+		"so that the agent is not needed again":            {given(retired, func(f *Facts) { f.Host.Spec.Binding = nil }, silent, noNode, noMachine), "RemoveHostFinalizer"},
+		"force waits for no agent":                         {given(forced, failedMachine, hooked, silent, stateful), "Releasing"},
+		"but drains a host that answers":                   {given(forced, failedMachine), "DrainNode"},
+		"and is taken back once that is heard":             {given(forced, failedMachine, heard), "SetDeletionMode"},
+		"a sign of life counts under a paused Machine":     {given(hostDeleted, heard, func(f *Facts) { f.Machine.Paused = true }), "SetDeletionMode"},
+		"force vouches for the fencers":                    {given(forced, releasing, silent, noNode, noMachine, opened("r", 0)), "RemoveHostFinalizer"},
+		"a restored order is none":                         {given(retired, restored), ""},
 	} {
 		if got := brief(next(tc.facts)); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

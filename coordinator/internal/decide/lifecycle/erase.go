@@ -24,8 +24,6 @@ func (f *Facts) eraseID() string {
 func nextErase(f *Facts) binding.Step {
 	r, shown := f.Report(), f.Shown(v1alpha1.Released)
 	switch {
-	case f.Binding() != nil: // nothing may fence the host once it is silent
-		return binding.Step{Action: binding.SetBinding, Tenant: f.tenantAfterRelease()}
 	case !f.Retiring():
 		return binding.WaitFor(binding.False(v1alpha1.Released, v1alpha1.ReasonDeleting,
 			"The command that deleted the Host has yet to give its order. If it was cut short, run %s, with --erase or without", f.HostCommand("retire")))

@@ -70,7 +70,12 @@ func (f *Facts) releaseHost() binding.Step {
 			"Fencer %s has yet to close an order to power this host. Bring its agent back; or make sure that it is stopped, and run %s",
 			s.Open[0].Fencer, f.ForceCommand()))
 	}
-	if f.eraseID() != "" && (f.Binding() == nil || f.Cleaned()) {
+	switch erases := f.eraseID() != ""; {
+	// An erase or a revoked key silences the agent. With its report, a bound host would lose
+	// the proof that it is clean, and could be fenced.
+	case f.Binding() != nil && f.Cleaned() && (erases || f.Retiring()):
+		return binding.Step{Action: binding.SetBinding, Tenant: f.tenantAfterRelease()}
+	case f.Binding() == nil && erases:
 		return nextErase(f)
 	}
 	return binding.Step{Action: binding.RemoveHostFinalizer, Revoke: f.Retiring(), Event: f.unfenced()}
