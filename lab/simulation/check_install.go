@@ -56,7 +56,11 @@ func (h *history) systemWritten(slot int, i *v1alpha1.Installation) {
 // wantWriteSpared is for a power cut on an order.
 func (h *history) wantWriteSpared(slot int, id lease.RequestID) {
 	host, s := h.kube.hosts.now[slot], h.servers[slot]
-	if o := h.orders[id]; s.booted != nil && s.writing && o != nil && !o.waived && host != nil && host.Spec.Installation.Running() {
+	if o := h.orders[id]; s.booted == nil || !s.writing || o == nil || o.waived || host == nil || !host.Spec.Installation.Running() {
+		return
+	}
+	// A new install is the order to end one that has failed.
+	if current := lease.RequestID(host.Spec.Installation.ID); id != current || s.booted.ticket.Installation == current {
 		h.broken(OnlyAnOrder, "%s cut the power of %s while it was being installed", id, host.Name)
 	}
 }

@@ -160,7 +160,7 @@ func (w *World) obey(host int, message string) bool {
 	case says("adoption is not complete") && !w.adopt(host):
 		w.deleteMachine(host)
 	case !s.running:
-	case says("host approve"):
+	case says("host approve") && !says("If the board was replaced"): // no fault replaces one
 		w.approve(host)
 	case says("coordinator enroll"):
 		w.enrol(s)
