@@ -137,12 +137,13 @@ func (f *HostFacts) Recorded() v1alpha1.LastKnown {
 	return v1alpha1.LastKnown{Identity: s.Identity, Offer: s.Offer, KeptFor: s.KeptFor}
 }
 
-// HoldsDataOf is the pool whose data the host's disks hold.
+// HoldsDataOf is the pool whose data the host's disks hold. An old report never outweighs the record.
 func (f *HostFacts) HoldsDataOf() Pool {
-	if r := f.Report(); r != nil {
-		return PoolOf(r.KeptFor, f.Key.Namespace)
+	pool := lease.Pool(f.Recorded().KeptFor)
+	if r := f.Report(); r != nil && (pool == "" || !f.reportMayBeOld()) {
+		pool = r.KeptFor
 	}
-	return PoolOf(lease.Pool(f.Recorded().KeptFor), f.Key.Namespace)
+	return PoolOf(pool, f.Key.Namespace)
 }
 
 // Shown returns a condition as the Host has it now, or nil.

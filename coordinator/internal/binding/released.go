@@ -69,3 +69,18 @@ func (f *HostFacts) ReportPredatesRelease() bool {
 	_, keptData, noted := f.lastRelease()
 	return f.Challenge() != "" || noted && keptData != (f.Agent.Report.KeptFor != "")
 }
+
+// reportMayBeOld is for a report in any state, which a lagging watch may show too. A host at work has its binding to go by.
+func (f *HostFacts) reportMayBeOld() bool {
+	if stage := f.Stage(); stage == v1alpha1.StageBound || stage == v1alpha1.StageReleasing {
+		return false
+	}
+	id, _, noted := f.lastRelease()
+	r := f.Agent.Report
+	return f.ReportPredatesRelease() || noted && r.Deprovisioned != id && (f.Agent.Claim == nil || r.State != lease.Idle)
+}
+
+// KeptDataUnproven says that only a claim which may be old names a pool. Stored, that could give it another's data.
+func (f *HostFacts) KeptDataUnproven() bool {
+	return f.Binding() == nil && f.Challenge() != "" && f.Agent.Report.KeptFor != ""
+}

@@ -195,9 +195,11 @@ func TestOnlyOneKeyGetsLeaveToWrite(t *testing.T) {
 	}
 }
 
+// nobody stands for a pool where a rescue knows of none.
+const nobody = "the system before its rescue"
+
 func TestARescueKeepsWhoseDataItIs(t *testing.T) {
 	disks, own := []string{"/dev/sdb"}, &v1alpha1.Tenant{}
-	const nobody = "the system before its rescue"
 	restored := func(f *Facts) { // it has the spec that the last report led to
 		f.Agent.Report = &lease.Report{Journal: lease.JournalID(f.Host.Spec.JournalID), Cleaning: lease.Cleaning{WipeDisks: disks}}
 		f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
@@ -281,5 +283,37 @@ func TestSecureEraseOutlastsARestoreAndARescue(t *testing.T) {
 	f.Host.Spec.LastKnown, f.Host.Status = new(status.LastKnown(f.ForStatus())), v1alpha1.HostStatus{}
 	if installingAt(v1alpha1.InstallWriting)(&f); !binding.ErasesSecurely(f.Host) {
 		t.Errorf("the Host knows %+v", f.Host.Spec.LastKnown)
+	}
+}
+
+func TestAnOldReportNeverSaysWhoseDataAHostKeeps(t *testing.T) {
+	for name, tc := range map[string]struct {
+		since edit
+		want  string
+	}{
+		"from before the binding": {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "", "" }, "pool"},
+		"from during it": {func(f *Facts) {
+			r := f.Agent.Report
+			r.State, r.Binding, r.KeptFor, r.Deprovisioned, f.Agent.Claim = lease.Provisioned, "b", "", "", nil
+		}, "pool"},
+		"of an earlier pool": {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "earlier", "a" }, "pool"},
+		"to a new Host":      {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown = "another", nil }, nobody},
+		"but its answer":     {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown = "another", nil; proven(f) }, "pool"},
+		"and a later wipe":   {func(f *Facts) { f.Agent.Report.KeptFor = ""; f.NoteRelease(f.Host) }, ""},
+	} {
+		f := claiming("h", 1, recordsTenant, func(f *Facts) {
+			r := f.Agent.Report
+			r.KeptFor, r.Deprovisioned, r.Cleaning.WipeDisks = "pool", "b", []string{"/dev/sdb"}
+			f.NoteRelease(f.Host)
+			f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
+		}, tc.since)
+		if got := f.KeptByInstall().KeptFor; got != tc.want && tc.want != nobody {
+			t.Errorf("%s: a rescue keeps the data of %q, want %q", name, got, tc.want)
+		}
+		f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
+		f.Agent.Report, f.Agent.Claim = nil, nil
+		if got := f.KeptByInstall().KeptFor; got != tc.want {
+			t.Errorf("%s: once the agent is gone, a rescue keeps the data of %q, want %q", name, got, tc.want)
+		}
 	}
 }

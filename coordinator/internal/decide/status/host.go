@@ -59,7 +59,7 @@ func OfHost(f *Facts, wait *binding.Condition) v1alpha1.HostStatus {
 	}
 	known := LastKnown(f)
 	known.Identity.MachineID = s.Identity.MachineID
-	s.Identity, s.KeptFor, s.Offer, s.UnknownBindingID = known.Identity, known.KeptFor, f.Scheduling.Offer(), ""
+	s.Identity, s.KeptFor, s.Offer, s.UnknownBindingID = known.Identity, string(f.HoldsDataOf().Stored(f.Key.Namespace)), f.Scheduling.Offer(), ""
 	if r := f.Report(); r != nil {
 		s.Identity.MachineID, s.Cleaning, s.Leftovers = r.MachineID, v1alpha1.Cleaning(r.Cleaning), r.Leftovers
 		s.Erasure = erasure(r.Erasure)
@@ -204,7 +204,11 @@ func LastKnown(f *Facts) v1alpha1.LastKnown {
 	known := f.Recorded()
 	if r := f.Report(); r != nil {
 		known.Identity = v1alpha1.Identity{UUID: r.Server.UUID, Serial: r.Server.Serial, BoardSerial: r.Server.BoardSerial}
-		known.KeptFor, known.WipeDisks, known.SecureErase = string(r.KeptFor), r.Cleaning.WipeDisks, r.Erasure.Secure
+		known.WipeDisks, known.SecureErase = r.Cleaning.WipeDisks, r.Erasure.Secure
+		if f.KeptDataUnproven() {
+			return known // with no new offer, which would say that its disks are wiped
+		}
+		known.KeptFor = string(f.HoldsDataOf().Stored(f.Key.Namespace))
 	}
 	// These outlast a binding, which saves writes.
 	if f.Binding() == nil {
