@@ -59,7 +59,7 @@ func (h *history) wantWriteSpared(slot int, id lease.RequestID) {
 	if o := h.orders[id]; s.booted == nil || !s.writing || o == nil || o.waived || host == nil || !host.Spec.Installation.Running() {
 		return
 	}
-	// A new install is the order to end one that has failed.
+	// A new install is the order to end an earlier one, which must have ended for it to be recorded.
 	if current := lease.RequestID(host.Spec.Installation.ID); id != current || s.booted.ticket.Installation == current {
 		h.broken(OnlyAnOrder, "%s cut the power of %s while it was being installed", id, host.Name)
 	}

@@ -75,9 +75,11 @@ func (f *HostFacts) reportMayBeOld() bool {
 	if stage := f.Stage(); stage == v1alpha1.StageBound || stage == v1alpha1.StageReleasing {
 		return false
 	}
-	id, _, noted := f.lastRelease()
-	r := f.Agent.Report
-	return f.ReportPredatesRelease() || noted && r.Deprovisioned != id && (f.Agent.Claim == nil || r.State != lease.Idle)
+	// Another binding may be a later one, which a restored Host has missed.
+	if r := f.Agent.Report; r.Binding != "" {
+		return f.Released(r.Binding)
+	}
+	return f.ReportPredatesRelease()
 }
 
 // KeptDataUnproven says that only a claim which may be old names a pool. Stored, that could give it another's data.

@@ -298,8 +298,17 @@ func TestAnOldReportNeverSaysWhoseDataAHostKeeps(t *testing.T) {
 		}, "pool"},
 		"of an earlier pool": {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "earlier", "a" }, "pool"},
 		"to a new Host":      {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown = "another", nil }, nobody},
+		"to a restored one":  {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown.KeptFor = "another", "" }, nobody},
 		"but its answer":     {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown = "another", nil; proven(f) }, "pool"},
-		"and a later wipe":   {func(f *Facts) { f.Agent.Report.KeptFor = ""; f.NoteRelease(f.Host) }, ""},
+		"and a binding that the Host has missed": {func(f *Facts) {
+			r := f.Agent.Report
+			r.State, r.Binding, r.KeptFor, f.Agent.Claim = lease.Provisioned, "later", "", nil
+		}, nobody},
+		"and a later wipe": {func(f *Facts) {
+			f.Agent.Report.KeptFor = ""
+			f.NoteRelease(f.Host)
+			f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
+		}, ""},
 	} {
 		f := claiming("h", 1, recordsTenant, func(f *Facts) {
 			r := f.Agent.Report
@@ -307,7 +316,7 @@ func TestAnOldReportNeverSaysWhoseDataAHostKeeps(t *testing.T) {
 			f.NoteRelease(f.Host)
 			f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
 		}, tc.since)
-		if got := f.KeptByInstall().KeptFor; got != tc.want && tc.want != nobody {
+		if got := f.KeptByInstall().KeptFor; got != tc.want && (tc.want != nobody || got == "" || f.Agent.Claim == nil) {
 			t.Errorf("%s: a rescue keeps the data of %q, want %q", name, got, tc.want)
 		}
 		f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))

@@ -37,7 +37,7 @@ func (f *Facts) KeptByInstall() v1alpha1.KeptData {
 	}
 	var (
 		noDisks = disksKnown && len(kept.WipeDisks) == 0
-		wiped   = f.Binding() == nil && f.Recorded().Offer != nil
+		wiped   = f.Binding() == nil && f.Recorded().Offer != nil && f.Recorded().KeptFor == ""
 	)
 	if kept.KeptFor == "" && (noDisks || wiped) {
 		return kept

@@ -206,7 +206,8 @@ func LastKnown(f *Facts) v1alpha1.LastKnown {
 		known.Identity = v1alpha1.Identity{UUID: r.Server.UUID, Serial: r.Server.Serial, BoardSerial: r.Server.BoardSerial}
 		known.WipeDisks, known.SecureErase = r.Cleaning.WipeDisks, r.Erasure.Secure
 		if f.KeptDataUnproven() {
-			return known // with no new offer, which would say that its disks are wiped
+			known.Offer = nil // which would say that its disks are wiped
+			return known
 		}
 		known.KeptFor = string(f.HoldsDataOf().Stored(f.Key.Namespace))
 	}
