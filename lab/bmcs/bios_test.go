@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -88,10 +87,7 @@ func TestBIOSQuirks(t *testing.T) {
 
 func TestBIOSOfCapturedTrees(t *testing.T) {
 	t.Parallel()
-	folder := os.Getenv(treesVariable)
-	if folder == "" {
-		t.Skip(treesVariable + " names no folder of captured trees")
-	}
+	folder := capturedTrees(t)
 	for tree, tc := range map[string]struct{ set, version, bad string }{
 		"dell-idrac9-r750":    {"SysProfile=Custom ProcCStates=Enabled AcPwrRcvryUserDelay=180", "1.8.2", "AcPwrRcvryUserDelay=1"},
 		"hpe-ilo5-dl385":      {"AcpiHpet=Disabled", "A42 v2.60 (08/11/2022)", "AcpiHpt=Disabled"},

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -89,10 +88,7 @@ func TestMediaQuirks(t *testing.T) {
 
 func TestMediaOnCapturedTrees(t *testing.T) {
 	t.Parallel()
-	folder := os.Getenv(treesVariable)
-	if folder == "" {
-		t.Skip(treesVariable + " names no folder of captured trees")
-	}
+	folder := capturedTrees(t)
 	for _, name := range []string{"dell-idrac9-r750", "dmtf-rackmount1", "hpe-ilo5-dl385", "lenovo-xcc-sr670v2", "supermicro-sys821ge"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -14,6 +14,16 @@ import (
 
 const treesVariable = "HOSTLEASE_REDFISH_TREES"
 
+// capturedTrees skips even under CI, since the captures are not part of the repository.
+func capturedTrees(t *testing.T) string {
+	t.Helper()
+	folder := os.Getenv(treesVariable)
+	if folder == "" {
+		t.Skip(treesVariable + " names no folder of captured trees")
+	}
+	return folder
+}
+
 // capturedSystem is an entry of expected.json, which was made with no Redfish library.
 type capturedSystem struct {
 	info
@@ -24,10 +34,7 @@ type capturedSystem struct {
 
 func TestCapturedTrees(t *testing.T) {
 	t.Parallel()
-	folder := os.Getenv(treesVariable)
-	if folder == "" {
-		t.Skip(treesVariable + " names no folder of captured trees")
-	}
+	folder := capturedTrees(t)
 	text, err := os.ReadFile(filepath.Join(folder, "expected.json"))
 	must(t, err)
 	var trees map[string]struct{ Systems []capturedSystem }

@@ -289,26 +289,27 @@ func TestSecureEraseOutlastsARestoreAndARescue(t *testing.T) {
 func TestAnOldReportNeverSaysWhoseDataAHostKeeps(t *testing.T) {
 	for name, tc := range map[string]struct {
 		since edit
-		want  string
+		// What a rescue keeps while the report is there, and once its agent is gone.
+		reporting, gone string
 	}{
-		"from before the binding": {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "", "" }, "pool"},
+		"from before the binding": {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "", "" }, "pool", "pool"},
 		"from during it": {func(f *Facts) {
 			r := f.Agent.Report
 			r.State, r.Binding, r.KeptFor, r.Deprovisioned, f.Agent.Claim = lease.Provisioned, "b", "", "", nil
-		}, "pool"},
-		"of an earlier pool": {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "earlier", "a" }, "pool"},
-		"to a new Host":      {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown = "another", nil }, nobody},
-		"to a restored one":  {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown.KeptFor = "another", "" }, nobody},
-		"but its answer":     {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown = "another", nil; proven(f) }, "pool"},
+		}, "pool", "pool"},
+		"of an earlier pool": {func(f *Facts) { f.Agent.Report.KeptFor, f.Agent.Report.Deprovisioned = "earlier", "a" }, "pool", "pool"},
+		"to a new Host":      {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown = "another", nil }, "pool", nobody},
+		"to a restored one":  {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown.KeptFor = "another", "" }, "pool", nobody},
+		"but its answer":     {func(f *Facts) { f.Host.UID, f.Host.Spec.LastKnown = "another", nil; proven(f) }, "pool", "pool"},
 		"and a binding that the Host has missed": {func(f *Facts) {
 			r := f.Agent.Report
 			r.State, r.Binding, r.KeptFor, f.Agent.Claim = lease.Provisioned, "later", "", nil
-		}, nobody},
+		}, nobody, nobody},
 		"and a later wipe": {func(f *Facts) {
 			f.Agent.Report.KeptFor = ""
 			f.NoteRelease(f.Host)
 			f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
-		}, ""},
+		}, "", ""},
 	} {
 		f := claiming("h", 1, recordsTenant, func(f *Facts) {
 			r := f.Agent.Report
@@ -316,13 +317,13 @@ func TestAnOldReportNeverSaysWhoseDataAHostKeeps(t *testing.T) {
 			f.NoteRelease(f.Host)
 			f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
 		}, tc.since)
-		if got := f.KeptByInstall().KeptFor; got != tc.want && (tc.want != nobody || got == "" || f.Agent.Claim == nil) {
-			t.Errorf("%s: a rescue keeps the data of %q, want %q", name, got, tc.want)
+		if got := f.KeptByInstall().KeptFor; got != tc.reporting {
+			t.Errorf("%s: a rescue keeps the data of %q, want %q", name, got, tc.reporting)
 		}
 		f.Host.Spec.LastKnown = new(status.LastKnown(f.ForStatus()))
 		f.Agent.Report, f.Agent.Claim = nil, nil
-		if got := f.KeptByInstall().KeptFor; got != tc.want {
-			t.Errorf("%s: once the agent is gone, a rescue keeps the data of %q, want %q", name, got, tc.want)
+		if got := f.KeptByInstall().KeptFor; got != tc.gone {
+			t.Errorf("%s: once the agent is gone, a rescue keeps the data of %q, want %q", name, got, tc.gone)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (f *Facts) agentCondition() binding.Condition {
 
 func (f *Facts) available() *binding.Condition {
 	var limits []string
-	if pool := f.HoldsDataOf().Stored(f.Key.Namespace); pool != "" {
+	if pool := f.keptFor(); pool != "" {
 		limits = append(limits, "Kept for "+binding.Quote(string(pool)))
 	}
 	switch claim := f.Agent.Claim; {
@@ -56,7 +56,7 @@ func (f *Facts) available() *binding.Condition {
 
 // kept is nil unless a free host holds a pool's data.
 func (f *Facts) kept() *binding.Condition {
-	pool := f.HoldsDataOf().Stored(f.Key.Namespace)
+	pool := f.keptFor()
 	if pool == "" || f.Binding() != nil {
 		return nil
 	}

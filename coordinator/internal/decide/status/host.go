@@ -59,7 +59,7 @@ func OfHost(f *Facts, wait *binding.Condition) v1alpha1.HostStatus {
 	}
 	known := LastKnown(f)
 	known.Identity.MachineID = s.Identity.MachineID
-	s.Identity, s.KeptFor, s.Offer, s.UnknownBindingID = known.Identity, string(f.HoldsDataOf().Stored(f.Key.Namespace)), f.Scheduling.Offer(), ""
+	s.Identity, s.KeptFor, s.Offer, s.UnknownBindingID = known.Identity, string(f.keptFor()), f.Scheduling.Offer(), ""
 	if r := f.Report(); r != nil {
 		s.Identity.MachineID, s.Cleaning, s.Leftovers = r.MachineID, v1alpha1.Cleaning(r.Cleaning), r.Leftovers
 		s.Erasure = erasure(r.Erasure)
@@ -199,6 +199,9 @@ func (f *Facts) lastRequest() *v1alpha1.RequestStatus {
 	return f.Powering.RequestStatus()
 }
 
+// keptFor names the pool whose data the host holds, as a Host stores and shows it.
+func (f *Facts) keptFor() lease.Pool { return f.HoldsDataOf().Stored(f.Key.Namespace) }
+
 // LastKnown returns what the host last said of itself, under its pinned journal.
 func LastKnown(f *Facts) v1alpha1.LastKnown {
 	known := f.Recorded()
@@ -209,7 +212,7 @@ func LastKnown(f *Facts) v1alpha1.LastKnown {
 			known.Offer = nil // which would say that its disks are wiped
 			return known
 		}
-		known.KeptFor = string(f.HoldsDataOf().Stored(f.Key.Namespace))
+		known.KeptFor = string(f.keptFor())
 	}
 	// These outlast a binding, which saves writes.
 	if f.Binding() == nil {
